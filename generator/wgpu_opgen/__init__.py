@@ -1,0 +1,1 @@
+"""Compiles WebGPU kernel manifests and WGSL templates into a plain Python package."""
