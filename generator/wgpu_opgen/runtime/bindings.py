@@ -51,14 +51,14 @@ class Uniform:
     @property
     def data(self) -> bytes:
         """The buffer's content, padded to 16 bytes."""
-        packed = b"".join(map(_pack, self.fields.values()))
+        packed = b"".join(map(pack, self.fields.values()))
         return packed + bytes(-len(packed) % 16)
 
 
 Binding = Storage | Uniform
 
 
-def _pack(field: Field) -> bytes:
+def pack(field: Field) -> bytes:
     value = field.value
     if field.type != "f32":
         value = int(value)

@@ -23,6 +23,8 @@ class Input:
     """What happens to a value outside `storage`: "checked" or "saturating"."""
     packed: bool = False
     """Whether uint8 elements are held four to a word."""
+    range: Callable[[Any], tuple[float, float]] | None = None
+    """Gives, for a call, the half-open range that every element must lie in."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Output:
     dtype: str
     optional: bool = False
     storage: str | None = None
+    dtype_attribute: str | None = None
+    """The attribute that holds the dtype's ONNX code, where no tensor settles the dtype."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Parameter:
     default: Any = None
     required: bool = False
     values: tuple[Any, ...] | None = None
+    member: str | None = None
+    """Its name in `Call`, where that differs."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -6,14 +6,41 @@ from typing import cast
 
 from .bindings import Binding, Storage, declarations
 from .buffers import Port, Scratch
+from .errors import PlanError
+from .helpers import ceil_div, min
 from .shader import Shader
+from .values import is_number
 
 Grid = tuple[int, int, int]
+
+FOLD_WIDTH = 65535
+MAX_PASSES = 131072
 
 
 def grid(x: float, y: float = 1, z: float = 1) -> Grid:
     """Workgroup counts. Planning checks that they are whole once a variant is chosen."""
     return cast(Grid, (x, y, z))
+
+
+def folded_grid(workgroups: float) -> Grid:
+    """Lays `workgroups` out in rows of at most 65535. The shader skips the excess."""
+    return grid(min(workgroups, FOLD_WIDTH), ceil_div(workgroups, FOLD_WIDTH))
+
+
+def repeat(count: float) -> range:
+    """The indices of a repeat group."""
+    if not (is_number(count) and count % 1 == 0 and 0 <= count <= FOLD_WIDTH):
+        raise PlanError(f"a repeat count must be an integer from 0 to {FOLD_WIDTH}, got {count!r}")
+    return range(int(count))
+
+
+class PassList(list["Pass"]):
+    """The passes of a variant in which some repeat or are conditional."""
+
+    def append(self, step: "Pass") -> None:
+        if len(self) == MAX_PASSES:
+            raise PlanError(f"a plan may have at most {MAX_PASSES} passes")
+        super().append(step)
 
 
 class Pass:

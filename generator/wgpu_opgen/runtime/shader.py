@@ -4,9 +4,10 @@ import re
 from typing import ClassVar
 
 from .errors import PlanError
+from .values import EVALUATION_ERRORS, plain
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_USES_F16 = re.compile(r"\bf16\b|\b(?:vec[234]|mat[234]x[234])h\b|(?<![\w.])\.?\d[\w.+-]*(?<=[\d.])h\b")
+_USES_F16 = re.compile(r"\b(?:f16|(?:vec[234]|mat[234]x[234])h|\d+\.?(?:[eEpP]\d+)?h)\b")
 _ENABLE = re.compile(r"^[ \t]*enable\s+([\w\s,]+);", re.MULTILINE)
 
 
@@ -15,6 +16,10 @@ class Shader:
 
     template: ClassVar[str]
 
+    def __post_init__(self) -> None:
+        # A derived `8 / 4` must print as 2.
+        vars(self).update(plain(vars(self)))
+
     def render(self, declarations: str) -> str:
         """The template's own text, given that of `env.wgsl.resourceDeclarations`."""
         raise PlanError(f"{self.template} is not part of a package generated with --plan-only")
@@ -22,7 +27,7 @@ class Shader:
     def wgsl(self, declarations: str) -> str:
         try:
             return with_directives(self.render(declarations))
-        except (ArithmeticError, LookupError, NameError, RecursionError, TypeError) as error:
+        except (*EVALUATION_ERRORS, NameError, RecursionError) as error:
             raise PlanError(f"{self.template} cannot be rendered: {error}") from error
 
 
