@@ -1,0 +1,137 @@
+"""ONNX Runtime's WebGPU provider, with data kept on the GPU."""
+
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxruntime_ep_webgpu
+from numpy.typing import NDArray
+from onnx import helper
+
+OPSET = 23
+_FATAL_ONLY = 4
+
+
+class CpuFallbackError(Exception):
+    """The provider would leave part of the graph to the CPU."""
+
+
+def node(
+    op_id: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: Any
+) -> onnx.NodeProto:
+    """A node of an op such as "ai.onnx.Softmax". An absent input or output is named ""."""
+    domain, _, name = op_id.rpartition(".")
+    domain = "" if domain == "ai.onnx" else domain
+    return helper.make_node(name, inputs, outputs, domain=domain, **attributes)
+
+
+def model(
+    nodes: Sequence[onnx.NodeProto],
+    inputs: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+    weights: Mapping[str, NDArray[Any]] | None = None,
+    opset: int = OPSET,
+) -> onnx.ModelProto:
+    """A model of `nodes`. Each input and output is given by anything with `shape` and `dtype`."""
+
+    def described(tensors: Mapping[str, Any]) -> list[onnx.ValueInfoProto]:
+        return [
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype)), tensor.shape
+            )
+            for name, tensor in tensors.items()
+        ]
+
+    constants = [onnx.numpy_helper.from_array(data, name) for name, data in (weights or {}).items()]
+    graph = helper.make_graph(nodes, "graph", described(inputs), described(outputs), constants)
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=11)
+
+
+def session(
+    graph: onnx.ModelProto, *, allow_cpu: bool = False, **provider_options: str
+) -> onnxruntime.InferenceSession:
+    """A session on the GPU. Unless `allow_cpu`, raises `CpuFallbackError` where a node is not.
+
+    An op that the provider expands into others may still have its shape arithmetic on the CPU.
+    """
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
+    options.add_provider_for_devices([_device()], provider_options)
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    if not allow_cpu:
+        options.intra_op_num_threads = 1
+    made = onnxruntime.InferenceSession(graph.SerializeToString(), options, enable_fallback=0)
+    on_cpu = {
+        assigned.op_type
+        for part in made.get_provider_graph_assignment_info()
+        if part.ep_name == "CPUExecutionProvider"
+        for assigned in part.get_nodes()
+    } & {given.op_type for given in graph.graph.node}
+    if on_cpu and not allow_cpu:
+        raise CpuFallbackError(f"{', '.join(sorted(on_cpu))} runs on the CPU")
+    return made
+
+
+class BoundSession:
+    """A session whose inputs and outputs stay on the GPU. Calling it queues one run."""
+
+    def __init__(
+        self,
+        gpu_session: onnxruntime.InferenceSession,
+        inputs: Mapping[str, NDArray[Any]],
+        outputs: Mapping[str, Any],
+    ) -> None:
+        """Each output is given by anything with `shape` and `dtype`."""
+        self._session = gpu_session
+        self._binding = gpu_session.io_binding()
+        self._outputs = {name: self._allocate(spec) for name, spec in outputs.items()}
+        self._inputs = {name: self._allocate(data) for name, data in inputs.items()}
+        uploaded: dict[int, onnxruntime.OrtValue] = {}
+        for name, value in self._inputs.items():
+            # An array that is given twice crosses the bus once.
+            value.update_inplace(uploaded.get(id(inputs[name]), inputs[name]))
+            uploaded[id(inputs[name])] = value
+            self._binding.bind_ortvalue_input(name, value)
+        for name, value in self._outputs.items():
+            self._binding.bind_ortvalue_output(name, value)
+
+    def __call__(self) -> None:
+        self._session.run_with_iobinding(self._binding)
+
+    def read(self, output: str) -> NDArray[Any]:
+        return np.asarray(self._outputs[output].numpy())
+
+    def _allocate(self, spec: Any) -> onnxruntime.OrtValue:
+        element = np.dtype(spec.dtype).type
+        return self._session.create_ortvalue_from_shape_and_type(spec.shape, element, "webgpu")
+
+
+def wait() -> None:
+    """Returns once all sessions' queued work is done. Only a read-back waits, so this makes one."""
+    _smallest_session().run(None, {"x": np.ones(1, np.float32)})
+
+
+def version() -> str:
+    return str(onnxruntime.__version__)
+
+
+@functools.cache
+def _smallest_session() -> onnxruntime.InferenceSession:
+    one = np.ones(1, np.float32)
+    return session(model([node("ai.onnx.Neg", ["x"], ["y"])], {"x": one}, {"y": one}))
+
+
+@functools.cache
+def _device() -> Any:
+    # Without this the provider lists no device wherever it cannot see the PCI bus.
+    os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    library = onnxruntime_ep_webgpu.get_library_path()
+    onnxruntime.register_execution_provider_library("webgpu", library)
+    provider = onnxruntime_ep_webgpu.get_ep_name()
+    return next(device for device in onnxruntime.get_ep_devices() if device.ep_name == provider)
