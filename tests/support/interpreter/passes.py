@@ -1,0 +1,180 @@
+"""Expands a variant into its passes, with their bindings and grids."""
+
+from dataclasses import dataclass, field
+
+from .expressions import evaluate, evaluate_all
+from .helpers import DTYPES
+from .scopes import as_shape, derived, fits, holds, ports
+from .values import UNDEFINED, Refused, is_whole
+
+
+@dataclass(frozen=True)
+class Scratch:
+    shape: tuple[int, ...]
+    dtype: str
+    zeroed: bool
+
+
+@dataclass(frozen=True)
+class Binding:
+    name: str
+    access: str
+    """One of "read", "read_write" and "uniform"."""
+    element: str
+    """The array's element type, or the struct's name."""
+    source: str | None = None
+    """The port's key or the intermediate's id."""
+    is_scratch: bool = False
+    length: int | None = None
+    fields: dict = field(default_factory=dict)
+    """A struct's field types by name."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    id: str
+    name: str
+    template: str
+    bindings: list[Binding]
+    dispatch: tuple[int, int, int] | None
+    """None, like `uniforms`, when every output is empty."""
+    uniforms: dict | None
+    """Field values by binding name and field name."""
+    context: dict = field(repr=False)
+    submit_after: bool = False
+    view_alias: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def runs(self):
+        return self.dispatch is not None and 0 not in self.dispatch
+
+
+def expand(entries, scope):
+    """Yields each pass that exists, with its id and its scope."""
+    for index, entry in enumerate(entries):
+        if "repeat" in entry:
+            count, name = evaluate(entry["repeat"]["count"], scope), entry["repeat"]["index"]
+            if not is_whole(count) or not 0 <= count <= 65535:
+                raise Refused(f"cannot repeat {count!r} times")
+            for step in range(count):
+                counters = {name: step, f"{name}_count": count, "index": step, "count": count}
+                yield from expand(entry["passes"], scope | {"repeat": scope["repeat"] | counters})
+        elif holds(entry, scope):
+            pass_scope = derived(scope | scope["dtypes"], entry.get("derive", {}))
+            yield entry.get("id", f"pass_{index}"), entry, pass_scope
+
+
+def binding_entries(manifest, entry):
+    """A pass's bindings in their long form."""
+    handles = manifest.get("bindings", {})
+    return [
+        {"name": item} | handles.get(item, {}) if isinstance(item, str) else item
+        for item in entry["bindings"]
+    ]
+
+
+def intermediate(entry, scope):
+    shape = evaluate_all(entry["shape"], scope)
+    shape = as_shape(shape if isinstance(shape, list) else [shape])
+    if not shape:
+        raise Refused(f"intermediate {entry['id']} has no axes")
+    return Scratch(shape, entry["dtype"], entry.get("zeroInit", False))
+
+
+def build(manifest, scratch, pass_id, entry, scope, is_empty):
+    entries = [item for item in binding_entries(manifest, entry) if holds(item, scope)]
+    bindings = [_binding(manifest, scratch, item, scope) for item in entries]
+    dispatch = uniforms = None
+    if not is_empty:
+        dispatch = _dispatch(entry["dispatch"], scope)
+        uniforms = {
+            binding.name: {member["name"]: _field(member, scope) for member in item["struct"]}
+            for binding, item in zip(bindings, entries, strict=True)
+            if "struct" in item
+        }
+    env = {"wgsl": {"resourceDeclarations": _declarations(bindings)}, "device": scope["device"]}
+    return Pass(
+        pass_id,
+        entry.get("name", pass_id),
+        entry["shader"],
+        bindings,
+        dispatch,
+        uniforms,
+        scope | {"env": env},
+        entry.get("submitAfter", False),
+        tuple((pair["input"], pair["output"]) for pair in entry.get("viewAlias", [])),
+    )
+
+
+def _binding(manifest, scratch, entry, scope):
+    name = entry.get("name") or entry.get("arg") or entry["scratch"]
+    if "struct" in entry:
+        fields = {member["name"]: member["type"] for member in entry["struct"]}
+        return Binding(name, "uniform", entry.get("structName", "Params"), fields=fields)
+
+    is_scratch = entry.get("scratch", name) in scratch
+    if is_scratch:
+        source = entry.get("scratch", name)
+        writable, element = True, DTYPES[scratch[source].dtype][0]
+    else:
+        source = entry.get("arg", name)
+        if source not in scope["shapes"]:
+            raise Refused(f"{source} is bound but absent")
+        port = ports(manifest)[source]
+        dtype = port.get("storage", port.get("dtype", "float32"))
+        writable = source in manifest["outputs"]
+        element = DTYPES[dtype][0] if dtype in DTYPES else f"${dtype}"
+    if "buffer" in entry:
+        writable = entry["buffer"] == "storage"
+    length = _look_up(entry.get("length"), scope)
+    if "length" in entry and not (is_whole(length) and length > 0):
+        raise Refused(f"{name} cannot have length {length!r}")
+    element = _look_up(entry.get("elementType", element), scope)
+    return Binding(name, "read_write" if writable else "read", element, source, is_scratch, length)
+
+
+def _look_up(value, scope):
+    if not isinstance(value, str) or not value.startswith("$"):
+        return value
+    found = (scope["dtypes"] | scope["derive"]).get(value[1:], UNDEFINED)
+    if found is UNDEFINED:
+        raise Refused(f"{value} is not defined")
+    return found
+
+
+def _field(member, scope):
+    if "value" in member:
+        value = evaluate(member["value"], scope)
+    else:
+        value = scope["args"].get(member["name"], member.get("default"))
+    if not fits(member["type"], value):
+        raise Refused(f"uniform {member['name']} cannot be {value!r}")
+    return value
+
+
+def _dispatch(entry, scope):
+    if "threads" in entry:
+        entry = {"workgroups": f"ceilDiv(({entry['threads']}), ({entry['workgroupSize']}))"}
+    if "workgroups" in entry:
+        count = entry["workgroups"]
+        entry = {"x": f"min(({count}), 65535)", "y": f"ceilDiv(({count}), 65535)"}
+    grid = tuple(evaluate(entry.get(axis, 1), scope) for axis in "xyz")
+    limit = scope["device"]["limits"]["maxComputeWorkgroupsPerDimension"]
+    if not all(is_whole(count) and 0 <= count <= limit for count in grid):
+        raise Refused(f"cannot dispatch {grid}")
+    return grid
+
+
+def _declarations(bindings):
+    structs, variables = [], []
+    for index, binding in enumerate(bindings):
+        if binding.access == "uniform":
+            padding = {f"_pad{i}": "u32" for i in range(-len(binding.fields) % 4)}
+            members = ", ".join(f"{n}: {kind}" for n, kind in (binding.fields | padding).items())
+            structs.append(f"struct {binding.element} {{ {members} }};")
+            space, kind = "uniform", binding.element
+        else:
+            length = f", {binding.length}u" if binding.length else ""
+            space, kind = f"storage, {binding.access}", f"array<{binding.element}{length}>"
+        variables.append(f"@group(0) @binding({index}) var<{space}> {binding.name}: {kind};")
+    return "\n".join([*dict.fromkeys(structs), *variables])

@@ -1,0 +1,173 @@
+"""The names that expressions see: the request, the device and derived values."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from .expressions import evaluate, evaluate_all
+from .helpers import DTYPES, helpers
+from .syntax import free_names, parse
+from .values import EvaluationError, Refused, is_number, is_whole, plain
+
+DEFAULT_LIMITS = {
+    "maxBindGroups": 4,
+    "maxBindingsPerBindGroup": 1000,
+    "maxBufferSize": 2**28,
+    "maxComputeInvocationsPerWorkgroup": 256,
+    "maxComputeWorkgroupSizeX": 256,
+    "maxComputeWorkgroupSizeY": 256,
+    "maxComputeWorkgroupSizeZ": 64,
+    "maxComputeWorkgroupStorageSize": 16384,
+    "maxComputeWorkgroupsPerDimension": 65535,
+    "maxStorageBufferBindingSize": 2**27,
+    "maxStorageBuffersPerShaderStage": 8,
+    "maxUniformBufferBindingSize": 65536,
+    "maxUniformBuffersPerShaderStage": 12,
+    "minStorageBufferOffsetAlignment": 256,
+    "minUniformBufferOffsetAlignment": 256,
+}
+
+
+def device_scope(device):
+    features = frozenset(device.get("features", ()))
+    limits = DEFAULT_LIMITS | device.get("limits", {})
+    limits["maxComputeWorkgroupsPerDimension"] = min(
+        limits["maxComputeWorkgroupsPerDimension"], 65535
+    )
+    info = {"vendor": "", "architecture": "", "isFallbackAdapter": False}
+    info |= {k: v for k, v in device.get("adapterInfo", {}).items() if v is not None}
+    language = frozenset(device.get("wgslLanguageFeatures", ()))
+    return helpers(features) | {
+        "DISPATCH_FOLD_WIDTH": 65535,
+        "device": {
+            "features": {"has": features.__contains__},
+            "wgslLanguageFeatures": {"has": language.__contains__},
+            "limits": limits,
+            "adapterInfo": plain(info) | {k: info[k].lower() for k in ("vendor", "architecture")},
+        },
+    }
+
+
+def defaults(declarations):
+    return {name: entry["default"] for name, entry in declarations.items() if "default" in entry}
+
+
+def parameter_scope(manifest, attrs, args, tunables):
+    declared_tunables = {*manifest.get("tunables", {})}
+    declared_tunables.update(*(variant.get("tunables", {}) for variant in manifest["variants"]))
+    for given, declared in (
+        (attrs, manifest.get("attributes", {})),
+        (args, manifest.get("args", {})),
+        (tunables, declared_tunables),
+    ):
+        if unknown := [name for name in given if name not in declared]:
+            raise Refused(f"{unknown} not declared")
+
+    attrs = defaults(manifest.get("attributes", {})) | attrs
+    for name, rule in manifest.get("attributeConstraints", {}).items():
+        if name not in attrs:
+            if rule.get("required"):
+                raise Refused(f"attribute {name} is required")
+        elif "values" in rule and _rounded(attrs[name]) not in map(_rounded, rule["values"]):
+            raise Refused(f"attribute {name} must be one of {rule['values']}")
+    for name, rule in manifest.get("args", {}).items():
+        if name not in args:
+            if rule.get("required", True):
+                raise Refused(f"argument {name} is required")
+        elif not fits(rule["kind"], args[name]) or args[name] not in rule.get(
+            "oneOf", [args[name]]
+        ):
+            raise Refused(f"argument {name} cannot be {args[name]!r}")
+    tunables = defaults(manifest.get("tunables", {})) | tunables
+    return plain({"attrs": attrs, "args": args, "tunables": tunables, "derive": {}, "repeat": {}})
+
+
+def _rounded(value):
+    return float(np.float32(value)) if is_number(value) else value
+
+
+def fits(kind, value):
+    """Whether `value` can be a scalar argument or a uniform field of `kind`."""
+    return {
+        "u32": is_whole(value) and 0 <= value < 2**32,
+        "i32": is_whole(value) and -(2**31) <= value < 2**31,
+        "f32": is_number(value) and value == value,
+        "bool": isinstance(value, bool),
+        "string": isinstance(value, str),
+    }[kind]
+
+
+def ports(manifest):
+    return manifest["outputs"] | manifest["inputs"]
+
+
+def tensor_scope(manifest, tensors):
+    """The names that describe `tensors`, a map from port to (shape, dtype)."""
+    scope = {name: {} for name in ("shapes", "ranks", "tensorDtypes", "dtypes", "logicalDtypes")}
+    scope["present"] = {name: name in tensors for name in ports(manifest)}
+    constraints = manifest.get("typeConstraints", {})
+    for name, (shape, dtype) in tensors.items():
+        port = ports(manifest)[name]
+        declared, stored = port.get("dtype", "float32"), port.get("storage", dtype)
+        if dtype not in constraints.get(declared, [declared]):
+            raise Refused(f"{name} cannot be {dtype}")
+        scope["shapes"][name], scope["ranks"][name] = list(shape), len(shape)
+        scope["tensorDtypes"][name] = stored
+        if declared in constraints:
+            if scope["logicalDtypes"].setdefault(declared, dtype) != dtype:
+                raise Refused(f"the ports of type {declared} disagree")
+            scope["dtypes"].setdefault(declared, DTYPES[stored][0])
+    return scope
+
+
+def _definition(entry):
+    documented = isinstance(entry, dict) and entry.keys() == {"value", "description"}
+    return entry["value"] if documented else entry
+
+
+def derived(scope, definitions):
+    """`scope` with `definitions` evaluated in order on top of it."""
+    for name, entry in definitions.items():
+        value = evaluate_all(_definition(entry), scope)
+        scope = scope | {name: value, "derive": scope["derive"] | {name: value}}
+    return scope
+
+
+def top_level_derived(scope, manifest):
+    """`scope` with the op's derives. One that throws is left out, and returned as an error."""
+    definitions, errors = manifest.get("derive", {}), []
+
+    def define(name, waiting):
+        nonlocal scope
+        # An includer's derives stand before the included ones that they may read.
+        for other in _mentions(_definition(definitions[name])):
+            if other in definitions and other not in scope["derive"] and other not in waiting:
+                define(other, waiting | {other})
+        try:
+            scope = derived(scope, {name: definitions[name]})
+        except EvaluationError as error:
+            errors.append(error)
+
+    for name in definitions:
+        define(name, {name})
+    return scope, errors
+
+
+def _mentions(value):
+    if isinstance(value, str):
+        with suppress(EvaluationError):
+            yield from (name for name, _ in free_names(parse(value)))
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _mentions(item)
+
+
+def holds(entry, scope):
+    """Whether every clause of the entry's `when` is exactly true."""
+    return all(evaluate(clause, scope) is True for clause in entry.get("when", []))
+
+
+def as_shape(value):
+    if not isinstance(value, list) or not all(is_whole(size) and size >= 0 for size in value):
+        raise Refused(f"{value!r} is not a shape")
+    return tuple(map(int, value))
