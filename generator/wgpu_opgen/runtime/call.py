@@ -66,6 +66,14 @@ def checked_shape(sizes: object) -> Shape:
     return tuple(map(int, entries))
 
 
+class _LogicalDtypes:
+    """Has each type variable's dtype by its long name."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, variable: str) -> str: ...
+
+
 class BaseCall:
     """Has a member for each port, attribute, argument, tunable and type variable of the op."""
 
@@ -76,7 +84,7 @@ class BaseCall:
     ) -> None:
         types = port_types(definition, settings, request)
         self.device = device
-        self.logical_dtypes: dict[str, str] = {}
+        self.logical_dtypes = _LogicalDtypes()
         self._definition = definition
         self._settings = settings
         self._request = request
@@ -94,7 +102,7 @@ class BaseCall:
         for variable in definition.types:
             first = types.first_ports.get(variable)
             logical: Any = first and types.dtypes[first.name]
-            self.logical_dtypes[variable] = logical
+            vars(self.logical_dtypes)[variable] = logical
             members[variable] = first and DTYPES[first.storage or logical].wgsl
         for port in definition.inputs:
             spec = request.inputs.get(port.name)

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from .call import BaseCall
     from .plan import Plan
 
+REQUIRED: Any = None
+"""The default of a required input that follows an optional one. Leaving it out is an error."""
+
 
 @dataclass(frozen=True)
 class Input:

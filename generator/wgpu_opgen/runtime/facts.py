@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .buffers import Port
-from .source_view import SourceView, clause_text, member_name
+from .source_view import SourceView, member_name
 from .values import EVALUATION_ERRORS, plain
 from .wording import listed
 
@@ -43,9 +43,11 @@ def _fact(view: SourceView, node: ast.expr) -> str | None:
             return f"the device {'has' if present else 'lacks'} {feature!s}"
         case ast.Call(ast.Name("f16_ok")) if not view.value(node):
             return "float16 needs the feature shader-f16, which the device lacks"
+        case ast.Attribute(owner, variable) if member_name(owner) == "logical_dtypes":
+            return f"{variable} is {view.value(node)}"
         case ast.Attribute(ast.Attribute(owner), fact) if member_name(owner) == "device":
             return f"the device's {fact} is {_shown(view.value(node))}"
-    if name and name not in ("device", "logical_dtypes"):
+    if name and name != "device":
         value = view.value(node)
         return None if isinstance(value, Port) else f"{name} is {_shown(value)}"
     return None

@@ -19,6 +19,7 @@ from .values import (
     text,
     to_list,
     to_number,
+    to_numbers,
     truthy,
 )
 
@@ -93,11 +94,11 @@ def total(items: Sequence[float]) -> float:
 
 
 def smallest(items: Sequence[float]) -> float:
-    return helpers.min(*to_list(items))
+    return helpers.min(*to_numbers(items))
 
 
 def largest(items: Sequence[float]) -> float:
-    return helpers.max(*to_list(items))
+    return helpers.max(*to_numbers(items))
 
 
 def pairs(entries: object) -> tuple[tuple[Any, ...], ...]:

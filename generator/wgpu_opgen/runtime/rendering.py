@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 from .filters import show
 from .helpers import MAX_LIST_LENGTH
 from .values import UNDEFINED, EvaluationError, T, at, number
 
 MAX_TEXT_LENGTH = 2**24
+OMITTED: Any = object()
+"""Stands for a macro's argument whose default has to be computed."""
 
 
 class Writer:
@@ -29,10 +31,10 @@ class Writer:
 
 
 @dataclass(frozen=True)
-class Loop(Generic[T]):
+class Loop:
     """Jinja's `loop` variable."""
 
-    items: Sequence[T]
+    items: Sequence[Any]
     index0: int
 
     @property
@@ -68,7 +70,7 @@ class Loop(Generic[T]):
         return at(self.items, self.index)
 
 
-def with_loop(items: Sequence[T]) -> Iterator[tuple[Loop[T], T]]:
+def with_loop(items: Sequence[T]) -> Iterator[tuple[Loop, T]]:
     return ((Loop(items, index), item) for index, item in enumerate(items))
 
 

@@ -44,3 +44,14 @@ def with_directives(source: str) -> str:
     if "f16" not in enabled and _USES_F16.search(code):
         return "enable f16;\n" + source
     return source
+
+
+class Template(Shader):
+    """Stands in for a compiled template in a package generated with --plan-only."""
+
+    def __init__(self, template: str, /, **values: object) -> None:
+        vars(self).update(template=template)
+        self.values = plain(values)
+
+    def __repr__(self) -> str:
+        return f"Template({self.template!r}, **{self.values})"

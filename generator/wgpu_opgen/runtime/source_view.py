@@ -38,7 +38,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 def _functions(source: str) -> dict[int, ast.FunctionDef]:
     """A module's functions by their first line, decorators included."""
     nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
-    return {min(part.lineno for part in (node, *node.decorator_list)): node for node in nodes}
+    return {min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in nodes}
 
 
 def member_name(node: ast.expr) -> str | None:

@@ -78,6 +78,10 @@ def to_list(value: object) -> tuple[Any, ...]:
     return value
 
 
+def to_numbers(value: object) -> tuple[float, ...]:
+    return tuple(map(to_number, to_list(value)))
+
+
 def plain(value: T) -> T:
     """Makes whole floats integers, as happens to every value that a manifest derives."""
     result: Any = value
@@ -93,6 +97,16 @@ def plain(value: T) -> T:
 def truthy(value: object) -> bool:
     """Truth in `if`, `and` and `or`, where NaN is false."""
     return bool(value) and value == value
+
+
+class _FalseNan(float):
+    def __bool__(self) -> bool:
+        return False
+
+
+def nan_is_false(value: T) -> T:
+    """The left operand of `and` or `or`, which yield the operand itself."""
+    return cast(T, _FalseNan("nan")) if value != value else value
 
 
 def falsy(value: object) -> bool:

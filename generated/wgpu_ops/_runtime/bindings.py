@@ -1,0 +1,107 @@
+"""What a pass binds, and the WGSL that declares it."""
+
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .buffers import Port, Scratch
+
+_FIELD_FORMATS = {"u32": "I", "i32": "i", "f32": "f"}
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+
+
+@dataclass(frozen=True)
+class Storage:
+    name: str
+    source: Port | Scratch
+    element: str
+    length: float | None
+    writable: bool
+
+    @property
+    def declaration(self) -> str:
+        access = "read_write" if self.writable else "read"
+        length = "" if self.length is None else f", {int(self.length)}u"
+        return f"var<storage, {access}> {self.name}: array<{self.element}{length}>;"
+
+
+class Field(NamedTuple):
+    type: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Uniform:
+    name: str
+    struct_name: str
+    fields: Mapping[str, Field]
+
+    @property
+    def declaration(self) -> str:
+        return f"var<uniform> {self.name}: {self.struct_name};"
+
+    @property
+    def struct_declaration(self) -> str:
+        members = [f"{name}: {field.type}" for name, field in self.fields.items()]
+        members += [f"_pad{index}: u32" for index in range(-len(members) % 4)]
+        return f"struct {self.struct_name} {{ {', '.join(members)} }};"
+
+    @property
+    def data(self) -> bytes:
+        """The buffer's content, padded to 16 bytes."""
+        packed = b"".join(map(pack, self.fields.values()))
+        return packed + bytes(-len(packed) % 16)
+
+
+Binding = Storage | Uniform
+
+
+def pack(field: Field) -> bytes:
+    value = field.value
+    if field.type != "f32":
+        value = int(value)
+    elif abs(value) >= _FLOAT32_OVERFLOW:
+        value = math.copysign(math.inf, value)
+    return struct.pack("<" + _FIELD_FORMATS[field.type], value)
+
+
+def read(name: str, source: Port | Scratch, element: str, length: float | None = None) -> Storage:
+    """Binds `source` read-only, as the WGSL array `name`."""
+    return Storage(name, source, element, length, writable=False)
+
+
+def write(name: str, source: Port | Scratch, element: str, length: float | None = None) -> Storage:
+    """Binds `source` for reading and writing, as the WGSL array `name`."""
+    return Storage(name, source, element, length, writable=True)
+
+
+def uniform(
+    name: str = "params",
+    struct_name: str = "Params",
+    fields: Mapping[str, Field] | None = None,
+    /,
+    **named_fields: Field,
+) -> Uniform:
+    """Binds a struct of scalars. `fields` serves where a name is a Python keyword."""
+    return Uniform(name, struct_name, fields or named_fields)
+
+
+def u32(value: float) -> Field:
+    return Field("u32", value)
+
+
+def i32(value: float) -> Field:
+    return Field("i32", value)
+
+
+def f32(value: float) -> Field:
+    return Field("f32", value)
+
+
+def declarations(bindings: Sequence[Binding]) -> str:
+    """The text that templates know as `env.wgsl.resourceDeclarations`."""
+    structs = dict.fromkeys(b.struct_declaration for b in bindings if isinstance(b, Uniform))
+    variables = [f"@group(0) @binding({i}) {b.declaration}" for i, b in enumerate(bindings)]
+    return "\n".join([*structs, *variables])

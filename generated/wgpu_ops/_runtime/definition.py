@@ -1,0 +1,74 @@
+"""An op's interface as data: what a generated module declares and the runtime checks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .call import BaseCall
+    from .plan import Plan
+
+REQUIRED: Any = None
+"""The default of a required input that follows an optional one. Leaving it out is an error."""
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    dtype: str
+    """A dtype, or a type variable of `Definition.types`."""
+    optional: bool = False
+    storage: str | None = None
+    """The 32-bit dtype in which an int64 port is held on the GPU."""
+    narrowing: str | None = None
+    """What happens to a value outside `storage`: "checked" or "saturating"."""
+    packed: bool = False
+    """Whether uint8 elements are held four to a word."""
+    range: Callable[[Any], tuple[float, float]] | None = None
+    """Gives, for a call, the half-open range that every element must lie in."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """An output. One that shares its name with an input updates that input in place."""
+
+    name: str
+    dtype: str
+    optional: bool = False
+    storage: str | None = None
+    dtype_attribute: str | None = None
+    """The attribute that holds the dtype's ONNX code, where no tensor settles the dtype."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An attribute, a scalar argument or a tunable."""
+
+    name: str
+    kind: str
+    """A key of `parameters.KINDS`, such as "int", "floats" or "u32"."""
+    default: Any = None
+    required: bool = False
+    values: tuple[Any, ...] | None = None
+    member: str | None = None
+    """Its name in `Call`, where that differs."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Definition:
+    name: str
+    """The op's id, such as "ai.onnx.Softmax"."""
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+    types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    attributes: tuple[Parameter, ...] = ()
+    args: tuple[Parameter, ...] = ()
+    tunables: tuple[Parameter, ...] = ()
+    variants: Mapping[str, Callable[[Any], Plan]]
+    call: type[BaseCall]
+    select: Callable[[Any], Plan]
+
+    def allowed_dtypes(self, port: Input | Output) -> tuple[str, ...]:
+        return self.types.get(port.dtype, (port.dtype,))

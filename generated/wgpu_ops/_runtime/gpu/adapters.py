@@ -1,0 +1,143 @@
+"""Finds an adapter, makes a `GPUDevice` on it, and describes either to planning."""
+
+import contextlib
+import dataclasses
+import functools
+import logging
+import os
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from ..device_info import AdapterInfo, DeviceInfo, Limits
+from ..errors import ArgumentError, DeviceError
+from .api import GPUAdapter, GPUDevice, wgpu
+
+PACKAGE = __name__.partition(".")[0]
+logger = logging.getLogger(PACKAGE)
+
+_FEATURES = {
+    "shader-f16": "shader-f16",
+    "subgroups": "subgroup",
+    "timestamp-query": "timestamp-query",
+}
+"""The features that are used where present: WebGPU's names, and wgpu's."""
+
+_VENDORS = {
+    0x1002: "amd",
+    0x106B: "apple",
+    0x10DE: "nvidia",
+    0x13B5: "arm",
+    0x5143: "qualcomm",
+    0x8086: "intel",
+}
+
+FORKED = (
+    "wgpu cannot be used in a process that was forked after a device was made; start workers "
+    'with "spawn", as in multiprocessing.get_context("spawn")'
+)
+_NO_ADAPTER = (
+    "no GPU adapter was found ({}). Install your GPU's Vulkan, Metal or DirectX 12 driver, or for "
+    "a software adapter on Debian and Ubuntu: apt install mesa-vulkan-drivers libvulkan1"
+)
+
+_forked_with_device = False
+
+
+def _note_fork() -> None:
+    global _forked_with_device
+    diagnostics: Any = wgpu.diagnostics
+    _forked_with_device = diagnostics.object_counts.get_dict()["Device"]["count"] > 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+# On import, because another library may be the one to make wgpu's default device. If that has
+# happened already, the device serves with the features it has.
+with contextlib.suppress(RuntimeError):
+    wgpu.preconfigure_default_device(PACKAGE, preferred_features=set(_FEATURES.values()))
+
+
+def refuse_if_forked() -> None:
+    if _forked_with_device:
+        raise DeviceError(FORKED)
+
+
+def default_gpu() -> GPUDevice:
+    """wgpu's default device, which pygfx and other generated packages use too."""
+    with _searching():
+        gpu: GPUDevice = wgpu.get_default_device()
+    _log_if_software(gpu.adapter)
+    return gpu
+
+
+def open_gpu(
+    adapter: GPUAdapter | str | None, without: Collection[str], limits: Limits | None
+) -> GPUDevice:
+    if unknown := sorted(set(without) - set(_FEATURES)):
+        raise ArgumentError(f"without must list some of {', '.join(_FEATURES)}, got {unknown}")
+    chosen = _find(adapter)
+    wanted = {feature for name, feature in _FEATURES.items() if name not in without}
+    features: list[Any] = sorted(wanted & chosen.features)
+    values = {} if limits is None else dataclasses.asdict(limits)
+    try:
+        return chosen.request_device_sync(required_features=features, required_limits=values)
+    except RuntimeError as error:
+        raise DeviceError(f"{chosen.summary} gave no device: {error}") from error
+
+
+def describe(gpu: GPUDevice | GPUAdapter) -> DeviceInfo:
+    info = gpu.info if isinstance(gpu, GPUAdapter) else gpu.adapter.info
+    features = {name for name, feature in _FEATURES.items() if {name, feature} & gpu.features}
+    limits = {f.name: gpu.limits[f.name.replace("_", "-")] for f in dataclasses.fields(Limits)}
+    return DeviceInfo(
+        features=features,
+        # wgpu has these built-ins but lists no language features. Its subgroup sizes are constants.
+        wgsl_language_features={"subgroup_id"} if "subgroups" in features else (),
+        limits=Limits(**limits),
+        adapter_info=AdapterInfo(
+            vendor=_VENDORS.get(info["vendor_id"], info["vendor"].lower()),
+            architecture=info["architecture"].lower(),
+            is_fallback_adapter=info["adapter_type"] == "CPU",
+        ),
+    )
+
+
+def _find(adapter: GPUAdapter | str | None) -> GPUAdapter:
+    refuse_if_forked()
+    if isinstance(adapter, GPUAdapter):
+        return adapter
+    if adapter is None:
+        with _searching():
+            best: GPUAdapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
+        _log_if_software(best)
+        return best
+    if not isinstance(adapter, str):
+        raise ArgumentError(f"adapter must be a GPUAdapter or part of its name, got {adapter!r}")
+    adapters: list[GPUAdapter] = wgpu.gpu.enumerate_adapters_sync()
+    if not adapters:
+        raise DeviceError(_NO_ADAPTER.format("wgpu lists none"))
+    for candidate in adapters:
+        if adapter.lower() in candidate.summary.lower():
+            return candidate
+    known = "; ".join(candidate.summary for candidate in adapters)
+    raise DeviceError(f"no adapter's name contains {adapter!r}; there are: {known}")
+
+
+@contextlib.contextmanager
+def _searching() -> Iterator[None]:
+    refuse_if_forked()
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise DeviceError(_NO_ADAPTER.format(" ".join(str(error).split()))) from error
+
+
+def _log_if_software(adapter: GPUAdapter) -> None:
+    if adapter.info["adapter_type"] == "CPU":
+        _log_once(f"Running on a software adapter, which is slow: {adapter.summary}")
+
+
+@functools.cache
+def _log_once(message: str) -> None:
+    logger.warning(message)

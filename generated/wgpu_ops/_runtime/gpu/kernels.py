@@ -1,0 +1,74 @@
+"""The runtime's own shaders, which fill, copy and convert.
+
+They are dispatches and not buffer commands, so they share the compute pass, can be recorded, and
+work on a user's buffer that has no copy usage.
+"""
+
+from collections.abc import Sequence
+
+from .steps import Compiler, Slot, Step
+from .transfer import padded
+from .work import Label
+
+# Each is the value of word `i` of the target, given the words of `source`.
+ZERO = "0u"
+POISON = "0xffffffffu"  # NaN as one float32 and as two float16
+COPY = "source[i]"
+PACK_BYTES = (
+    "byte(4 * i) | (byte(4 * i + 1) << 8) | (byte(4 * i + 2) << 16) | (byte(4 * i + 3) << 24)"
+)
+WIDEN = {
+    "int32": "select(source[i / 2], sign_word(source[i / 2]), i % 2 == 1)",
+    "uint32": "select(source[i / 2], 0u, i % 2 == 1)",
+}
+SATURATE = {
+    "int32": "select(0x7fffffffu ^ sign_word(high(i)), low(i), high(i) == sign_word(low(i)))",
+    "uint32": "select(~sign_word(high(i)), low(i), high(i) == 0)",
+}
+
+_LANES = 128
+_WORDS_PER_GROUP = _LANES * 16
+_FOLD = 32768
+
+_SOURCE = """
+@group(0) @binding(1) var<storage, read> source: array<u32>;
+fn byte(i: u32) -> u32 { return select(0u, source[i] & 0xffu, i < arrayLength(&source)); }
+fn low(i: u32) -> u32 { return source[2 * i]; }
+fn high(i: u32) -> u32 { return source[2 * i + 1]; }
+fn sign_word(word: u32) -> u32 { return select(0u, 0xffffffffu, word >= 0x80000000u); }
+"""
+
+
+def _wgsl(word: str, has_source: bool) -> str:
+    return f"""
+@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+{_SOURCE if has_source else ""}
+@compute @workgroup_size({_LANES})
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {{
+  let start = (group.y * {_FOLD} + group.x) * {_WORDS_PER_GROUP};
+  let end = min(start + {_WORDS_PER_GROUP}, arrayLength(&words));
+  for (var i = start + lane; i < end; i += {_LANES}) {{
+    words[i] = {word};
+  }}
+}}
+"""
+
+
+def assign(
+    compiler: Compiler,
+    label: Label | None,
+    target: Slot,
+    word: str,
+    source: Slot | None = None,
+) -> Sequence[Step]:
+    """The step that sets every word of `target`, or no step if it is empty."""
+    if not target.nbytes:
+        return ()
+    slots = [target._replace(writable=True)]
+    if source is not None:
+        slots.append(source._replace(writable=False))
+    pipeline = compiler.pipeline("assign", _wgsl(word, source is not None), slots)
+    groups = -(-padded(target.nbytes) // (4 * _WORDS_PER_GROUP))
+    grid = (min(groups, _FOLD), -(-groups // _FOLD), 1)
+    identities = [(source.position, target.position)] if source and word == COPY else []
+    return (Step(label, pipeline, slots, grid, identities=identities),)

@@ -1,0 +1,72 @@
+"""Queues an op, or a recording of several, on given tensors. This is the hot path."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .device import Device
+from .queue import BATCH_WEIGHT
+from .tensor import Form, Tensor
+from .tracing import current_trace, traces
+from .work import Block, Work
+
+
+class Routine(ABC):
+    """Something to run on a row of blocks: those of the given tensors, then those it creates."""
+
+    def __init__(self, device: Device, names: Sequence[str], created: Sequence[Form]) -> None:
+        self.device = device
+        self.engine = device._engine
+        self.names = names
+        """What errors call each given tensor."""
+        self.created = created
+        self.ranges: Mapping[int, tuple[float, float]] = {}
+        """By position: the half-open range that host data must keep to."""
+        self.level = 0
+        """Above the level of any routine inside this one, so that their scratch memory differs."""
+
+    @abstractmethod
+    def bind(self, blocks: Sequence[Block]) -> Work:
+        """Makes the work anew."""
+
+    def work(self, blocks: Sequence[Block]) -> Work:
+        key = (self, *blocks)
+        return self.engine.bound.get(key) or self.engine.bound.add(key, self.bind(blocks))
+
+
+def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
+    """Queues the routine, and appends the tensors that it creates to `tensors`."""
+    engine = routine.engine
+    # The leases are held to the end, whatever another thread destroys meanwhile.
+    leases: list[Any] = []
+    key: list[Any] = [routine]
+    for tensor in tensors:
+        lease = tensor._lease or tensor._held(routine.names[len(leases)])
+        leases.append(lease)
+        key.append(lease.block)
+
+    with engine.lock:
+        for form in routine.created:
+            if not form.shelf.idle:
+                with engine.access():
+                    engine.pool.stock(form.shelf)
+            lease = engine.pool.lease(form.shelf)
+            tensors.append(Tensor(form, lease))
+            key.append(lease.block)
+
+        work = engine.bound.get(tuple(key))
+        queue = engine.queue
+        if work is not None and not work.urgent and queue.weight + work.weight < BATCH_WEIGHT:
+            queue.pending += work.commands
+            queue.weight += work.weight
+        else:
+            with engine.access():
+                blocks = key[1:]
+                for name, block in zip(routine.names, blocks, strict=False):
+                    if block.shared:
+                        engine.check_shared(block, name)
+                queue.add(work or routine.work(blocks))
+
+    if traces and (trace := current_trace()):
+        trace.add(routine, tensors)
+    return tensors

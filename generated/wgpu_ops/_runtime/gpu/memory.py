@@ -1,0 +1,176 @@
+"""The pool that tensors and scratch arrays take their buffers from.
+
+Dispatches run in the order of the calls, so a block may serve a new call while older ones that use
+it are still pending. The pool never destroys a buffer, since submitting a destroyed one aborts the
+process: it lets go, and wgpu frees the buffer after its last use.
+"""
+
+from __future__ import annotations
+
+import gc
+import weakref
+from collections import Counter
+from collections.abc import Iterable
+
+from ..device_info import Limits
+from ..errors import DeviceError
+from .api import BufferUsage, GPUBuffer, GPUError
+from .queue import Queue
+from .work import Block, WorkCache
+
+SMALLEST_BLOCK = 256
+_USAGE = BufferUsage.STORAGE | BufferUsage.COPY_SRC | BufferUsage.COPY_DST
+# Other uses let `Tensor.gpu_buffer` feed a render pipeline without a copy.
+_USAGE |= BufferUsage.VERTEX | BufferUsage.INDEX
+
+
+class Lease:
+    """The use of a block. A tensor and its reshapes hold one, and the block is free without it."""
+
+    __slots__ = ("__weakref__", "block", "parent")
+    block: Block
+    parent: Lease
+
+    def alias(self) -> Lease:
+        """The same memory under another identity."""
+        lease = Lease()
+        lease.block, lease.parent = self.block, self
+        return lease
+
+
+class _Claim(weakref.ref[Lease]):
+    """Lands on its shelf when the lease dies.
+
+    The callback is `list.append`, so no Python code runs then. A `__del__` would swallow Ctrl-C,
+    and would run in whichever thread collects garbage, at any point of ours.
+    """
+
+    __slots__ = ("block",)
+    block: Block
+
+
+class Shelf:
+    """The idle blocks of one size."""
+
+    __slots__ = ("idle", "last_used", "size")
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.idle: list[_Claim] = []
+        self.last_used = 0
+
+
+class Pool:
+    """Callers hold the device's lock."""
+
+    def __init__(self, queue: Queue, cache: WorkCache, limits: Limits) -> None:
+        self.limit = min(2**30, 2 * limits.max_storage_buffer_binding_size)
+        """The most idle bytes to keep."""
+        self.blocks: set[Block] = set()
+        self._queue = queue
+        self._cache = cache
+        self._largest = limits.max_buffer_size // 4 * 4
+        self._shelves: dict[int, Shelf] = {}
+        self._scratch: dict[tuple[int, int, int], tuple[int, Block]] = {}
+        """By level, size and ordinal: the time of its last use, and the block."""
+        self.clock = 0
+        """Counts the uses of the device. Scratch memory of the present one is not trimmed."""
+
+    def shelf(self, nbytes: int) -> Shelf:
+        size = self._rounded(nbytes)
+        return self._shelves.setdefault(size, Shelf(size))
+
+    def lease(self, shelf: Shelf) -> Lease:
+        """Takes an idle block, of which `stock` makes sure that there is one."""
+        lease = Lease()
+        claim = _Claim(lease, shelf.idle.append)
+        shelf.last_used = self.clock
+        block = lease.block = claim.block = shelf.idle.pop().block
+        block.claim = claim
+        return lease
+
+    def stock(self, shelf: Shelf) -> None:
+        if not shelf.idle:
+            self.trim()
+            claim = _Claim(Lease())
+            claim.block = self._new_block(shelf.size)
+            shelf.idle.append(claim)
+
+    def scratch(self, sizes: Iterable[int], level: int = 0) -> list[Block]:
+        """Distinct blocks for the length of one call. All calls of one level get the same ones."""
+        taken = Counter[int]()
+        blocks = []
+        for size in map(self._rounded, sizes):
+            key = (level, size, taken[size])
+            taken[size] += 1
+            if key in self._scratch:
+                block = self._scratch[key][1]
+            else:
+                self.trim()
+                block = self._new_block(size)
+            self._scratch[key] = (self.clock, block)
+            blocks.append(block)
+        return blocks
+
+    def give_away(self, block: Block) -> None:
+        """Takes a block out of the pool for good, because its buffer is being handed out."""
+        self._retire(block)
+        block.shared = True
+
+    @property
+    def idle_bytes(self) -> int:
+        shelved = sum(len(shelf.idle) * shelf.size for shelf in list(self._shelves.values()))
+        return shelved + sum(size for _, size, _ in self._scratch)
+
+    def trim(self, limit: int | None = None) -> None:
+        """Frees idle blocks, those unused for longest first, until they fit the limit."""
+        excess = self.idle_bytes - (self.limit if limit is None else limit)
+        if excess <= 0:
+            return
+        places: list[tuple[int, Shelf | tuple[int, int, int]]]
+        places = [(shelf.last_used, shelf) for shelf in list(self._shelves.values())]
+        places += [(used, key) for key, (used, _) in self._scratch.items() if used < self.clock]
+        freed = 0
+        for _, place in sorted(places, key=lambda entry: entry[0]):
+            if isinstance(place, Shelf):
+                while place.idle and freed < excess:
+                    freed += self._retire(place.idle.pop().block)
+            elif freed < excess:
+                freed += self._retire(self._scratch.pop(place)[1])
+        self._queue.release_later(freed)
+
+    def empty(self) -> None:
+        self.trim(0)
+        self._queue.wait()
+
+    def create_buffer(self, size: int, usage: int) -> GPUBuffer:
+        """A buffer, for which the pool is emptied if memory is short."""
+        for last_try in (False, True):
+            try:
+                return self._queue.gpu.create_buffer(size=size, usage=usage)
+            except GPUError as error:
+                if "memory" not in str(error).lower():
+                    raise
+            if not last_try:
+                gc.collect()
+                self.empty()
+        raise DeviceError(
+            f"out of GPU memory: cannot allocate {size:,} bytes, even with the pool emptied; "
+            f"tensors hold {sum(block.buffer.size for block in self.blocks):,} bytes"
+        )
+
+    def _rounded(self, nbytes: int) -> int:
+        """Eight sizes to each doubling, so that near sizes share blocks and little is wasted."""
+        step = max(SMALLEST_BLOCK, 2 ** nbytes.bit_length() // 16)
+        return min(max(-(-nbytes // step), 1) * step, self._largest)
+
+    def _new_block(self, size: int) -> Block:
+        block = Block(self.create_buffer(size, _USAGE))
+        self.blocks.add(block)
+        return block
+
+    def _retire(self, block: Block) -> int:
+        self._cache.forget(block)
+        self.blocks.discard(block)
+        block.pooled, block.claim = False, None
+        return int(block.buffer.size)

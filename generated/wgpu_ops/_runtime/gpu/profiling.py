@@ -1,0 +1,174 @@
+"""GPU time for each pass, from timestamp queries."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import DeviceError
+from .api import BufferUsage, GPUBuffer, GPUCommandEncoder, GPUDevice
+from .queue import encode_in_one_pass
+from .work import Command, Label
+
+if TYPE_CHECKING:
+    from .device import Engine
+
+_PASSES_PER_QUERY_SET = 2048
+
+
+class PassTime(NamedTuple):
+    op: str
+    name: str
+    seconds: float
+
+
+class Profile:
+    """What `profile` yields. It is filled when the block ends, and prints as a table."""
+
+    def __init__(self) -> None:
+        self.passes: list[PassTime] = []
+        self._batches: list[_Batch] = []
+
+    @property
+    def seconds(self) -> float:
+        return sum(step.seconds for step in self.passes)
+
+    def __str__(self) -> str:
+        times = defaultdict(list)
+        for op, name, seconds in self.passes:
+            times[f"{op}  {name}"].append(seconds)
+        lines = [f"{'total µs':>12} {'mean µs':>10} {'count':>6}  pass"]
+        for name, each in sorted(times.items(), key=lambda item: -sum(item[1])):
+            total = sum(each) * 1e6
+            lines.append(f"{total:12.1f} {total / len(each):10.1f} {len(each):6}  {name}")
+        return "\n".join(lines)
+
+
+class _Batch(NamedTuple):
+    engine: Engine
+    labels: Sequence[Label | None]
+    timestamps: GPUBuffer | None
+    """Two for each label. None on a device that has no timestamps."""
+
+    def times(self) -> list[PassTime]:
+        if self.timestamps is None:
+            raise DeviceError("profiling needs a device with the feature timestamp-query")
+        with self.engine.access():
+            ticks = _read(self.engine, self.timestamps)
+            if self.engine not in _tick_seconds:
+                _tick_seconds[self.engine] = _measure_tick(self.engine)
+        tick = _tick_seconds[self.engine]
+        spans = zip(self.labels, ticks[::2], ticks[1::2], strict=True)
+        return [
+            PassTime(*label, max(end - start, 0) * tick) for label, start, end in spans if label
+        ]
+
+
+_lock = threading.RLock()
+_active: list[Profile] = []
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_tick_seconds: weakref.WeakKeyDictionary[Engine, float] = weakref.WeakKeyDictionary()
+
+
+@contextmanager
+def profile() -> Iterator[Profile]:
+    """Times every pass that runs inside the block, on any device and from any thread."""
+    result = Profile()
+    try:
+        _set_active(result, True)
+        yield result
+    finally:
+        _set_active(result, False)
+    result.passes = [step for batch in result._batches for step in batch.times()]
+    result._batches.clear()
+
+
+def watch(engine: Engine) -> None:
+    """Makes a new device known to present and future profiles."""
+    with _lock:
+        _engines.add(engine)
+        _choose_encoding(engine)
+
+
+def _set_active(result: Profile, active: bool) -> None:
+    with _lock:
+        try:
+            for engine in _engines:
+                with engine.access():
+                    engine.queue.flush()
+        finally:
+            _active[:] = [other for other in _active if other is not result] + [result] * active
+            for engine in _engines:
+                _choose_encoding(engine)
+
+
+def _choose_encoding(engine: Engine) -> None:
+    engine.queue.encode = functools.partial(_encode, engine) if _active else encode_in_one_pass
+
+
+def _encode(engine: Engine, encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:
+    for start in range(0, len(commands), _PASSES_PER_QUERY_SET):
+        part = commands[start : start + _PASSES_PER_QUERY_SET]
+        timestamps = None
+        if "timestamp-query" in engine.info.features:
+            timestamps = _encode_timed(engine.gpu, encoder, part)
+        else:
+            encode_in_one_pass(encoder, part)
+        batch = _Batch(engine, [command[-1] for command in part], timestamps)
+        for result in list(_active):
+            result._batches.append(batch)
+
+
+def _encode_timed(
+    gpu: GPUDevice, encoder: GPUCommandEncoder, commands: Sequence[Command | None]
+) -> GPUBuffer:
+    count = 2 * len(commands)
+    queries = gpu.create_query_set(type="timestamp", count=count)
+    for index, command in enumerate(commands):
+        compute = encoder.begin_compute_pass(
+            timestamp_writes={
+                "query_set": queries,
+                "beginning_of_pass_write_index": 2 * index,
+                "end_of_pass_write_index": 2 * index + 1,
+            }
+        )
+        if command is not None:
+            pipeline, bind_group, x, y, z, _ = command
+            compute.set_pipeline(pipeline)
+            compute.set_bind_group(0, bind_group)
+            compute.dispatch_workgroups(x, y, z)
+        compute.end()
+    usage = BufferUsage.QUERY_RESOLVE | BufferUsage.COPY_SRC
+    timestamps = gpu.create_buffer(size=8 * count, usage=usage)
+    encoder.resolve_query_set(queries, 0, count, timestamps, 0)
+    return timestamps
+
+
+def _read(engine: Engine, timestamps: GPUBuffer) -> Sequence[int]:
+    data = memoryview(bytearray(timestamps.size))
+    engine.transfers.read(timestamps, data)
+    return data.cast("Q")
+
+
+def _measure_tick(engine: Engine) -> float:
+    """wgpu does not tell the unit of its timestamps, which is a nanosecond on some GPUs only."""
+
+    def sample() -> tuple[float, int, float]:
+        before = time.perf_counter()
+        encoder = engine.queue.encoder()
+        timestamps = _encode_timed(engine.gpu, encoder, [None])
+        engine.queue.submit(encoder)
+        return before, _read(engine, timestamps)[0], time.perf_counter()
+
+    first_before, first, first_after = sample()
+    time.sleep(0.05)
+    second_before, second, second_after = sample()
+    ticks = max(second - first, 1)
+    least, most = (second_before - first_after) / ticks, (second_after - first_before) / ticks
+    return 1e-9 if least <= 1e-9 <= most else (least + most) / 2

@@ -1,0 +1,214 @@
+"""A plan, compiled for one device."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+from ..bindings import Storage
+from ..buffers import Port, Scratch
+from ..definition import Definition
+from ..errors import ArgumentError, PlanError
+from ..plan import Pass, Plan
+from . import kernels
+from .api import GPUValidationError
+from .device import Device
+from .launch import Routine
+from .steps import Resource, Slot, Step
+from .tensor import Form, form_of
+from .work import Block, Label, Work
+
+
+class Program(Routine):
+    """Its blocks are the inputs, the destinations given, the outputs it creates, then scratch."""
+
+    def __init__(
+        self,
+        device: Device,
+        definition: Definition,
+        plan: Plan,
+        inputs: Mapping[str, Form],
+        destinations: Mapping[str, Form],
+    ) -> None:
+        self._op = definition.name
+        created = {
+            name: form_of(device, port.spec, name)
+            for name, port in plan.outputs.items()
+            if port.spec is not None and name not in destinations and name not in inputs
+        }
+        for name in inputs.keys() & destinations.keys():
+            if (wanted := inputs[name].spec) != (given := destinations[name].spec):
+                raise ArgumentError(f"out for {name} must be {wanted}, got {given}")
+        names = [*inputs, *(f"out for {name}" for name in destinations)]
+        super().__init__(device, names, tuple(created.values()))
+
+        self._sizes: list[int] = []
+        self._inputs = {name: self._slot(form.nbytes) for name, form in inputs.items()}
+        self._outputs = {name: self._inputs[name] for name in plan.outputs if name in inputs}
+        for name, form in (*destinations.items(), *created.items()):
+            self._outputs[name] = self._slot(form.nbytes)
+        self._tensor_count = len(self._sizes)
+
+        self.results = tuple(
+            self._outputs[port.name].position if port.name in self._outputs else None
+            for port in definition.outputs
+        )
+        """For each declared output, its position among the tensors."""
+        self.required = tuple(
+            self._outputs[port.name].position for port in definition.outputs if not port.optional
+        )
+        self.ranges = {
+            self._inputs[name].position: span
+            for name, span in plan.ranges.items()
+            if name in inputs
+        }
+        self.narrowed = {
+            self._inputs[port.name].position: port.storage
+            for port in definition.inputs
+            if port.storage and port.narrowing == "checked" and port.name in inputs
+            if inputs[port.name].spec.dtype != port.storage
+        }
+        """By position: the dtype that an int64 input must be seen to fit before a launch."""
+
+        self._poisoned: list[Slot] = []
+        self._steps = self._compile(plan, {**destinations, **created}, inputs)
+        self._checked: set[Step] = set()
+
+    def bind(self, blocks: Sequence[Block]) -> Work:
+        self._refuse_overlapping_outputs(blocks)
+        steps = [step for step in self._steps if not _is_redundant(step, blocks)]
+        endangered = self._endangered(steps, blocks)
+        sizes = self._sizes[self._tensor_count :] + [slot.nbytes for slot in endangered]
+        row = [*blocks, *self.engine.pool.scratch(sizes)]
+        gpu = self.engine.gpu
+
+        parts = []
+        for position, slot in enumerate(endangered, len(self._sizes)):
+            copy = self._assign("copy input", slot._replace(position=position), kernels.COPY, slot)
+            parts += [step.bind(gpu, row) for step in copy]
+            row[slot.position] = row[position]
+        if self.engine.poison:
+            parts += [step.bind(gpu, row) for step in self._poison(blocks)]
+        parts += [self._bind_checked(step, row) for step in steps]
+        work = Work.join(parts)
+        # Also the blocks that no step binds, for the cache's key holds them.
+        return Work(work.commands, work.weight, row + list(blocks), work.pauses)
+
+    def _slot(self, nbytes: int) -> Slot:
+        self._sizes.append(nbytes)
+        return Slot(len(self._sizes) - 1, nbytes)
+
+    def _assign(self, name: str, target: Slot, word: str, source: Slot | None = None) -> list[Step]:
+        label = Label(self._op, name)
+        return list(kernels.assign(self.engine.compiler, label, target, word, source))
+
+    def _compile(
+        self, plan: Plan, outputs: Mapping[str, Form], inputs: Mapping[str, Form]
+    ) -> list[Step]:
+        """The passes, between steps that bring tensors to and from the layout of their ports."""
+        before: list[Step] = []
+        after: list[Step] = []
+        homes: dict[str | Scratch, Slot] = {}
+        for name, port in plan.inputs.items():
+            homes[name] = slot = self._inputs[name]
+            if port.packed or port.dtype != inputs[name].spec.dtype:
+                homes[name] = self._slot(port.nbytes)
+                word = kernels.PACK_BYTES if port.packed else kernels.SATURATE[port.dtype]
+                before += self._assign(f"narrow {name}", homes[name], word, slot)
+        for name, port in plan.outputs.items():
+            slot = self._outputs[name]
+            if port.dtype != (outputs.get(name) or inputs[name]).spec.dtype:
+                narrowed = name in inputs and homes[name] != self._inputs[name]
+                home = homes[name] if narrowed else self._slot(port.nbytes)
+                after += self._assign(f"widen {name}", slot, kernels.WIDEN[port.dtype], home)
+                slot = home
+            if name not in homes:
+                self._poisoned.append(slot)
+            elif homes[name] != slot:
+                before += self._assign(f"copy {name}", slot, kernels.COPY, homes[name])
+            homes[name] = slot
+        for scratch in plan.scratch:
+            homes[scratch] = slot = self._slot(scratch.nbytes)
+            if scratch.zeroed:
+                before += self._assign(f"clear {scratch.name}", slot, kernels.ZERO)
+            else:
+                self._poisoned.append(slot)
+        passes = [self._step(each, homes) for each in plan.passes if each.runs]
+        return before + passes + after
+
+    def _step(self, step: Pass, homes: Mapping[str | Scratch, Slot]) -> Step:
+        compiler = self.engine.compiler
+        resources: list[Resource] = []
+        arrays: dict[str, tuple[Slot, str]] = {}
+        for binding in step.bindings:
+            if isinstance(binding, Storage):
+                source = binding.source
+                slot = homes[source.name if isinstance(source, Port) else source]
+                resources.append(slot._replace(writable=binding.writable))
+                arrays[binding.name] = slot, source.dtype
+            else:
+                resources.append(compiler.uniform(binding.data))
+
+        pairs = [(arrays[first], arrays[second]) for first, second in step.view_alias]
+        alike = all((a.nbytes, a_type) == (b.nbytes, b_type) for (a, a_type), (b, b_type) in pairs)
+        return Step(
+            Label(self._op, step.name),
+            compiler.pipeline(step.name, step.wgsl, resources),
+            resources,
+            step.dispatch,
+            step.submit_after,
+            [(a.position, b.position) for (a, _), (b, _) in pairs] if alike else [],
+        )
+
+    def _refuse_overlapping_outputs(self, blocks: Sequence[Block]) -> None:
+        for (first, a), (second, b) in combinations(self._outputs.items(), 2):
+            one, other = blocks[a.position], blocks[b.position]
+            end = min(one.offset + a.nbytes, other.offset + b.nbytes)
+            if one.buffer is other.buffer and max(one.offset, other.offset) < end:
+                raise ArgumentError(f"outputs {first} and {second} share memory")
+
+    def _endangered(self, steps: Sequence[Step], blocks: Sequence[Block]) -> list[Slot]:
+        """The inputs to read from a copy, because the call writes to their buffer.
+
+        Even apart from the race, wgpu refuses a buffer that is bound both read-only and writable.
+        """
+        if len({block.buffer for block in blocks}) == len(blocks):
+            return []
+        slots = [slot for step in steps for slot in step.slots if slot.position < len(blocks)]
+        bound = {slot.position for slot in slots} - {s.position for s in self._outputs.values()}
+        written = {slot.position for slot in slots if slot.writable}
+        return [
+            slot
+            for slot in self._inputs.values()
+            if slot.position in bound
+            and any(
+                blocks[slot.position].buffer is blocks[w].buffer for w in written - {slot.position}
+            )
+        ]
+
+    def _poison(self, blocks: Sequence[Block]) -> list[Step]:
+        read = {blocks[slot.position].buffer for slot in self._inputs.values()}
+        return [
+            step
+            for slot in self._poisoned
+            if slot.position >= len(blocks) or blocks[slot.position].buffer not in read
+            for step in kernels.assign(self.engine.compiler, None, slot, kernels.POISON)
+        ]
+
+    def _bind_checked(self, step: Step, blocks: Sequence[Block]) -> Work:
+        try:
+            work = step.bind(self.engine.gpu, blocks)
+            if step not in self._checked:
+                self.engine.queue.check(work.commands)
+                self._checked.add(step)
+        except GPUValidationError as error:
+            name = step.label.name if step.label else "a pass"
+            raise PlanError(f"{self._op}: the device refused to run {name}: {error}") from error
+        return work
+
+
+def _is_redundant(step: Step, blocks: Sequence[Block]) -> bool:
+    def place(position: int) -> object:
+        if position >= len(blocks):
+            return position
+        return blocks[position].buffer, blocks[position].offset
+
+    return bool(step.identities) and all(place(a) == place(b) for a, b in step.identities)

@@ -1,0 +1,109 @@
+"""Gathers the dispatches of many calls into one compute pass and one submit."""
+
+from collections.abc import Callable, Sequence
+
+from ..errors import DeviceError
+from .api import GPUCommandEncoder, GPUDevice, GPUPromise
+from .work import Command, Work
+
+BATCH_WEIGHT = 128
+"""Enough dispatches to make a submit's cost vanish, few enough to keep the GPU fed."""
+
+# The host waits for the GPU when it is this far ahead, since wgpu frees nothing that is in flight.
+_MAX_SUBMITS_IN_FLIGHT = 64
+_MAX_BYTES_IN_FLIGHT = 256 * 2**20
+
+Encode = Callable[[GPUCommandEncoder, Sequence[Command]], None]
+
+
+def encode_in_one_pass(encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:
+    compute = encoder.begin_compute_pass()
+    set_bind_group, dispatch = compute.set_bind_group, compute.dispatch_workgroups
+    current = None
+    for pipeline, bind_group, x, y, z, _ in commands:
+        if pipeline is not current:
+            compute.set_pipeline(current := pipeline)
+        set_bind_group(0, bind_group)
+        dispatch(x, y, z)
+    compute.end()
+
+
+class Queue:
+    """Pending work is a Python list, so a call that fails or is interrupted cannot spoil it.
+
+    Callers hold the device's lock, and except to append to `pending` they hold Ctrl-C back.
+    """
+
+    def __init__(self, gpu: GPUDevice) -> None:
+        self.gpu = gpu
+        self.pending: list[Command] = []
+        self.weight = 0
+        self.encode: Encode = encode_in_one_pass
+        self._submits_in_flight = 0
+        self._bytes_in_flight = 0
+
+    def add(self, work: Work) -> None:
+        if not work.urgent:
+            self.pending += work.commands
+            self.weight += work.weight
+            if self.weight >= BATCH_WEIGHT:
+                self.flush()
+            return
+        # On its own, so that a fault in someone else's buffer cannot cost the earlier calls.
+        self.flush()
+        start = 0
+        for pause in work.pauses:
+            self.submit(self._encoded(work.commands[start:pause]))
+            self.wait()
+            start = pause
+        self.submit(self._encoded(work.commands[start:]))
+
+    def check(self, commands: Sequence[Command]) -> None:
+        """Raises now what wgpu would raise only when the whole batch is finished."""
+        encoder = self.gpu.create_command_encoder()
+        encode_in_one_pass(encoder, commands)
+        encoder.finish()
+
+    def flush(self) -> None:
+        if self.pending:
+            self.submit(self.encoder())
+
+    def encoder(self) -> GPUCommandEncoder:
+        """An encoder with the pending work, which the caller adds to and passes to `submit`."""
+        return self._encoded(self.pending)
+
+    def submit(self, encoder: GPUCommandEncoder) -> None:
+        self._send(encoder)
+        self._submits_in_flight += 1
+        if self._submits_in_flight >= _MAX_SUBMITS_IN_FLIGHT:
+            self.wait()
+
+    def wait(self) -> None:
+        """Submits what is pending, `write_buffer` included, and blocks until it has run."""
+        self._send(self.encoder())
+        self.complete(self.gpu.queue.on_submitted_work_done_async())
+
+    def complete(self, promise: GPUPromise[None]) -> None:
+        """Blocks on something that follows all submitted work."""
+        try:
+            promise.sync_wait()
+        except RuntimeError as error:
+            raise DeviceError(f"the device did not finish its work: {error}") from error
+        self._submits_in_flight = self._bytes_in_flight = 0
+
+    def release_later(self, nbytes: int) -> None:
+        """Notes memory that wgpu will free only once the work queued so far has run."""
+        self._bytes_in_flight += nbytes
+        if self._bytes_in_flight >= _MAX_BYTES_IN_FLIGHT:
+            self.wait()
+
+    def _send(self, encoder: GPUCommandEncoder) -> None:
+        self.gpu.queue.submit([encoder.finish()])
+        # Only now: after a failure, a read must fail too and not return what was never computed.
+        self.pending, self.weight = [], 0
+
+    def _encoded(self, commands: Sequence[Command]) -> GPUCommandEncoder:
+        encoder = self.gpu.create_command_encoder()
+        if commands:
+            self.encode(encoder, commands)
+        return encoder

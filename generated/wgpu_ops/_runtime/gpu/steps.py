@@ -1,0 +1,133 @@
+"""Compiled shaders, and dispatches of them that wait only for their buffers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from ..errors import DeviceError
+from ..plan import Grid
+from .api import (
+    BufferUsage,
+    GPUBindGroupLayout,
+    GPUBuffer,
+    GPUComputePipeline,
+    GPUDevice,
+    GPUError,
+    ShaderStage,
+)
+from .cache import Cache
+from .memory import SMALLEST_BLOCK
+from .transfer import padded
+from .work import Block, Label, Work
+
+_BYTES_PER_WEIGHT = 32 * 2**20
+
+
+class Slot(NamedTuple):
+    """A storage binding: the first `nbytes` of a call's block number `position`."""
+
+    position: int
+    nbytes: int
+    writable: bool = False
+
+
+Resource: TypeAlias = Slot | GPUBuffer
+"""A buffer stands for itself, bound as a uniform."""
+
+
+class Pipeline(NamedTuple):
+    compiled: GPUComputePipeline
+    layout: GPUBindGroupLayout
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    label: Label | None
+    pipeline: Pipeline
+    resources: Sequence[Resource]
+    grid: Grid
+    pause_after: bool = False
+    identities: Sequence[tuple[int, int]] = ()
+    """Pairs of positions. If each pair is the same memory, the step has nothing to do."""
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [resource for resource in self.resources if isinstance(resource, Slot)]
+
+    def bind(self, gpu: GPUDevice, blocks: Sequence[Block]) -> Work:
+        entries: list[Any] = []
+        bound, nbytes = [], 0
+        for index, resource in enumerate(self.resources):
+            target: object = resource
+            if isinstance(resource, Slot):
+                block = blocks[resource.position]
+                # The exact size, as a block may be larger than its tensor. Size 0 would abort.
+                size = padded(resource.nbytes) or SMALLEST_BLOCK
+                target = {"buffer": block.buffer, "offset": block.offset, "size": size}
+                bound.append(block)
+                nbytes += size
+            entries.append({"binding": index, "resource": target})
+        group = gpu.create_bind_group(layout=self.pipeline.layout, entries=entries)
+        command = (self.pipeline.compiled, group, *self.grid, self.label)
+        weight = 1 + nbytes // _BYTES_PER_WEIGHT
+        return Work([command], weight, bound, [1] if self.pause_after else [])
+
+
+class Compiler:
+    """Makes pipelines and uniform buffers, each once for as long as it stays in use."""
+
+    def __init__(self, gpu: GPUDevice) -> None:
+        self._gpu = gpu
+        self.pipelines = Cache[tuple[str, tuple[str, ...]], Pipeline](512)
+        self._uniforms = Cache[bytes, GPUBuffer](1024)
+
+    def uniform(self, data: bytes) -> GPUBuffer:
+        buffer = self._uniforms.pop(data, None)
+        if buffer is None:
+            buffer = self._gpu.create_buffer_with_data(data=data, usage=BufferUsage.UNIFORM)
+        return self._uniforms.add(data, buffer)
+
+    def pipeline(self, name: str, wgsl: str, resources: Sequence[Resource]) -> Pipeline:
+        key = (wgsl, tuple(map(_binding_type, resources)))
+        pipeline = self.pipelines.pop(key) if key in self.pipelines else self._compile(name, *key)
+        return self.pipelines.add(key, pipeline)
+
+    def probe(self, block: Block) -> None:
+        """Binds a block and drops the result, for the sake of wgpu's checks."""
+        resource = {"buffer": block.buffer, "offset": block.offset, "size": 4}
+        entries: list[Any] = [{"binding": 0, "resource": resource}]
+        self._gpu.create_bind_group(layout=self._probe_layout, entries=entries)
+
+    @cached_property
+    def _probe_layout(self) -> GPUBindGroupLayout:
+        return self._layout(["storage"])
+
+    def _layout(self, binding_types: Sequence[str]) -> GPUBindGroupLayout:
+        entries: list[Any] = [
+            {"binding": index, "visibility": ShaderStage.COMPUTE, "buffer": {"type": kind}}
+            for index, kind in enumerate(binding_types)
+        ]
+        return self._gpu.create_bind_group_layout(entries=entries)
+
+    def _compile(self, name: str, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
+        gpu = self._gpu
+        try:
+            layout = self._layout(binding_types)
+            compiled = gpu.create_compute_pipeline(
+                label=name,
+                layout=gpu.create_pipeline_layout(bind_group_layouts=[layout]),
+                compute={"module": gpu.create_shader_module(code=wgsl), "entry_point": "main"},
+            )
+        except GPUError as error:
+            if "enable f16" in wgsl and "shader-f16" not in gpu.features:
+                reason = "it uses float16, and the device lacks the feature shader-f16"
+                raise DeviceError(f"{name} cannot run: {reason}") from None
+            raise DeviceError(f"the device refused the shader of {name}: {error}") from error
+        return Pipeline(compiled, layout)
+
+
+def _binding_type(resource: Resource) -> str:
+    if not isinstance(resource, Slot):
+        return "uniform"
+    return "storage" if resource.writable else "read-only-storage"

@@ -1,0 +1,257 @@
+"""The 31 helpers that manifests and templates may call.
+
+NaN and the infinities pass through those that return `int`. An undefined number counts as NaN.
+"""
+
+import builtins
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, cast
+
+from .device_info import DeviceInfo
+from .dtypes import DTYPES
+from .values import (
+    NAN,
+    NULL,
+    EvaluationError,
+    Number,
+    T,
+    at,
+    div,
+    identical,
+    is_number,
+    plain,
+    power,
+    to_list,
+    to_number,
+    truthy,
+)
+
+MAX_LIST_LENGTH = 2**17
+
+
+def ceil(value: float) -> int:
+    value = to_number(value)
+    return math.ceil(value) if math.isfinite(value) else cast(int, value)
+
+
+def floor(value: float) -> int:
+    value = to_number(value)
+    return math.floor(value) if math.isfinite(value) else cast(int, value)
+
+
+def pow(base: float, exponent: float) -> float:
+    return plain(power(to_number(base), to_number(exponent)))
+
+
+def min(first: Number, *others: Number) -> Number:
+    """Unlike Python's, gives NaN if any argument is NaN."""
+    numbers = [to_number(value) for value in (first, *others)]
+    return cast(Number, NAN if any(map(math.isnan, numbers)) else plain(builtins.min(numbers)))
+
+
+def max(first: Number, *others: Number) -> Number:
+    """Unlike Python's, gives NaN if any argument is NaN."""
+    numbers = [to_number(value) for value in (first, *others)]
+    return cast(Number, NAN if any(map(math.isnan, numbers)) else plain(builtins.max(numbers)))
+
+
+def ceil_div(dividend: float, divisor: float) -> int:
+    return ceil(div(to_number(dividend), to_number(divisor)))
+
+
+def log2ceil(value: float) -> int:
+    """The exponent of `pow2ceil(value)`."""
+    if to_number(value) <= 1:
+        return 0
+    whole = ceil(value)
+    return (whole - 1).bit_length() if math.isfinite(whole) else whole
+
+
+def pow2ceil(value: float) -> int:
+    """The smallest power of two that is at least `value`, and at least 1."""
+    exponent = log2ceil(value)
+    return 1 << exponent if math.isfinite(exponent) else exponent
+
+
+def numel(shape: Sequence[Number]) -> Number:
+    return cast(Number, plain(math.prod(map(to_number, to_list(shape)))))
+
+
+def _wrap(axis: float, rank: float) -> float:
+    rank = to_number(rank)
+    return to_number(axis) % rank if rank else NAN
+
+
+def _position(shape: Sequence[object], axis: float) -> int:
+    """The wrapped axis. Rank 0 has none, and slicing at 0 leaves it empty."""
+    return int(_wrap(axis, len(shape))) if to_list(shape) else 0
+
+
+def dim(shape: Sequence[T], axis: float) -> T:
+    """The size at `axis`. Here and below, an axis out of range wraps around."""
+    return at(shape, _wrap(axis, len(shape))) if to_list(shape) else cast(T, NULL)
+
+
+def outer(shape: Sequence[Number], axis: float) -> Number:
+    """The product of the sizes before `axis`."""
+    return numel(shape[: _position(shape, axis)])
+
+
+def inner(shape: Sequence[Number], axis: float) -> Number:
+    """The product of the sizes after `axis`."""
+    return numel(shape[_position(shape, axis) + 1 :])
+
+
+def rows(shape: Sequence[Number], axis: float) -> Number:
+    """The product of all sizes but the one at `axis`."""
+    return cast(Number, outer(shape, axis) * inner(shape, axis))
+
+
+def _clamped(count: float, length: int) -> int:
+    count = to_number(count)
+    return int(builtins.min(count, length)) if count > 0 else 0
+
+
+def prefix(shape: Sequence[T], count: float) -> tuple[T, ...]:
+    """The first `count` entries."""
+    return to_list(shape)[: _clamped(count, len(shape))]
+
+
+def suffix(shape: Sequence[T], start: float) -> tuple[T, ...]:
+    """The entries from index `start` on."""
+    return to_list(shape)[_clamped(start, len(shape)) :]
+
+
+def _length(count: float) -> int:
+    if not (_is_integer(count) and 0 <= count <= MAX_LIST_LENGTH):
+        raise EvaluationError(f"expected a length from 0 to {MAX_LIST_LENGTH}, got {count!r}")
+    return int(count)
+
+
+def _is_integer(value: Any) -> bool:
+    return is_number(value) and value % 1 == 0
+
+
+def fill(value: T, count: float) -> tuple[T, ...]:
+    return (value,) * _length(count)
+
+
+def _checked_axis(axis: float, rank: int) -> int:
+    if not (_is_integer(axis) and -rank <= axis < rank):
+        raise EvaluationError(f"axis {axis!r} is out of range for rank {rank}")
+    return int(axis) % rank
+
+
+def move_axis(shape: Sequence[T], source: float, target: float) -> tuple[T, ...]:
+    moved = list(to_list(shape))
+    moved.insert(_checked_axis(target, len(shape)), moved.pop(_checked_axis(source, len(shape))))
+    return tuple(moved)
+
+
+def permute_shape(shape: Sequence[T], permutation: Sequence[float]) -> tuple[T, ...]:
+    axes = [_checked_axis(axis, len(to_list(shape))) for axis in to_list(permutation)]
+    if sorted(axes) != list(range(len(shape))):
+        raise EvaluationError(f"{list(permutation)} is not a permutation of {len(shape)} axes")
+    return tuple(shape[axis] for axis in axes)
+
+
+def reversed_axes(rank: float) -> tuple[int, ...]:
+    return tuple(reversed(range(_length(rank))))
+
+
+def _aligned(left: Sequence[Any], right: Sequence[Any]) -> Iterable[tuple[Any, Any]]:
+    return itertools.zip_longest(to_list(left)[::-1], to_list(right)[::-1], fillvalue=1)
+
+
+def broadcast_shape(left: Sequence[Number], right: Sequence[Number]) -> tuple[Number, ...]:
+    if any(a != b and a != 1 and b != 1 for a, b in _aligned(left, right)):
+        raise EvaluationError(f"shapes {list(left)} and {list(right)} do not broadcast")
+    return tuple(b if a == 1 else a for a, b in _aligned(left, right))[::-1]
+
+
+def matmul_shape(left: Sequence[Number], right: Sequence[Number]) -> tuple[Number, ...]:
+    a, b = to_list(left), to_list(right)
+    if not a or not b or a[-1] != b[-2:][0]:
+        raise EvaluationError(f"shapes {list(a)} and {list(b)} cannot be multiplied")
+    return broadcast_shape(a[:-2], b[:-2]) + a[-2:-1] + b[1:][-1:]
+
+
+def broadcastable(shape: Sequence[object], target: Sequence[object]) -> bool:
+    """Whether `shape` expands to `target`."""
+    return all(a in (1, b) for a, b in _aligned(shape, target)) and len(shape) <= len(target)
+
+
+def same_shape(left: Sequence[object], right: Sequence[object]) -> bool:
+    return len(to_list(left)) == len(to_list(right)) and all(map(identical, left, right))
+
+
+def has_axis(axes: Sequence[float], axis: float, rank: float) -> bool:
+    return any(_wrap(entry, rank) == _wrap(axis, rank) for entry in to_list(axes))
+
+
+def axis_value(
+    values: Sequence[T], axes: Sequence[float], axis: float, rank: float, default: T
+) -> T:
+    """The value at the position where `axes` first names `axis`."""
+    for position, entry in enumerate(to_list(axes)):
+        if _wrap(entry, rank) == _wrap(axis, rank):
+            return at(values, position)
+    return default
+
+
+def is_unique_int_list(entries: object, low: object, high: object, modulus: object = 0) -> bool:
+    """Whether `entries` are integers in [low, high), distinct modulo `modulus` if it is not 0."""
+    if not isinstance(entries, tuple) or not all(map(_is_integer, (*entries, low, high, modulus))):
+        return False
+    distinct = {entry % modulus if modulus else entry for entry in entries}
+    return len(distinct) == len(entries) and all(low <= entry < high for entry in entries)
+
+
+def has(owner: object, key: object) -> bool:
+    return isinstance(owner, dict) and isinstance(key, str) and key in owner
+
+
+def dtype_bytes(dtype: object) -> int:
+    for known in DTYPES.values():
+        if dtype in (known.name, known.wgsl):
+            return known.gpu_bytes
+    raise EvaluationError(f"{dtype!r} is not a dtype")
+
+
+def onnx_dtype_code(dtype: object) -> int:
+    if not isinstance(dtype, str) or dtype not in DTYPES:
+        raise EvaluationError(f"{dtype!r} is not a dtype")
+    return DTYPES[dtype].onnx_code
+
+
+def pick(cases: Sequence[tuple[object, T]], default: T) -> T:
+    """The value of the first case whose condition holds."""
+    for case in to_list(cases):
+        if truthy(at(to_list(case), 0)):
+            return cast(T, at(case, 1))
+    return default
+
+
+def f16_ok(device: DeviceInfo, dtype: object) -> bool:
+    """False only for float16 on a device without it."""
+    return dtype not in ("f16", "float16") or "shader-f16" in device.features
+
+
+def has_subgroup_matrix(device: DeviceInfo, patterns: Sequence[Mapping[str, object]]) -> bool:
+    """`requires.subgroupMatrixConfigs`, which an adapter that reports no list passes."""
+    offered = device.adapter_info.subgroup_matrix_configs
+    return offered is None or any(
+        pattern.items() <= config.items() for pattern in patterns for config in offered
+    )
+
+
+def reported(facts: object) -> dict[str, Any]:
+    """The whole of `device.limits` or `device.adapterInfo`, under the format's names."""
+    return {
+        re.sub(r"_(.)", lambda match: match[1].upper(), name): value
+        for name, value in vars(facts).items()
+        if value is not None
+    }

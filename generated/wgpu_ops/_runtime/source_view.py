@@ -1,0 +1,123 @@
+"""Reads generated code back, to find the parts of a guard and their values for one call."""
+
+import ast
+import inspect
+import linecache
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from .call import BaseCall, derived
+
+_CALL_NAMES = ("c", "self")
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.USub: operator.neg,
+    ast.Not: operator.not_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.In: lambda item, container: item in container,
+    ast.NotIn: lambda item, container: item not in container,
+}
+
+
+@lru_cache(maxsize=8)
+def _functions(source: str) -> dict[int, ast.FunctionDef]:
+    """A module's functions by their first line, decorators included."""
+    nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
+    return {min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in nodes}
+
+
+def member_name(node: ast.expr) -> str | None:
+    """The `x` of `c.x`."""
+    match node:
+        case ast.Attribute(ast.Name(owner), name) if owner in _CALL_NAMES:
+            return name
+    return None
+
+
+def clause_text(node: ast.expr) -> str:
+    """The code of `node`, with `c.x` as `x`."""
+
+    class WithoutCall(ast.NodeTransformer):
+        def visit_Attribute(self, attribute: ast.Attribute) -> ast.AST:
+            name = member_name(attribute)
+            return ast.Name(name) if name else self.generic_visit(attribute)
+
+    return ast.unparse(WithoutCall().visit(ast.parse(ast.unparse(node))))
+
+
+@dataclass
+class SourceView:
+    """The module of `call`'s op. A module installed without its source has no statements."""
+
+    call: BaseCall
+
+    def __post_init__(self) -> None:
+        self._globals = self.call._definition.select.__globals__
+        self.path = self.call._definition.select.__code__.co_filename
+        self._functions = _functions("".join(linecache.getlines(self.path, self._globals)))
+
+    def statements(self, function: Callable[..., Any]) -> list[ast.stmt]:
+        node = self._functions.get(function.__code__.co_firstlineno)
+        return node.body if node else []
+
+    def returned(self, function: Callable[..., Any]) -> ast.expr | None:
+        last = self.statements(function)[-1:]
+        return last[0].value if last and isinstance(last[0], ast.Return) else None
+
+    def definition(self, node: ast.expr) -> ast.expr | None:
+        """The expression behind `node`, if that is a named value."""
+        member = inspect.getattr_static(type(self.call), member_name(node) or "", None)
+        return self.returned(member.function) if type(member) is derived else None
+
+    def value(self, node: ast.expr) -> Any:
+        """Evaluates one part of a guard again. Guards are pure, so it has the value it had."""
+        value = self.value
+        match node:
+            case ast.Constant(constant):
+                return constant
+            case ast.Name(name):
+                return self.call if name in _CALL_NAMES else self._globals[name]
+            case ast.Attribute(owner, name):
+                return getattr(value(owner), name)
+            case ast.Subscript(owner, key):
+                return value(owner)[value(key)]
+            case ast.Call(function, arguments, keywords):
+                named = {str(keyword.arg): value(keyword.value) for keyword in keywords}
+                return value(function)(*map(value, arguments), **named)
+            case ast.UnaryOp(op, operand):
+                return _OPERATORS[type(op)](value(operand))
+            case ast.BinOp(left, op, right):
+                return _OPERATORS[type(op)](value(left), value(right))
+            case ast.Compare(left, [comparison], [right]):
+                return _OPERATORS[type(comparison)](value(left), value(right))
+            case ast.BoolOp(logic, operands):
+                for result in map(value, operands):
+                    if bool(result) == isinstance(logic, ast.Or):
+                        break
+                return result
+            case ast.IfExp(test, body, otherwise):
+                return value(body if value(test) else otherwise)
+            case ast.Tuple(items):
+                return tuple(map(value, items))
+            case ast.Dict(keys, items):
+                return {value(k): value(v) for k, v in zip(keys, items, strict=True) if k}
+            case ast.JoinedStr(parts):
+                return "".join(str(value(part)) for part in parts)
+            case ast.FormattedValue(inner):
+                return value(inner)
+        raise NotImplementedError(f"generated guards hold no {type(node).__name__}")

@@ -1,0 +1,197 @@
+"""Resolves an expression. Manifests and templates differ only in how they look names up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from ..runtime import helpers
+from ..runtime.wording import suggestion
+from ..syntax import types
+from ..syntax.nodes import (
+    Apply,
+    Binary,
+    Call,
+    Conditional,
+    Const,
+    Expr,
+    Invalid,
+    ListOf,
+    MapOf,
+    Member,
+    Name,
+    Unary,
+)
+from ..syntax.types import Kind
+from . import arithmetic, logic
+from .constants import UNDEFINED, is_literally, list_of, literal
+from .functions import FILTERS, HELPERS, METHODS, TESTS, BadCall, Function
+
+Path = tuple[str, ...]
+"""A name with constant members, such as `device.limits.maxBufferSize`."""
+
+NAMESPACES = (
+    *("shapes", "ranks", "present", "tensorDtypes", "dtypes", "logicalDtypes"),
+    *("attrs", "args", "tunables", "repeat", "derive"),
+)
+DEVICE_NAMESPACES = (("device", "limits"), ("device", "adapterInfo"))
+
+
+def is_namespace(path: Path) -> bool:
+    return path in DEVICE_NAMESPACES or (len(path) == 1 and path[0] in NAMESPACES)
+
+
+class Resolver(ABC):
+    functions: Mapping[str, Function] = HELPERS
+    lenient_text = False
+
+    @abstractmethod
+    def report(self, node: Expr, message: str) -> Expr:
+        """Notes a problem, and gives what stands in for `node`."""
+
+    @abstractmethod
+    def look_up(self, path: Path, node: Expr) -> Expr:
+        """The value of a bare name, a namespace, or a namespace's member."""
+
+    def path_of(self, node: Expr) -> Path | None:
+        """None unless `node` is something that `look_up` takes."""
+        match node:
+            case Name(name):
+                return (name,)
+            case Member(owner, Const(str(key))):
+                path = self.path_of(owner)
+                if path and (is_namespace(path) or path == ("device",)):
+                    return (*path, key)
+        return None
+
+    def unreached(self, node: Expr) -> Expr:
+        """Stands for a branch that a constant rules out."""
+        return UNDEFINED
+
+    def possibly_undefined(self, node: Expr) -> Expr:
+        """Resolves the subject of `is defined`."""
+        return self.resolve(node)
+
+    def operand(self, node: Expr) -> Expr:
+        """Resolves something that fails if it is undefined."""
+        return self.resolve(node)
+
+    def condition(self, node: Expr) -> Expr:
+        return logic.as_condition(self.resolve(node))
+
+    def resolve(self, node: Expr) -> Expr:
+        if path := self.path_of(node):
+            value = self.look_up(path, node)
+            if value.type.kind is Kind.DEVICE:
+                return self.report(node, "read one of the device's members, not the whole")
+            return value
+        match node:
+            case Const(value):
+                return literal(value)
+            case ListOf(items):
+                return list_of(*map(self.resolve, items))
+            case MapOf(keys, members):
+                return MapOf(keys, tuple(map(self.resolve, members)), type=types.MAP)
+            case Member(owner, key):
+                return arithmetic.member(self.resolve(owner), self.resolve(key))
+            case Unary("not", operand):
+                return logic.negation(self.resolve(operand))
+            case Unary(op, operand):
+                return arithmetic.sign(op, self.operand(operand))
+            case Binary():
+                return self._binary(node)
+            case Conditional(test, then, otherwise):
+                condition = self.condition(test)
+                truth = logic.known_truth(condition)
+                return logic.conditional(
+                    condition,
+                    self.unreached(then) if truth is False else self.resolve(then),
+                    self.unreached(otherwise) if truth is True else self.resolve(otherwise),
+                )
+            case Call():
+                return self.call(node)
+        assert isinstance(node, Invalid), node
+        return node
+
+    def _binary(self, node: Binary) -> Expr:
+        op = node.op
+        if op in ("and", "or"):
+            left = self.resolve(node.left)
+            decided = logic.known_truth(left) is (op == "or")
+            right = self.unreached(node.right) if decided else self.resolve(node.right)
+            return logic.logical(op, left, right)
+        if op in ("==", "!=", "in", "not in"):
+            return logic.comparison(op, self.resolve(node.left), self.resolve(node.right))
+        left, right = self.operand(node.left), self.operand(node.right)
+        if op == "~":
+            return arithmetic.text_of(
+                *(arithmetic.as_text(x, self.lenient_text) for x in (left, right))
+            )
+        if op in ("<", "<=", ">", ">="):
+            return logic.comparison(op, left, right)
+        return arithmetic.arithmetic(op, left, right)
+
+    def call(self, node: Call) -> Expr:
+        match node:
+            case Call("slice", _, parts):
+                return arithmetic.sliced(*map(self.resolve, parts))
+            case Call("test", "defined" | "undefined" as name, [subject]):
+                defined = logic.is_defined(self.possibly_undefined(subject))
+                return defined if name == "defined" else logic.negation(defined)
+            case Call("function", "has", [owner, Const(str(key))], []) if is_namespace(
+                self.path_of(owner) or ()
+            ):
+                member = Member(owner, Const(key), at=node.at)
+                return logic.is_defined(self.possibly_undefined(member))
+            case Call("filter", "safe", [subject]):
+                return self.resolve(subject)
+            case Call("filter", "default" | "d", [subject, *others]):
+                return self._default(node, self.possibly_undefined(subject), others)
+            case Call("method", "has", [owner, name], []):
+                features = self.resolve(owner)
+                if features.type.kind is not Kind.FEATURES:
+                    return self.report(node, "only a set of features has the method 'has'")
+                return logic.comparison("in", self.resolve(name), features)
+            case Call("method", "hasSubgroupMatrix", [Name("device"), patterns]):
+                device = self.look_up(("device",), node)
+                arguments = (device, self.resolve(patterns))
+                return Apply(helpers.has_subgroup_matrix, arguments, type=types.BOOL)
+        tables = {"function": self.functions, "filter": FILTERS, "test": TESTS, "method": METHODS}
+        known = tables[node.form]
+        resolved = [self._argument(node, position) for position in range(len(node.arguments))]
+        if node.name not in known:
+            names = (
+                [*known, "defined", "undefined"] if node.form == "test" else self.callables(node)
+            )
+            hint = suggestion(node.name, [*names, *known])
+            return self.report(node, f"unknown {node.form} {node.name!r}{hint}")
+        if known[node.name].takes_device:
+            resolved.insert(0, self.look_up(("device",), node))
+        return self._apply(node, known[node.name], resolved)
+
+    def callables(self, node: Call) -> list[str]:
+        """More names that `node` could have meant."""
+        return []
+
+    def _argument(self, node: Call, position: int) -> Expr:
+        takes_shape = node.form == "function" and node.name in _SHAPE_FIRST and position == 0
+        return (self.operand if takes_shape else self.resolve)(node.arguments[position])
+
+    def _default(self, node: Call, subject: Expr, others: list[Expr]) -> Expr:
+        if len(others) == 1 and not node.keywords:
+            defined = logic.is_defined(subject)
+            if is_literally(defined, False):
+                return self.resolve(others[0])
+            if is_literally(defined, True):
+                self.unreached(others[0])
+                return subject
+        return self._apply(node, FILTERS["default"], [subject, *map(self.resolve, others)])
+
+    def _apply(self, node: Call, function: Function, arguments: list[Expr]) -> Expr:
+        if node.keywords and node.form == "function":
+            return self.report(node, f"{node.name} takes no keyword")
+        try:
+            return function.call(arguments, node.keywords)
+        except BadCall as error:
+            return self.report(node, f"{node.name} {error}")
+
+
+_SHAPE_FIRST = ("numel", "dim", "rows", "outer", "inner", "prefix", "suffix", "sameShape")

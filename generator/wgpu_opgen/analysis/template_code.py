@@ -1,0 +1,100 @@
+"""A template with every name bound and typed, in the shape of the Python that it becomes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..syntax.nodes import Expr, Symbol
+from .resolver import Path
+
+
+@dataclass(eq=False)
+class Write:
+    text: Expr
+
+
+@dataclass(eq=False)
+class Assign:
+    symbol: Symbol
+    value: Expr
+
+
+@dataclass(eq=False)
+class Evaluate:
+    call: Expr
+
+
+@dataclass(eq=False)
+class Jump:
+    keyword: str
+
+
+@dataclass(eq=False)
+class If:
+    test: Expr
+    then: "Code"
+    otherwise: "Code"
+
+
+@dataclass(eq=False)
+class For:
+    targets: list[Symbol]
+    loop: Symbol | None
+    """Set if the body reads `loop`."""
+    items: Expr
+    test: Expr | None
+    body: "Code"
+
+
+@dataclass(eq=False)
+class Variables:
+    """The symbols of one Jinja scope, and the scopes in it that share its Python function."""
+
+    symbols: list[Symbol] = field(default_factory=list)
+    nested: "list[Variables]" = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Function:
+    """The template itself, a macro, or the body of a block."""
+
+    symbol: Symbol
+    parameters: dict[Symbol, Expr | None] = field(default_factory=dict)
+    """Each with the default that some call relies on."""
+    body: "Code" = field(default_factory=list)
+    variables: Variables = field(default_factory=Variables)
+    captures: dict[Symbol, None] = field(default_factory=dict)
+    """What it reads of the functions around it."""
+
+
+Statement = Write | Assign | Evaluate | Jump | If | For | Function
+Code = list[Statement]
+
+
+@dataclass(eq=False)
+class Shader:
+    template: str
+    class_name: str
+    fields: dict[Path, Symbol]
+    optional_fields: set[Symbol]
+    """Those that some pass leaves undefined."""
+    render: Function
+
+
+def blocks_of(statement: Statement) -> list[Code]:
+    if isinstance(statement, If):
+        return [statement.then, statement.otherwise]
+    return [statement.body] if isinstance(statement, For | Function) else []
+
+
+def statements_in(code: Code, into_functions: bool = True) -> Iterator[Statement]:
+    for statement in code:
+        yield statement
+        if into_functions or not isinstance(statement, Function):
+            for block in blocks_of(statement):
+                yield from statements_in(block, into_functions)
+
+
+def expressions_in(code: Code) -> Iterator[Expr]:
+    for statement in statements_in(code):
+        held = statement.parameters if isinstance(statement, Function) else vars(statement)
+        yield from (value for value in held.values() if isinstance(value, Expr))

@@ -1,0 +1,65 @@
+"""Generate a Python package from manifests and templates."""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ..compiler import Result, compile_package
+from ..output import changes
+
+_QUIET_SECONDS = 2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "sources",
+        nargs="*",
+        type=Path,
+        default=[Path("manifests")],
+        metavar="SOURCE",
+        help="a manifest, or a folder to search for manifest.json (default: manifests)",
+    )
+    add(
+        "--shaders",
+        type=Path,
+        default=Path("shaders"),
+        metavar="DIR",
+        help="where to look for a template that is not beside its manifest (default: shaders)",
+    )
+    add(
+        "--out",
+        type=Path,
+        default=Path("generated"),
+        metavar="DIR",
+        help="the folder to write, ready for pip (default: generated)",
+    )
+    add("--package", default="wgpu_ops", metavar="NAME", help="(default: wgpu_ops)")
+    add("--check", action="store_true", help="write nothing, and fail if the output is stale")
+    add("--plan-only", action="store_true", help="selection and planning only, with no templates")
+
+
+def _with_progress(results: Iterator[Result], total: int) -> Iterable[Result]:
+    interval = 0.1 if sys.stderr.isatty() else 5
+    return tqdm(results, "compiling", total, unit="op", delay=_QUIET_SECONDS, mininterval=interval)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    shaders = None if arguments.plan_only else arguments.shaders
+    files = compile_package(arguments.sources, shaders, arguments.package, _with_progress)
+    needed = changes(arguments.out, arguments.package, files)
+    target = arguments.out / arguments.package
+    if not needed:
+        print(f"{target} is up to date")
+    elif arguments.check:
+        for name in (*needed.writes, *needed.deletions):
+            print(f"stale: {arguments.out / name}", file=sys.stderr)
+        print("run wgpu-opgen generate without --check", file=sys.stderr)
+        return 1
+    else:
+        needed.apply()
+        print(f"{target}: wrote {len(needed.writes)} files, deleted {len(needed.deletions)}")
+    return 0

@@ -1,0 +1,1 @@
+"""From the resolved model to text. Nothing here validates or writes."""

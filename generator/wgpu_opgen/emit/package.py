@@ -1,0 +1,94 @@
+"""The files around the ops: the runtime, the package's front, and what pip needs."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
+from .. import __version__
+from ..analysis.naming import Names
+from ..output import FILE_LIST
+from .op_files import OpFiles
+from .python import formatted
+from .scaffolding import render
+
+_RUNTIME = Path(__file__).parents[1] / "runtime"
+_RUNTIME_LICENSE = "Apache-2.0"
+
+
+@cache
+def _public_names() -> list[str]:
+    """Read from the source, since importing it would load wgpu."""
+    *_, listing = ast.parse((_RUNTIME / "public.py").read_text(encoding="utf-8")).body
+    assert isinstance(listing, ast.Assign)
+    return list(ast.literal_eval(listing.value))
+
+
+def top_level_names() -> Names:
+    return Names(
+        [
+            *_public_names(),
+            "OPS",
+            "TYPE_CHECKING",
+            "lazy_members",
+            "load",
+            "load_op",
+            "metadata",
+            "str",
+            "type",
+        ]
+    )
+
+
+def package_files(package: str, ops: Sequence[OpFiles], plan_only: bool) -> dict[str, str]:
+    ops = sorted(ops, key=lambda op: op.id)
+    domain_modules = {op.id.rpartition(".")[0]: op.domain for op in ops}
+    domains = sorted(set(domain_modules.values()))
+    counts, taken = Counter(op.class_name for op in ops), top_level_names()
+    front = render(
+        "package.py",
+        ops=ops,
+        public=_public_names(),
+        domains=domains,
+        domain_modules=domain_modules.items(),
+        exported=[op for op in ops if counts[op.class_name] == 1 and op.class_name not in taken],
+    )
+    files = {
+        "README.md": render("README.md", package=package, ops=ops, plan_only=plan_only),
+        "pyproject.toml": render(
+            "pyproject.toml",
+            package=package,
+            version=__version__,
+            license=_license(ops),
+            file_list=FILE_LIST,
+        ),
+        f"{package}/__init__.py": formatted(front),
+        f"{package}/__main__.py": render("main.py", package=package),
+        f"{package}/py.typed": "",
+    }
+    for domain in domains:
+        members = [op for op in ops if op.domain == domain]
+        files[f"{package}/{domain}/__init__.py"] = formatted(render("domain.py", ops=members))
+    for path in (*_RUNTIME.rglob("*.py"), _RUNTIME / "LICENSE"):
+        name = path.relative_to(_RUNTIME).as_posix()
+        files[f"{package}/_runtime/{name}"] = path.read_text(encoding="utf-8")
+    for op in ops:
+        files |= op.files
+    return dict(sorted(files.items()))
+
+
+def _license(ops: Sequence[OpFiles]) -> str:
+    """An SPDX expression that covers the runtime and every op."""
+    terms = sorted({_RUNTIME_LICENSE, *(_spdx(op.license) for op in ops if op.license)})
+    return " AND ".join(f"({term})" if " " in term else term for term in terms)
+
+
+def _spdx(name: str) -> str:
+    try:
+        return canonicalize_license_expression(name)
+    except InvalidLicenseExpression:
+        return "LicenseRef-" + re.sub(r"[^A-Za-z0-9.]+", "-", name)

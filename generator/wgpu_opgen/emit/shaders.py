@@ -1,0 +1,157 @@
+"""Compiled templates: a class for each, whose `render` writes the WGSL line by line."""
+
+import re
+from collections import Counter
+
+import libcst as cst
+
+from ..analysis import template_code as code
+from ..analysis.arithmetic import text_of
+from ..analysis.constants import UNDEFINED, literal
+from ..analysis.naming import annotation
+from ..syntax.nodes import Const, Expr, Symbol, Text
+from . import python
+from .expressions import Expressions, Level, runs_of
+from .literals import string
+from .python import Module, Node, Statement, call, line
+
+# A line of WGSL takes the blank lines after it.
+_LINE = re.compile(r"[^\n]*\n+|[^\n]+")
+
+
+def shader_class(shader: code.Shader, module: Module) -> Statement:
+    fields = [
+        python.assign(
+            symbol.name,
+            module.use("UNDEFINED") if symbol in shader.optional_fields else None,
+            module.annotation(annotation(symbol.type)),
+        )
+        for symbol in shader.fields.values()
+    ]
+    parameters = [python.SELF, module.parameter("declarations", "str")]
+    body = python.paragraphs(
+        [python.assign("template", string(shader.template))],
+        fields,
+        [_FunctionEmitter(shader.render, module).definition(parameters)],
+    )
+    options = {"frozen": python.name("True"), "kw_only": python.name("True")}
+    decorator = call(module.use("dataclass"), keywords=options)
+    return python.class_of(shader.class_name, module.use("Shader"), body, decorator)
+
+
+def _lines_of(text: Expr) -> list[Expr]:
+    lines: list[tuple[Expr, ...]] = [()]
+    for part in text.parts if isinstance(text, Text) else (text,):
+        for piece in (
+            map(literal, _LINE.findall(part.value)) if isinstance(part, Const) else (part,)
+        ):
+            lines[-1] += (piece,)
+            if isinstance(piece, Const) and piece.value.endswith("\n"):
+                lines.append(())
+    return [text_of(*run) for parts in lines for run in runs_of(parts)]
+
+
+class _FunctionEmitter:
+    def __init__(self, function: code.Function, module: Module) -> None:
+        self._function = function
+        self._module = module
+        self._emit = Expressions(module, "self")
+        own = list(code.statements_in(function.body, into_functions=False))
+        bound = [s.symbol for s in own if isinstance(s, code.Assign)]
+        bound += [target for s in own if isinstance(s, code.For) for target in s.targets]
+        counts = Counter(symbol.name for symbol in bound)
+        captured = {c for s in own if isinstance(s, code.Function) for c in s.captures}
+        # Elsewhere mypy infers the type that analysis found.
+        self._unannotated = {
+            symbol.name
+            for symbol in bound
+            if counts[symbol.name] > 1 or symbol in captured or "Any" in annotation(symbol.type)
+        } - {parameter.name for parameter in function.parameters}
+
+    def definition(self, parameters: list[cst.Param] | None = None) -> Statement:
+        function = self._function
+        macros = [s for s in function.body if isinstance(s, code.Function)]
+        leading = next((i for i, s in enumerate(function.body) if s not in macros), len(macros))
+        body = python.paragraphs(
+            self._code(function.body[:leading]),
+            [
+                python.assign("w", call(self._module.use("Writer"))),
+                *self._code(function.body[leading:]),
+                line(cst.Return(call(python.attribute("w", "text")))),
+            ],
+        )
+        returns = self._module.annotation("str")
+        return python.function(
+            function.symbol.name, parameters or self._parameters(), returns, body
+        )
+
+    def _parameters(self) -> list[cst.Param]:
+        parameters: list[cst.Param] = []
+        for symbol, default in self._function.parameters.items():
+            # Python wants a default on every parameter after the first that has one.
+            value = default or (UNDEFINED if parameters and parameters[-1].default else None)
+            declared = annotation(symbol.type)
+            parameters.append(
+                self._module.parameter(symbol.name, declared, self._emit(value) if value else None)
+            )
+        return parameters
+
+    def _annotation(self, symbol: Symbol) -> cst.Annotation | None:
+        """Given once, where the name is first bound."""
+        if symbol.name not in self._unannotated:
+            return None
+        self._unannotated.remove(symbol.name)
+        return self._module.annotation(annotation(symbol.type))
+
+    def _code(self, statements: code.Code) -> list[Statement]:
+        return [emitted for statement in statements for emitted in self._statement(statement)]
+
+    def _statement(self, statement: code.Statement) -> list[Statement]:
+        emit = self._emit
+        match statement:
+            case code.Write(text):
+                return [line(call(python.name("w"), emit(piece))) for piece in _lines_of(text)]
+            case code.Assign(symbol, value):
+                return [python.assign(symbol.name, emit(value), self._annotation(symbol))]
+            case code.Evaluate(effect):
+                return [line(emit(effect))]
+            case code.Jump(keyword):
+                return [line(cst.Break() if keyword == "break" else cst.Continue())]
+            case code.If():
+                return [self._if(statement)]
+            case code.For():
+                return self._for(statement)
+        return [_FunctionEmitter(statement, self._module).definition()]
+
+    def _if(self, statement: code.If) -> cst.If:
+        if not statement.then:
+            test: Node = cst.UnaryOperation(cst.Not(), self._emit(statement.test, Level.SUM))
+            return cst.If(test, python.block(self._code(statement.otherwise)))
+        then = python.block(self._code(statement.then))
+        otherwise: cst.If | cst.Else | None
+        match statement.otherwise:
+            case []:
+                otherwise = None
+            case [code.If() as chained]:
+                otherwise = self._if(chained)
+            case _:
+                otherwise = cst.Else(python.block(self._code(statement.otherwise)))
+        return cst.If(self._emit(statement.test), then, otherwise)
+
+    def _for(self, statement: code.For) -> list[Statement]:
+        declarations = [
+            python.assign(target.name, None, declared)
+            for target in statement.targets
+            if (declared := self._annotation(target))
+            and annotation(target.type) not in ("int", "str")
+        ]
+        names = [python.name(target.name) for target in statement.targets]
+        target: cst.Name | cst.Tuple = names[0] if len(names) == 1 else python.tuple_of(names)
+        items = self._emit(statement.items, Level.OR)
+        if statement.test:
+            source = cst.CompFor(target, items, [cst.CompIf(self._emit(statement.test, Level.OR))])
+            items = call(python.name("tuple"), cst.GeneratorExp(target, source, lpar=[], rpar=[]))
+        if statement.loop:
+            target = python.tuple_of([python.name(statement.loop.name), target])
+            items = call(self._module.use("with_loop"), items)
+        return [*declarations, cst.For(target, items, python.block(self._code(statement.body)))]

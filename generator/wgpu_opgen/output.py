@@ -1,0 +1,81 @@
+"""Brings an output folder up to date, and touches only files that the generator wrote."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .problems import Place, Problem, SourceError
+
+FILE_LIST = ".generated-files"
+"""In the package's folder. It names what the generator wrote, and so may replace or delete."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    folder: Path
+    writes: Mapping[str, str]
+    deletions: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return bool(self.writes or self.deletions)
+
+    def apply(self) -> None:
+        """Stages every file before replacing any, so a full disk leaves the old output whole."""
+        staged = {
+            self.folder / name: self.folder / f"{name}.{os.getpid()}.new" for name in self.writes
+        }
+        try:
+            for path, text in zip(staged.values(), self.writes.values(), strict=True):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(text.encode())
+            for name in self.deletions:
+                (self.folder / name).unlink()
+            for target, path in staged.items():
+                path.replace(target)
+        finally:
+            for path in staged.values():
+                with suppress(OSError):
+                    path.unlink()
+            for name in (*self.deletions, *self.writes):
+                self._remove_empty_folders(Path(name))
+
+    def _remove_empty_folders(self, file: Path) -> None:
+        with suppress(OSError):
+            for parent in file.parents[:-1]:
+                (self.folder / parent).rmdir()
+
+
+def changes(folder: Path, package: str, files: Mapping[str, str]) -> Changes:
+    """What it takes to make `folder` hold `files`. Raises if that would lose someone's file."""
+    list_name = f"{package}/{FILE_LIST}"
+    # First, so that an interrupted run has already claimed what it goes on to write.
+    wanted = {list_name: "".join(f"{name}\n" for name in files), **files}
+    own = set(_listed(folder, folder / list_name))
+    # Packages that share the folder share its README.md, pyproject.toml and pages.
+    lists = (path for path in folder.glob(f"*/{FILE_LIST}") if path != folder / list_name)
+    shared = {name for path in lists for name in _listed(folder, path)}
+    writes = {name: text for name, text in wanted.items() if not _holds(folder / name, text)}
+    problems = [
+        Problem(
+            Place(folder / name), "was not written by wgpu-opgen: move it, or use another --out"
+        )
+        for name in writes
+        if os.path.lexists(folder / name) and name not in {list_name, *own, *shared}
+    ]
+    if problems:
+        raise SourceError(problems)
+    return Changes(folder, writes, tuple(sorted(own - wanted.keys() - shared)))
+
+
+def _holds(path: Path, text: str) -> bool:
+    """Git may have checked the file out with CRLF."""
+    return path.is_file() and path.read_text(encoding="utf-8", errors="replace") == text
+
+
+def _listed(folder: Path, file_list: Path) -> Iterator[str]:
+    for name in file_list.read_text(encoding="utf-8").splitlines() if file_list.is_file() else ():
+        path = folder / name
+        if path.is_file() and path.resolve().is_relative_to(folder.resolve()):
+            yield name

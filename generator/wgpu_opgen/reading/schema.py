@@ -1,0 +1,251 @@
+"""The JSON Schema that the reader validates with, and that `wgpu-opgen schema` prints."""
+
+from typing import Any
+
+from ..runtime.dtypes import DTYPES
+
+Schema = dict[str, Any]
+
+FEATURES = [
+    "shader-f16",
+    "subgroups",
+    "subgroup-size-control",
+    "chromium-experimental-subgroup-matrix",
+    "timestamp-query",
+    "texture-formats-tier1",
+    "texture-formats-tier2",
+]
+
+
+def _object(required: tuple[str, ...] = (), /, **properties: Schema) -> Schema:
+    schema = {
+        "type": "object",
+        "properties": {**properties, "$comment": TEXT},
+        "additionalProperties": False,
+    }
+    return schema | ({"required": list(required)} if required else {})
+
+
+def _map(values: Schema) -> Schema:
+    return {"type": "object", "properties": {"$comment": TEXT}, "additionalProperties": values}
+
+
+def _list(items: Schema, least: int = 1) -> Schema:
+    return {"type": "array", "items": items, "minItems": least}
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _either(condition: Schema, then: Schema, otherwise: Schema) -> Schema:
+    """Unlike `oneOf`, this reports the errors of just the form that was meant."""
+    return {"if": condition, "then": then, "else": otherwise}
+
+
+def _has(key: str) -> Schema:
+    return {"type": "object", "required": [key]}
+
+
+def _text_like(pattern: str, title: str) -> Schema:
+    return {"type": "string", "pattern": f"^(?:{pattern})$(?!\\n)", "title": title}
+
+
+TEXT: Schema = {"type": "string"}
+_LABEL: Schema = {"type": "string", "minLength": 1}
+_BOOLEAN: Schema = {"type": "boolean"}
+_NUMBER: Schema = {"type": "number"}
+_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+_DTYPE: Schema = {"enum": list(DTYPES)}
+_IDENTIFIER = _text_like("[A-Za-z_][A-Za-z0-9_]*", "made of letters, digits and _")
+_SIZE: Schema = {"type": ["string", "number"]}
+_GUARDS = _list({"type": ["string", "boolean"]})
+_DERIVES = _map({})
+_TUNABLES = _map(_object(("default",), default=_SCALAR, description=TEXT))
+
+_PORT = {
+    "onnx": _LABEL,
+    "dtype": _LABEL,
+    "optional": _BOOLEAN,
+    "rank": _SIZE,
+    "shape": {"type": ["string", "array"], "items": _SIZE},
+    "storage": _DTYPE,
+    "description": TEXT,
+}
+_INPUT = _object(
+    **_PORT,
+    narrowing={"enum": ["checked", "saturating"]},
+    layout={"enum": ["packed"]},
+    range=_list(_SIZE, 2) | {"maxItems": 2},
+)
+_ARG = _object(
+    ("kind",),
+    kind={"enum": ["u32", "i32", "f32", "bool", "string"]},
+    required=_BOOLEAN,
+    oneOf=_list(TEXT),
+    onnx={},
+    description=TEXT,
+)
+_ATTRIBUTE = _object(
+    default={},
+    type={"enum": ["int", "float", "string", "ints", "floats", "strings"]},
+    description=TEXT,
+)
+_REQUIRES = _object(
+    features=_list({"enum": FEATURES}, 0),
+    limits=_map(_NUMBER),
+    subgroupMinSize=_NUMBER,
+    subgroupMatrixConfigs=_list(
+        _object(componentType=TEXT, resultComponentType=TEXT, M=_NUMBER, N=_NUMBER, K=_NUMBER)
+    ),
+)
+_FIELD = _object(
+    ("name", "type"),
+    name=_IDENTIFIER,
+    type={"enum": ["u32", "i32", "f32"]},
+    value=_SCALAR,
+    default=_SCALAR,
+    required=_BOOLEAN,
+    internal=_BOOLEAN,
+)
+_BINDING = _object(
+    name=_IDENTIFIER,
+    arg=_LABEL,
+    scratch=_LABEL,
+    buffer={"enum": ["uniform", "storage", "read-only-storage"]},
+    elementType=_text_like(r"\$\w+|[A-Za-z_][\w<>, ]*", "a WGSL type or a $name"),
+    length=_either(
+        TEXT, _text_like(r"\$\w+", "a $name or an integer"), {"type": "integer", "minimum": 1}
+    ),
+    structName=_IDENTIFIER,
+    struct=_list(_FIELD),
+    when=_GUARDS,
+)
+_DISPATCH = _either(
+    _has("workgroups"),
+    _object(workgroups=_SIZE),
+    _either(
+        _has("threads"),
+        _object(("workgroupSize",), threads=_SIZE, workgroupSize=_SIZE),
+        _object(("x",), x=_SIZE, y=_SIZE, z=_SIZE),
+    ),
+)
+_PASS = _object(
+    ("shader", "bindings", "dispatch"),
+    id=_LABEL,
+    name=TEXT,
+    shader=_text_like(r".+\.wgsl(?:\.jinja)?", "a file that ends in .wgsl or .wgsl.jinja"),
+    when=_GUARDS,
+    derive=_DERIVES,
+    bindings=_list(_either(TEXT, _LABEL, _ref("binding"))),
+    dispatch=_DISPATCH,
+    profile=_map({}),
+    subgroupCollectivesWidth={"enum": ["portable", 4, 8, 16, 32, 64, 128]},
+    submitAfter=_BOOLEAN,
+    viewAlias=_list(_object(("input", "output"), input=_LABEL, output=_LABEL)),
+)
+_REPEAT = _object(
+    ("passes",),
+    id=_LABEL,
+    repeat=_object(("count", "index"), count=_SIZE, index=_IDENTIFIER),
+    passes=_list(_ref("step")),
+)
+_INTERMEDIATE = _object(
+    ("id", "dtype", "shape"),
+    id=_LABEL,
+    dtype={"enum": [name for name in DTYPES if name != "int64"]},
+    shape={"type": ["string", "number", "array"], "items": _SIZE, "minItems": 1},
+    zeroInit={"enum": [True]},
+)
+_VARIANT = _object(
+    ("passes",),
+    id=_LABEL,
+    description=TEXT,
+    priority=_NUMBER,
+    when=_GUARDS,
+    demoteWhen=_GUARDS,
+    supersededBy=_list(_LABEL),
+    requires=_REQUIRES,
+    tunables=_TUNABLES,
+    derive=_DERIVES,
+    intermediates=_list(_INTERMEDIATE, 0),
+    passes=_list(_ref("step")),
+)
+# A family's variants hold placeholders, so they are checked once they are filled in.
+_RECORDS = _list({"type": "object"})
+_AXIS = _list({"type": "object", "required": ["$key"], "properties": {"$key": _SCALAR}})
+_FAMILY = _either(
+    _has("axes"),
+    _object(
+        ("variants",),
+        axes={"type": ["object", "array"]}
+        | {"additionalProperties": _AXIS, "minProperties": 2, "maxProperties": 2}
+        | {"items": _AXIS, "minItems": 2, "maxItems": 2},
+        exclude=_list({"type": ["object", "array"]}, 0),
+        cases=_list({"type": "object"}, 0),
+        variants=_RECORDS,
+    ),
+    _object(("cases", "variants"), cases=_RECORDS, variants=_RECORDS),
+)
+_SHAREABLE = {
+    "$schema": TEXT,
+    "description": TEXT,
+    "include": _list(_object(("file",), file=_LABEL, **{"with": _map({})})),
+    "attributes": _map(_ATTRIBUTE),
+    "attributeConstraints": _map(_object(required=_BOOLEAN, values=_list(_SCALAR))),
+    "typeConstraints": _map(_list(_DTYPE)),
+    "tunables": _TUNABLES,
+    "derive": _DERIVES,
+    "when": _GUARDS,
+    "bindings": _map(_ref("binding")),
+    "variants": _list(_either(_has("variants"), _ref("family"), _ref("variant"))),
+}
+_COMMON = {
+    "$schema": "https://json-schema.org/draft/2020-12/schema",
+    "$defs": {
+        "binding": _BINDING,
+        "step": _either(_has("repeat"), _REPEAT, _PASS),
+        "variant": _VARIANT,
+        "family": _FAMILY,
+    },
+}
+
+MANIFEST: Schema = {
+    "title": "WebGPU kernel manifest",
+    **_COMMON,
+    **_object(
+        ("name", "inputs", "outputs"),
+        domain=_text_like("[A-Za-z][A-Za-z0-9_.-]{0,99}", "a name such as ai.onnx"),
+        name=_text_like("[A-Za-z][A-Za-z0-9_]{0,99}", "a name such as Softmax"),
+        sinceVersion={"type": "integer"},
+        onnx={},
+        conformance={"enum": ["internal-lowering", "legacy-default-domain"]},
+        inputs=_map(_INPUT),
+        outputs=_map(_object(**_PORT)) | {"minProperties": 1},
+        args=_map(_ARG),
+        requires=_REQUIRES,
+        **_SHAREABLE,
+    ),
+    **_either(_has("include"), {}, {"required": ["variants"]}),
+}
+FRAGMENT: Schema = _COMMON | _object(**_SHAREABLE)
+VARIANT: Schema = _COMMON | _ref("variant")
+
+METADATA: Schema = {
+    "type": "object",
+    "required": ["name", "backend", "digest", "webgpu"],
+    "properties": {
+        "name": TEXT,
+        "license": TEXT,
+        "backend": _has("type") | {"properties": {"type": {"enum": ["webgpu"]}}},
+        "digest": _object(("algorithm", "files"), algorithm={"enum": ["sha256"]}, files=_map(TEXT)),
+        "webgpu": {
+            "type": "object",
+            "required": ["manifestSpec", "variants"],
+            "properties": {
+                "manifestSpec": {"enum": ["2.0", "2.1"]},
+                "variants": _map(_list(TEXT)),
+            },
+        },
+    },
+}

@@ -1,0 +1,1 @@
+"""The syntax tree that manifest expressions and templates share, and its parser."""

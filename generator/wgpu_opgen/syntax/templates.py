@@ -1,0 +1,127 @@
+"""Converts Jinja2's statement nodes into ours, refusing what is not supported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import jinja2
+from jinja2 import nodes as jinja
+
+from .. import limits
+from . import grammar
+from .expressions import ParseError, convert
+from .nodes import Call, Expr, Name
+from .statements import (
+    Block,
+    Body,
+    CallBlock,
+    For,
+    If,
+    Jump,
+    Macro,
+    Output,
+    Set,
+    SetMember,
+    Statement,
+)
+
+_UNSUPPORTED: dict[type[jinja.Node], str] = {
+    jinja.Include: "an include must name its file in quotes, with no options",
+    jinja.Import: "import is not supported: use include",
+    jinja.FromImport: "import is not supported: use include",
+    jinja.Assign: "set takes one name",
+}
+
+
+def parse_template(text: str) -> tuple[Body, list[ParseError]]:
+    errors: list[ParseError] = []
+    try:
+        return _Converter(errors).body(grammar.parse_template(text).body), errors
+    except jinja2.TemplateSyntaxError as error:
+        return (), [ParseError(error.message or "", error.lineno)]
+    except RecursionError:
+        return (), [ParseError("the template nests too deeply", 1)]
+    except ValueError:
+        return (), [ParseError("a number has too many digits", 1)]
+
+
+@dataclass(frozen=True)
+class _Converter:
+    errors: list[ParseError]
+    depth: int = 0
+    loops: int = 0
+    """The loops around this point, within the nearest macro or block."""
+
+    def body(self, statements: Iterable[jinja.Node]) -> Body:
+        converted = []
+        for statement in statements:
+            try:
+                converted.append(self.statement(statement))
+            except ParseError as error:
+                self.errors.append(error)
+        return tuple(converted)
+
+    def statement(self, tree: jinja.Node) -> Statement:
+        line = tree.lineno
+        if self.depth > limits.BLOCK_DEPTH or self.loops > limits.LOOP_DEPTH:
+            message = f"blocks may nest {limits.BLOCK_DEPTH} deep, and loops {limits.LOOP_DEPTH}"
+            raise ParseError(message, line)
+        inner = replace(self, depth=self.depth + 1)
+        match tree:
+            case jinja.Output():
+                return Output(tuple(map(convert, tree.nodes)))
+            case jinja.If():
+                otherwise = inner.body(tree.else_)
+                for branch in reversed(tree.elif_):
+                    otherwise = (If(convert(branch.test), inner.body(branch.body), otherwise),)
+                return If(convert(tree.test), inner.body(tree.body), otherwise)
+            case jinja.For():
+                targets = (
+                    tree.target.items if isinstance(tree.target, jinja.Tuple) else [tree.target]
+                )
+                names = tuple(target.name for target in targets if isinstance(target, jinja.Name))
+                if tree.recursive or not names or len(set(names)) < len(targets):
+                    raise ParseError("a loop takes distinct names, and is not recursive", line)
+                test = convert(tree.test) if tree.test else None
+                body = replace(inner, loops=self.loops + 1).body(tree.body)
+                return For(names, convert(tree.iter), test, body, inner.body(tree.else_))
+            case jinja.Break() | jinja.Continue():
+                keyword = type(tree).__name__.lower()
+                if not self.loops:
+                    raise ParseError(f"{keyword} must stand directly in a loop", line)
+                return Jump(keyword, line)
+            case jinja.Assign(target=jinja.Name() | jinja.NSRef() as target):
+                return _assignment(target, convert(tree.node))
+            case jinja.AssignBlock(target=jinja.Name() | jinja.NSRef() as target):
+                return _assignment(target, inner.block(f"{target.name}_text", tree))
+            case jinja.FilterBlock():
+                return Output((inner.block("unfiltered", tree),))
+            case jinja.Macro():
+                return inner.macro(tree.name, tree)
+            case jinja.CallBlock():
+                call = convert(tree.call)
+                assert isinstance(call, Call)
+                return CallBlock(call, inner.macro(f"{call.name}_body", tree))
+        message = _UNSUPPORTED.get(type(tree), "this statement is not supported")
+        raise ParseError(message, line)
+
+    def macro(self, name: str, tree: jinja.Macro | jinja.CallBlock) -> Macro:
+        names = [parameter.name for parameter in tree.args]
+        if len(set(names)) < len(names):
+            raise ParseError("a parameter is named twice", tree.lineno)
+        defaults = [None] * (len(names) - len(tree.defaults)) + [*map(convert, tree.defaults)]
+        body = replace(self, loops=0).body(tree.body)
+        read = {part.name for part in tree.find_all(jinja.Name)} - set(names)
+        reads_caller = isinstance(tree, jinja.Macro) and "caller" in read
+        parameters = tuple(zip(names, defaults, strict=True))
+        return Macro(name, parameters, body, tree.lineno, repr(tree), reads_caller)
+
+    def block(self, name: str, tree: jinja.AssignBlock | jinja.FilterBlock) -> Expr:
+        body = replace(self, loops=0).body(tree.body)
+        text = Block(Macro(name, (), body, tree.lineno), at=tree.lineno)
+        return convert(tree.filter, subject=text) if tree.filter else text
+
+
+def _assignment(target: jinja.Name | jinja.NSRef, value: Expr) -> Statement:
+    if isinstance(target, jinja.NSRef):
+        return SetMember(Name(target.name, at=target.lineno), target.attr, value)
+    return Set(target.name, value)
