@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from onnx import helper
 
 OPSET = 23
+_DOMAINS = {"ai.onnx": "", "com.microsoft": "com.microsoft"}
 _FATAL_ONLY = 4
 
 
@@ -20,13 +21,22 @@ class CpuFallbackError(Exception):
     """The provider would leave part of the graph to the CPU."""
 
 
+class NoSuchOpError(Exception):
+    """The op is of a domain that ONNX Runtime does not have."""
+
+
 def node(
     op_id: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: Any
 ) -> onnx.NodeProto:
     """A node of an op such as "ai.onnx.Softmax". An absent input or output is named ""."""
     domain, _, name = op_id.rpartition(".")
-    domain = "" if domain == "ai.onnx" else domain
-    return helper.make_node(name, inputs, outputs, domain=domain, **attributes)
+    if domain not in _DOMAINS:
+        raise NoSuchOpError(op_id)
+    made = helper.make_node(name, inputs, outputs, domain=_DOMAINS[domain])
+    for key, value in attributes.items():
+        kind = onnx.AttributeProto.INTS if isinstance(value, list | tuple) and not value else None
+        made.attribute.append(helper.make_attribute(key, value, attr_type=kind))
+    return made
 
 
 def model(
@@ -83,19 +93,16 @@ class BoundSession:
     def __init__(
         self,
         gpu_session: onnxruntime.InferenceSession,
-        inputs: Mapping[str, NDArray[Any]],
+        inputs: Mapping[str, Any],
         outputs: Mapping[str, Any],
     ) -> None:
-        """Each output is given by anything with `shape` and `dtype`."""
+        """Copies `inputs`: arrays, or another's `inputs`. An output needs `shape` and `dtype`."""
         self._session = gpu_session
         self._binding = gpu_session.io_binding()
         self._outputs = {name: self._allocate(spec) for name, spec in outputs.items()}
-        self._inputs = {name: self._allocate(data) for name, data in inputs.items()}
-        uploaded: dict[int, onnxruntime.OrtValue] = {}
-        for name, value in self._inputs.items():
-            # An array that is given twice crosses the bus once.
-            value.update_inplace(uploaded.get(id(inputs[name]), inputs[name]))
-            uploaded[id(inputs[name])] = value
+        self.inputs = {name: self._allocate(data) for name, data in inputs.items()}
+        for name, value in self.inputs.items():
+            value.update_inplace(inputs[name])
             self._binding.bind_ortvalue_input(name, value)
         for name, value in self._outputs.items():
             self._binding.bind_ortvalue_output(name, value)
@@ -107,17 +114,16 @@ class BoundSession:
         return np.asarray(self._outputs[output].numpy())
 
     def _allocate(self, spec: Any) -> onnxruntime.OrtValue:
-        element = np.dtype(spec.dtype).type
-        return self._session.create_ortvalue_from_shape_and_type(spec.shape, element, "webgpu")
+        if isinstance(spec, onnxruntime.OrtValue):
+            shape, element = spec.shape(), spec.element_type()
+        else:
+            shape, element = spec.shape, np.dtype(spec.dtype).type
+        return self._session.create_ortvalue_from_shape_and_type(shape, element, "webgpu")
 
 
 def wait() -> None:
     """Returns once all sessions' queued work is done. Only a read-back waits, so this makes one."""
     _smallest_session().run(None, {"x": np.ones(1, np.float32)})
-
-
-def version() -> str:
-    return str(onnxruntime.__version__)
 
 
 @functools.cache

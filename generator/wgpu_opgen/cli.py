@@ -10,6 +10,10 @@ from .problems import SourceError
 
 COMMANDS = (
     "generate",
+    "lint",
+    "diff",
+    "test",
+    "tune",
     "schema",
 )
 

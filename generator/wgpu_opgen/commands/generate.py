@@ -9,27 +9,14 @@ from tqdm import tqdm
 
 from ..compiler import Result, compile_package
 from ..output import changes
+from .options import add_sources
 
 _QUIET_SECONDS = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser)
     add = parser.add_argument
-    add(
-        "sources",
-        nargs="*",
-        type=Path,
-        default=[Path("manifests")],
-        metavar="SOURCE",
-        help="a manifest, or a folder to search for manifest.json (default: manifests)",
-    )
-    add(
-        "--shaders",
-        type=Path,
-        default=Path("shaders"),
-        metavar="DIR",
-        help="where to look for a template that is not beside its manifest (default: shaders)",
-    )
     add(
         "--out",
         type=Path,

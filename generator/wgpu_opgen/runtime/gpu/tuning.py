@@ -8,7 +8,7 @@ from ..errors import ArgumentError
 from .adapters import logger
 from .device import Device, as_device
 
-_FORMAT = 1
+FORMAT = 1
 
 
 class Tuning(NamedTuple):
@@ -36,8 +36,8 @@ def load_tuning(path: str | os.PathLike[str] | None, *, device: Device | None = 
             saved = json.load(file)
     except (OSError, ValueError) as error:
         raise ArgumentError(f"cannot read the tuning {path}: {error}") from error
-    if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
-        raise ArgumentError(f"{path} is not a tuning of format {_FORMAT}")
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise ArgumentError(f"{path} is not a tuning of format {FORMAT}")
     ops = saved.get("ops")
     if not isinstance(ops, dict) or not all(isinstance(values, dict) for values in ops.values()):
         raise ArgumentError(f'{path}: "ops" must map each op id to its tunables')

@@ -1,0 +1,141 @@
+"""Times every op's bench.json beside a copy kernel, ONNX Runtime WebGPU and PyTorch."""
+
+import argparse
+import json
+import os
+import random
+import shlex
+import sys
+import time
+from contextlib import closing
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import wgpu_ops as ops
+from wgpu_opgen.problems import SourceError
+
+from .host_costs import SMALL_CALL
+from .job import Job
+from .report import progress_line, summary, write_report
+from .schedule import PEERS, Figures, Schedule
+from .selection import choices, plan_of, select_jobs
+from .targets import is_wrong
+
+FORMAT = 1
+_DISTRIBUTIONS = {"wgpu", "torch", "onnxruntime", "onnxruntime-ep-webgpu"}
+_HOST_BUDGET_FACTOR = 6
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--op", default="", metavar="REGEX", help="only ops whose id matches")
+    add("--case", default="", metavar="REGEX", help="only cases whose name matches")
+    add("--dtype", choices=["float32", "float16"], help="only cases of this dtype")
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all; may be none")
+    add(
+        "--try",
+        dest="settings",
+        action="extend",
+        type=choices,
+        default=[],
+        metavar="'NAME=A,B ...'",
+        help="also time each combination of these tunables, or of variant=ID or variant=all, "
+        "that changes the plan; may be repeated",
+    )
+    add("--passes", action="store_true", help="show the GPU time of each pass")
+    add("--host", action=argparse.BooleanOptionalAction, help="host costs (default: if unfiltered)")
+    add("--seed", type=int, default=random.randrange(10**6), help="of drawn sizes and data")
+    add("--seconds", type=float, default=0.05, help="for each timing (default: %(default)s)")
+    add("--max-bytes", type=int, metavar="N", help="shrink tensors to this, for a slow adapter")
+    add("--cores", type=int, default=os.cpu_count(), help="to compile and check on (default: all)")
+    add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
+    add("--report", type=Path, metavar="JSON", help="only write the report of earlier results")
+    options = parser.parse_args(arguments)
+    if options.host is None:
+        options.host = not (options.op or options.case or options.dtype or options.settings)
+    return options
+
+
+def main(arguments: list[str]) -> int:
+    options = parse(arguments)
+    options.out.mkdir(parents=True, exist_ok=True)
+    if options.report:
+        results = json.loads(options.report.read_text())
+    else:
+        results = measure(options, shlex.join(["python", "-m", "benchmarks", *arguments]))
+    write_report(results, options.out)
+    print(f"\n{summary(results)}\n\nResults, table and chart are in {options.out}")
+    return any(is_wrong(row["ours"]) for row in results["cases"])
+
+
+def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
+    start = time.perf_counter()
+    with closing(Schedule(options.peers, options.cores, options.seconds)) as schedule:
+        device = ops.default_device()
+        jobs = select_jobs(options, device.info)
+        if not jobs and not options.host:
+            raise ops.ArgumentError("no case matches")
+        installed = {
+            d.name: d.version for d in metadata.distributions() if d.name in _DISTRIBUTIONS
+        }
+        results: dict[str, Any] = {
+            "format": FORMAT,
+            "command": command,
+            "adapter": device.name,
+            "versions": dict(sorted(installed.items())),
+            "seed": options.seed,
+            "peers": options.peers,
+            "cases": [],
+        }
+        print(f"{len(jobs)} cases on {device.name}, seed {options.seed}", flush=True)
+
+        def save() -> None:
+            results["wall_seconds"] = round(time.perf_counter() - start)
+            partial = options.out / "results.partial"
+            partial.write_text(json.dumps(results))
+            partial.replace(options.out / "results.json")
+
+        results |= schedule.call("ours", "contestants:torch_device")
+        for job, figures in schedule.run(jobs):
+            results["cases"].append(_describe(job, device.info) | figures)
+            print(progress_line(results["cases"][-1], options.passes), flush=True)
+            save()
+        if options.host:
+            results["host"] = _host_costs(schedule, options)
+            save()
+    return results
+
+
+def _describe(job: Job, device: ops.DeviceInfo) -> dict[str, Any]:
+    plan, case = plan_of(job, device), job.case
+    return {
+        "op": job.op_name,
+        "case": case.name,
+        "dtype": case.dtype,
+        "shapes": {name: tensor.shape for name, tensor in case.inputs.items()},
+        "attributes": case.attributes,
+        "settings": job.settings,
+        "variant": plan and plan.variant,
+        "target": case.target,
+        "bytes": case.moved_bytes,
+        "largest_tensor_bytes": max(tensor.nbytes for tensor in case.tensors),
+    }
+
+
+def _host_costs(schedule: Schedule, options: argparse.Namespace) -> Figures:
+    budget = _HOST_BUDGET_FACTOR * options.seconds
+    calls = {
+        name: schedule.call(name, "contestants:time_small_call", name, SMALL_CALL, budget)
+        for name in ("ours", "ort", "eager")
+        if name == "ours" or name in options.peers
+    }
+    return {"call": calls, **schedule.call("ours", "host_costs:measure", budget)}
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except (ops.Error, SourceError) as error:
+        sys.exit(str(error))

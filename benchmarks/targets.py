@@ -1,0 +1,133 @@
+"""The speed targets, and whether a run's results meet them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import geometric_mean
+from typing import Any, NamedTuple
+
+Row = Mapping[str, Any]
+
+LARGE_BYTES = 64_000_000
+"""The bandwidth targets hold for cases with a tensor of this size."""
+SHARES_OF_COPY = {
+    "row": ("Rows up to 16,384 wide", 0.90),
+    "odd_row": ("Rows of odd width", 0.75),
+    "two_reads": ("Reductions that need two reads", 0.55),
+    "any": ("Any request", 0.35),
+}
+
+
+class Verdict(NamedTuple):
+    what: str
+    target: str
+    measured: str
+    met: bool | None
+    """None where there is no target."""
+
+
+def is_wrong(figures: Row) -> bool:
+    return "failure" in figures or figures["error"] > 1
+
+
+def share_of_copy(row: Row, contestant: str = "ours") -> float | None:
+    if "seconds" not in row.get(contestant, {}) or "seconds" not in row["ours"]:
+        return None
+    return float(row["ours"]["copy_seconds"] / row[contestant]["seconds"])
+
+
+def speedup(row: Row, peer: str) -> float | None:
+    if "seconds" not in row.get(peer, {}) or is_wrong(row["ours"]):
+        return None
+    return float(row[peer]["seconds"] / row["ours"]["seconds"])
+
+
+def share_needed(row: Row) -> float | None:
+    if row["target"] in SHARES_OF_COPY and row["largest_tensor_bytes"] >= LARGE_BYTES:
+        return SHARES_OF_COPY[row["target"]][1]
+    return None
+
+
+def reaches(row: Row, share: float) -> bool:
+    return not is_wrong(row["ours"]) and (share_of_copy(row) or 0) >= share
+
+
+def verdicts(results: Row) -> Iterator[Verdict]:
+    rows = [row for row in results["cases"] if not row["settings"]]
+    if rows:
+        right = sum(not is_wrong(row["ours"]) for row in rows)
+        yield Verdict(
+            "Results agree with float64", "all", f"{right} of {len(rows)}", right == len(rows)
+        )
+    yield from _bandwidth([row for row in rows if share_needed(row)])
+    yield from _against_onnx_runtime(rows)
+    if results.get("torch_device") == "cuda":
+        yield from _against_torch(rows)
+    yield from _host(results.get("host", {}))
+
+
+def _bandwidth(large: Sequence[Row]) -> Iterator[Verdict]:
+    for target, (what, needed) in SHARES_OF_COPY.items():
+        if rows := [row for row in large if target in (row["target"], "any")]:
+            met = sum(reaches(row, needed) for row in rows)
+            lowest = min(share_of_copy(row) or 0 for row in rows)
+            measured = f"{met} of {len(rows)} cases; lowest {lowest:.0%}"
+            yield Verdict(what, f"≥ {needed:.0%} of copy bandwidth", measured, met == len(rows))
+
+
+def _speedups(rows: Sequence[Row], peer: str) -> list[float]:
+    return [ratio for row in rows if (ratio := speedup(row, peer))]
+
+
+def _mean(what: str, ratios: Sequence[float], needed: float | None) -> Iterator[Verdict]:
+    if ratios:
+        mean = geometric_mean(ratios)
+        target = f"geometric mean ≥ {needed:g}x" if needed else "none"
+        measured = f"{mean:.2f}x over {len(ratios)} cases"
+        yield Verdict(what, target, measured, mean >= needed if needed else None)
+
+
+def _against_onnx_runtime(rows: Sequence[Row]) -> Iterator[Verdict]:
+    if ratios := _speedups(rows, "ort"):
+        what = "Against ONNX Runtime WebGPU"
+        yield from _mean(what, ratios, 3)
+        slower = sum(ratio < 1 for ratio in ratios)
+        yield Verdict(
+            what, "no case under 1x", f"{slower} under; lowest {min(ratios):.2f}x", not slower
+        )
+
+
+def _against_torch(rows: Sequence[Row]) -> Iterator[Verdict]:
+    moving = [row for row in rows if row["target"] != "compute"]
+    for peer, name, needed in (("eager", "PyTorch eager", 1.5), ("compiled", "torch.compile", 1)):
+        yield from _mean(f"Against {name}, memory-bound cases", _speedups(moving, peer), needed)
+        if len(moving) < len(rows):
+            yield from _mean(f"Against {name}, all cases", _speedups(rows, peer), None)
+    products = [row for row in rows if row["op"] == "MatMul" and row["dtype"] == "float32"]
+    yield from _mean("MatMul against cuBLAS in plain float32", _speedups(products, "eager"), 0.5)
+
+
+def _host(host: Row) -> Iterator[Verdict]:
+    calls = {name: f["seconds"] * 1e6 for name, f in host.get("call", {}).items() if "seconds" in f}
+    if "ours" in calls:
+        peers = {"ort": "ONNX Runtime", "eager": "PyTorch eager"}
+        beside = "".join(f"; {peers[name]} {calls[name]:.1f} µs" for name in peers if name in calls)
+        yield Verdict(
+            "A warm call on one row",
+            "≤ half of ONNX Runtime's",
+            f"{calls['ours']:.1f} µs{beside}",
+            calls["ours"] <= calls["ort"] / 2 if "ort" in calls else None,
+        )
+    if "failure" in host:
+        yield Verdict("Host costs", "measured", host["failure"], False)
+    elif host:
+        ms = {name: seconds * 1e3 for name, seconds in host.items() if name != "call"}
+        replay = ms["replay"] * 1e3
+        yield Verdict("Replay of a recording", "≤ 6 µs an op", f"{replay:.1f} µs", replay <= 6)
+        for what, ours, peer, needed in (
+            ("Upload of 64 MiB", "upload", "write_buffer", 1),
+            ("Read-back of 64 MiB", "read_back", "read_buffer", 3),
+        ):
+            ratio = ms[peer] / ms[ours]
+            measured = f"{ratio:.2f}x ({ms[ours]:.1f} ms against {ms[peer]:.1f} ms)"
+            yield Verdict(what, f"≥ {needed}x `{peer}`", measured, ratio >= needed)
+        measured = f"{ms['import']:.1f} ms"
+        yield Verdict("`import wgpu_ops`", "≤ 30 ms beyond wgpu", measured, ms["import"] <= 30)

@@ -1,0 +1,218 @@
+"""How an op's behaviour differs between two versions."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from ..runtime.bindings import Storage, Uniform
+from ..runtime.errors import PlanError
+from ..runtime.plan import Pass, Plan
+from ..runtime.shader import Template
+from ..runtime.values import plain
+from .probe import Probe
+from .search import Search, Trial
+from .shrinking import smallest
+from .subject import Outcome, Status, Subject
+
+KINDS = ("lost", "gained", "variant", "passes", "grid", "shader", "uniforms", "buffers", "outputs")
+_EXCERPT_LINES = 6
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    summary: str
+    example: Probe
+    before: str
+    after: str
+
+
+Key = tuple[Hashable, ...]
+"""A kind of change, and what tells it from others of that kind."""
+
+
+class Comparer:
+    def __init__(self, old: Subject, new: Subject, requests: int, seed: int) -> None:
+        self.old, self.new = old, new
+        self._examples: dict[Key, Probe] = {}
+        texts = [
+            {name: [text for _, text in t.lines] for name, t in (s.kernel.templates or {}).items()}
+            for s in (old, new)
+        ]
+        self._same_templates = {
+            name for name, text in texts[0].items() if texts[1].get(name) == text
+        }
+        self.search = Search([old, new], self._observe, seed)
+        self.search.run(requests)
+
+    def changes(self) -> list[Change]:
+        found = []
+        for key, probe in self._examples.items():
+
+            def shown(probe: Probe, key: Key = key) -> tuple[Outcome, Outcome] | None:
+                old, new = self.old.run(probe), self.new.run(probe)
+                return (old, new) if key in self._keys(old, new, key[0] == "shader") else None
+
+            example = smallest(self.old, probe, shown)
+            outcomes = shown(example)
+            assert outcomes
+            found.append(_change(key, example, *outcomes))
+        return sorted(found, key=lambda change: (KINDS.index(change.kind), change.summary))
+
+    def _observe(self, trial: Trial, is_new: bool) -> None:
+        old, new = trial.outcomes
+        for key in self._keys(old, new, render=is_new, known=self._examples):
+            self._examples.setdefault(key, trial.probe)
+
+    def _keys(self, old: Outcome, new: Outcome, render: bool, known: Any = ()) -> Iterator[Key]:
+        if old.plan and new.plan:
+            yield from self._plan_keys(old.plan, new.plan, render, known)
+        elif old.plan:
+            yield "lost", _cause(new, old.plan)
+        elif new.plan:
+            yield "gained", _cause(old, new.plan)
+
+    def _plan_keys(self, old: Plan, new: Plan, render: bool, known: Any) -> Iterator[Key]:
+        if _outputs(old) != _outputs(new):
+            yield ("outputs",)
+        if old.variant != new.variant:
+            yield "variant", old.variant, new.variant
+        elif len(old.passes) != len(new.passes):
+            yield "passes", new.variant
+        else:
+            for before, after in zip(old.passes, new.passes, strict=True):
+                where = new.variant, after.name
+                if before.dispatch != after.dispatch:
+                    yield "grid", *where
+                if not (before.runs and after.runs):
+                    continue
+                if _uniforms(before) != _uniforms(after):
+                    yield "uniforms", *where
+                if _buffers(before) != _buffers(after):
+                    yield "buffers", *where
+                if ("shader", *where) not in known and self._shaders_differ(before, after, render):
+                    yield "shader", *where
+
+    def _shaders_differ(self, old: Pass, new: Pass, render: bool) -> bool:
+        """Rendering is slow. Where the values are alike, it is done only if `render`."""
+        same_file = old.shader.template == new.shader.template
+        alike = same_file and _alike(_values(old), _values(new))
+        if isinstance(old.shader, Template):
+            return not alike
+        unedited = old.shader.template in self._same_templates and _values(old) == _values(new)
+        if alike and (unedited or not render):
+            return False
+        return _text(old) != _text(new)
+
+
+def _cause(refusal: Outcome, plan: Plan) -> Hashable:
+    if refusal.status is Status.UNSERVED:
+        return plan.variant
+    if refusal.selection:
+        return refusal.selection.declines[0].line
+    return re.sub(r"-?\d+\b(?<!float16)(?<!float32)", "N", refusal.error)
+
+
+def _values(step: Pass) -> dict[str, Any]:
+    return dict(step.shader.values) if isinstance(step.shader, Template) else vars(step.shader)
+
+
+def _alike(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether they are equal, but for values that have been renamed."""
+    if any(old[name] != new[name] for name in old.keys() & new.keys()):
+        return False
+    gone = Counter(repr(old[name]) for name in old.keys() - new.keys())
+    return gone == Counter(repr(new[name]) for name in new.keys() - old.keys())
+
+
+def _text(step: Pass) -> str:
+    if isinstance(step.shader, Template):
+        return "\n".join(
+            [step.shader.template, *(f"{k} = {v!r}" for k, v in _values(step).items())]
+        )
+    try:
+        return step.wgsl
+    except PlanError as error:
+        return str(error)
+
+
+def _outputs(plan: Plan) -> list[str]:
+    ranges = [
+        f"{name} in [{plain(low)}, {plain(high)})" for name, (low, high) in plan.ranges.items()
+    ]
+    return [f"{name}: {port.spec}" for name, port in plan.outputs.items()] + ranges
+
+
+def _uniforms(step: Pass) -> list[str]:
+    return [
+        f"{binding.name}.{name}: {field.type} = {plain(field.value)}"
+        for binding in step.bindings
+        if isinstance(binding, Uniform)
+        for name, field in binding.fields.items()
+    ]
+
+
+def _buffers(step: Pass) -> list[str]:
+    lines = [
+        f"{binding.declaration} is {binding.source.name}, {binding.source.nbytes} bytes"
+        + ", zeroed" * getattr(binding.source, "zeroed", False)
+        if isinstance(binding, Storage)
+        else binding.declaration
+        for binding in step.bindings
+    ]
+    lines += [f"skipped if {a} is {b}" for a, b in step.view_alias]
+    return lines + ["then submits"] * step.submit_after
+
+
+def _grid(step: Pass) -> str:
+    return " x ".join(map(str, step.dispatch))
+
+
+def _overview(outcome: Outcome) -> str:
+    if not outcome.plan:
+        return outcome.reason
+    passes = ", ".join(
+        f"{step.name} {_grid(step)}" for step in outcome.plan.passes[:_EXCERPT_LINES]
+    )
+    return f"{outcome.plan.variant} ({passes})"
+
+
+def _excerpts(old: list[str], new: list[str]) -> list[str]:
+    """The first lines that differ, on each side."""
+    edits = [edit for edit in SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal"]
+    sides = (
+        [line for _, start, end, _, _ in edits for line in old[start:end]],
+        [line for _, _, _, start, end in edits for line in new[start:end]],
+    )
+    return ["\n".join(map(str.strip, lines[:_EXCERPT_LINES])) or "(nothing)" for lines in sides]
+
+
+def _change(key: Key, example: Probe, old: Outcome, new: Outcome) -> Change:
+    kind = str(key[0])
+    sides = [_overview(old), _overview(new)]
+    if not (old.plan and new.plan):
+        summary = "some requests lose support" if old.plan else "some requests gain support"
+    elif kind == "variant":
+        summary = f"some requests go to {new.variant} instead of {old.variant}"
+    elif kind == "passes":
+        summary = f"{new.variant} runs other passes"
+    elif kind == "outputs":
+        summary = "outputs or allowed ranges differ"
+        sides = _excerpts(_outputs(old.plan), _outputs(new.plan))
+    else:
+        lines = {
+            "grid": lambda step: [_grid(step)],
+            "shader": lambda step: _text(step).splitlines(),
+            "uniforms": _uniforms,
+            "buffers": _buffers,
+        }[kind]
+        pairs = zip(old.plan.passes, new.plan.passes, strict=True)
+        described = ((lines(a), lines(b)) for a, b in pairs if b.name == key[2])
+        sides = _excerpts(*next((a, b) for a, b in described if a != b))
+        summary = (
+            f"{key[2]} in {new.variant} gets {'other' if kind[-1] == 's' else 'another'} {kind}"
+        )
+    return Change(kind, summary, example, *sides)

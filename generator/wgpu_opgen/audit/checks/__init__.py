@@ -1,0 +1,1 @@
+"""What lint looks for. Each check watches the search, and then says what it has seen."""

@@ -1,0 +1,285 @@
+"""Searches for requests that take every path through an op's selection.
+
+It works like a coverage-guided fuzzer. A request is kept if it made some comparison come out a new
+way, or land on its threshold, and new requests are made from those kept. One that a guard refuses
+is repaired from the operands that the guard compared.
+"""
+
+import heapq
+import itertools
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .mutation import Mutator
+from .probe import Probe
+from .profiles import DESKTOP, PLAIN
+from .repair import repairs, with_rank
+from .subject import Outcome, Status, Subject
+from .tracing import Comparison, sites
+
+Variants = tuple[str | None, ...]
+
+# An image, a batch of token vectors and a matrix, as models have them.
+_TYPICAL_SHAPES = ((32, 3, 224, 224), (32, 224, 224, 3), (8, 512, 768), (4096, 1024))
+_LARGEST = 2**30
+_REPAIR_STEPS = 24
+_PURSUED = 20
+_COMBINATIONS = 512
+_BASES_PER_COMBINATION = {Status.UNSERVED: 16, Status.BROKEN: 16}
+_LEAST_BASES = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    probe: Probe
+    outcomes: tuple[Outcome, ...]
+    """One for each subject."""
+
+    @property
+    def variants(self) -> Variants:
+        return tuple(outcome.variant for outcome in self.outcomes)
+
+    @property
+    def is_planned(self) -> bool:
+        return any(outcome.plan for outcome in self.outcomes)
+
+    def comparisons(self) -> Iterator[Comparison]:
+        return itertools.chain.from_iterable(outcome.trace for outcome in self.outcomes)
+
+    def held(self) -> set[int]:
+        return {site for site, _, _, holds in self.comparisons() if holds}
+
+
+class Search:
+    """Tries each request on all `subjects`, which are versions of one op. It is deterministic."""
+
+    def __init__(
+        self, subjects: Sequence[Subject], observe: Callable[[Trial, bool], None], seed: int = 0
+    ) -> None:
+        """`observe` is given each distinct request's trial, and whether it took a new path."""
+        self.kept: dict[Variants, list[Trial]] = defaultdict(list)
+        """The trials with a plan that took a new path, by their variants."""
+        self._subjects = subjects
+        self._observe = observe
+        self._random = random.Random(seed)
+        self._mutators = [Mutator(subject, self._random) for subject in subjects]
+        self._refused: list[Trial] = []
+        self._paths: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._aims = Counter[Hashable]()
+        self._seen: set[int] = set()
+        self._runs = 0
+
+    @property
+    def tried(self) -> int:
+        """How many distinct requests."""
+        return len(self._seen)
+
+    def run(self, requests: int) -> None:
+        """Tries this many at random, and every combination of dtypes and optional tensors."""
+        for mutator in self._mutators:
+            for probe in mutator.subject.examples():
+                self._try(probe)
+            for probe in self._first_guesses(mutator):
+                if self._runs < requests / 3:
+                    self._repaired(self._try(probe), effort=300)
+        self._wander(requests // 2)
+        for mutator in self._mutators:
+            self._try_combinations(mutator)
+        self._wander(self._runs + requests // 2)
+        for mutator in self._mutators:
+            self._pursue_losers(mutator, requests // 3)
+
+    def _try(self, probe: Probe) -> Trial:
+        self._runs += 1
+        trial = Trial(probe, tuple(subject.run(probe) for subject in self._subjects))
+        if (key := probe.key) not in self._seen:
+            self._seen.add(key)
+            known, paths = self._paths[trial.variants], _paths(trial)
+            if is_new := not paths <= known:
+                known |= paths
+                (self.kept[trial.variants] if trial.is_planned else self._refused).append(trial)
+            self._observe(trial, is_new)
+        return trial
+
+    def _first_guesses(self, mutator: Mutator) -> Iterator[Probe]:
+        subject = mutator.subject
+        required = [name for name, port in subject.stated.items() if not port.optional]
+        small = [(1,) * rank for rank in (3, 2, 4, 1)] + [(2, 6, 12), (2, 4, 6, 8), ()]
+        for shape in (small[0], *_TYPICAL_SHAPES, *small[1:]):
+            probe = Probe({}, {})
+            for name in required:
+                rank = subject.ranks.get(name, len(shape))
+                probe = mutator.with_port(probe, name, with_rank(shape, rank))
+            for parameter in subject.parameters.values():
+                if parameter.required:
+                    first = (1,) if parameter.kind in ("ints", "floats") else 1
+                    probe = probe.with_value(parameter.name, (parameter.values or [first])[0])
+            yield probe
+
+    def _wander(self, last_run: int) -> None:
+        while self._runs < last_run:
+            self._step()
+
+    def _pursue_losers(self, mutator: Mutator, effort: int) -> None:
+        """For each variant that has not won yet, varies the requests that come nearest to it."""
+        subject = mutator.subject
+        index = self._subjects.index(subject)
+
+        def has_won(variant: str) -> bool:
+            return any(variants[index] == variant for variants in self.kept)
+
+        def nearness(probe: Probe, variant: str) -> tuple[bool, int]:
+            outcome = subject.run(probe, variant)
+            return bool(outcome.plan), sum(holds for *_, holds in outcome.trace)
+
+        losers = [variant for variant in subject.definition.variants if not has_won(variant)]
+        planned = [trial.probe for trials in self.kept.values() for trial in trials]
+        for variant in losers if planned else ():
+            share = effort // len(losers)
+            sample = self._random.sample(planned, min(len(planned), share // 3 + 1))
+            nearest = [(nearness(probe, variant), probe) for probe in sample]
+            for _ in range(share):
+                if has_won(variant):
+                    break
+                nearest = heapq.nlargest(_PURSUED, nearest, key=lambda entry: entry[0])
+                probe = mutator.mutated(self._random.choice(nearest)[1])
+                if probe.key not in self._seen and probe.largest <= _LARGEST:
+                    self._try(probe)
+                    nearest.insert(0, (nearness(probe, variant), probe))
+
+    def _step(self) -> None:
+        mutator = self._random.choice(self._mutators)
+        if self.kept and (not self._refused or self._random.random() < 0.92):
+            parent = self._recent(self._random.choice(list(self.kept.values())))
+        else:
+            parent = self._recent(self._refused)
+        probe = parent.probe
+        if parent.is_planned and self._random.random() < 0.45 and (aim := self._aim(parent)):
+            probe = mutator.at_threshold(probe, aim)
+        else:
+            for _ in range(self._random.choice((1, 1, 1, 2, 3))):
+                probe = mutator.mutated(probe)
+        if probe.key in self._seen or probe.largest > _LARGEST:
+            self._runs += self._random.random() < 0.1  # An op may have few requests in all.
+        elif not (trial := self._try(probe)).is_planned and self._random.random() < 0.3:
+            self._repaired(trial, effort=40, parent=parent)
+
+    def _recent(self, trials: Sequence[Trial]) -> Trial:
+        """Later ones are likelier, since they have come further."""
+        return trials[int(len(trials) * self._random.random() ** 0.6)]
+
+    def _aim(self, trial: Trial) -> Comparison | None:
+        """A comparison to move towards: one seldom aimed at, or one that the versions differ in."""
+        numeric = [c for c in trial.comparisons() if _is_finite(c[1]) and _is_finite(c[2])]
+        counts = Counter((sites[site].is_ordering, *rest) for site, *rest in numeric)
+        changed = [
+            c for c in numeric if counts[sites[c[0]].is_ordering, *c[1:]] % len(self._subjects)
+        ]
+        if changed and self._random.random() < 0.7:
+            numeric = changed
+        elif self._random.random() < 0.9:
+            numeric = [comparison for comparison in numeric if sites[comparison[0]].is_ordering]
+        if not numeric:
+            return None
+        aim = min(
+            self._random.choices(numeric, k=3), key=lambda c: self._aims[trial.variants, c[0]]
+        )
+        self._aims[trial.variants, aim[0]] += 1
+        return aim
+
+    def _repaired(self, trial: Trial, effort: int, parent: Trial | None = None) -> Trial:
+        """Takes any repair after which more comparisons hold, until there is a plan."""
+        last_run = self._runs + effort
+        held_before = parent.held() if parent and parent.is_planned else set()
+        for _ in range(_REPAIR_STEPS):
+            if trial.is_planned:
+                break
+            failed = [comparison for comparison in trial.comparisons() if not comparison[3]]
+            broken = [comparison for comparison in failed if comparison[0] in held_before]
+            candidates = (
+                probe
+                for comparison in broken[:2] + failed[:-4:-1] + failed[:3]
+                for probe in repairs(self._subjects[-1], trial.probe, comparison)
+                if probe.key not in self._seen
+            )
+            affordable = itertools.takewhile(lambda _: self._runs < last_run, candidates)
+            score = len(trial.held())
+            better = (
+                t for t in map(self._try, affordable) if t.is_planned or len(t.held()) > score
+            )
+            if (following := next(better, None)) is None:
+                break
+            trial = following
+        return trial
+
+    def _try_combinations(self, mutator: Mutator) -> None:
+        subject = mutator.subject
+        index = self._subjects.index(subject)
+        bases = self._bases(mutator)
+        optional = [name for name, port in subject.stated.items() if port.optional]
+        optional += subject.optional_outputs
+        used = {port.dtype for port in subject.stated.values()}
+        types = {name: dtypes for name, dtypes in subject.definition.types.items() if name in used}
+        for choice in self._some_of([*types.values(), *[(False, True)] * len(optional)]):
+            absent = [
+                name for name, kept in zip(optional, choice[len(types) :], strict=True) if not kept
+            ]
+            for profile in (PLAIN, DESKTOP):
+                for count, base in enumerate(bases, 1):
+                    probe = replace(base, profile=profile).without(*absent)
+                    for variable, dtype in zip(types, choice, strict=False):
+                        probe = mutator.with_dtype(probe, variable, str(dtype))
+                    status = self._try(probe).outcomes[index].status
+                    if count >= _BASES_PER_COMBINATION.get(status, _LEAST_BASES):
+                        break
+
+    def _bases(self, mutator: Mutator) -> list[Probe]:
+        """Small requests that have a plan, each made up to have every optional tensor."""
+
+        def fullness(probe: Probe) -> tuple[int, bool, int]:
+            return -len(probe.shapes) - len(probe.outputs), 0 in probe.sizes, probe.largest
+
+        ranked = [sorted((t.probe for t in trials), key=fullness) for trials in self.kept.values()]
+        # From the smallest up, since a size of 1 often has a variant of its own.
+        spread = (
+            probes[index * index]
+            for probes in ranked
+            for index in range(4)
+            if index * index < len(probes)
+        )
+        bases = sorted(spread, key=lambda probe: fullness(probe)[:2])
+        made_up = []
+        for probe in bases:
+            for name in mutator.subject.stated:
+                if name not in probe.shapes:
+                    probe = mutator.with_port(probe, name, mutator.shapes_for(probe, name)[0])
+            made_up.append(replace(probe, outputs=frozenset(mutator.subject.optional_outputs)))
+        return list({probe.key: probe for probe in made_up}.values())
+
+    def _some_of(self, options: Sequence[Sequence[object]]) -> Iterable[Sequence[object]]:
+        if math.prod(map(len, options)) <= _COMBINATIONS:
+            return itertools.product(*options)
+        return ([self._random.choice(o) for o in options] for _ in range(_COMBINATIONS))
+
+
+def _is_finite(value: object) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def _paths(trial: Trial) -> set[Hashable]:
+    paths: set[Hashable] = {(site, holds) for site, _, _, holds in trial.comparisons()}
+    probe = trial.probe
+    if trial.is_planned:
+        paths |= {
+            (site, "at", left - right)
+            for site, left, right, _ in trial.comparisons()
+            if sites[site].is_ordering and left - right in (-1, 0, 1)
+        }
+        # The more sizes differ, the more freely each can be changed.
+        paths |= {("distinct", len(probe.sizes)), ("bits", probe.largest.bit_length() // 3)}
+        paths |= {probe.profile, *probe.dtypes.items(), *probe.outputs}
+    paths.add(("ports", len(probe.shapes), len(probe.outputs)))
+    return paths

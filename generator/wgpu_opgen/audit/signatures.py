@@ -1,0 +1,53 @@
+"""How an op's interface differs between two versions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..runtime.definition import Definition, Input, Output, Parameter
+from ..runtime.wording import listed
+
+_PARTS = {
+    "inputs": "input",
+    "outputs": "output",
+    "attributes": "attribute",
+    "args": "argument",
+    "tunables": "tunable",
+}
+
+
+def signature_changes(old: Definition, new: Definition) -> Iterator[str]:
+    for part, what in _PARTS.items():
+        before, after = ({p.name: _facts(d, p) for p in getattr(d, part)} for d in (old, new))
+        yield from (f"{what} {name} is removed" for name in before if name not in after)
+        for name, facts in after.items():
+            if name not in before:
+                yield f"{what} {name} is added"
+                continue
+            for fact, value in facts.items():
+                if value != before[name][fact]:
+                    yield f"{what} {name}: {fact} was {before[name][fact]}, is {value}"
+        # Inputs are passed, and outputs returned, by position.
+        moved = any(list(before).index(k) != list(after).index(k) for k in before if k in after)
+        if moved and part in ("inputs", "outputs"):
+            yield f"the order of {part} was {', '.join(before)}; is {', '.join(after)}"
+    yield from (f"variant {name} is removed" for name in old.variants if name not in new.variants)
+    yield from (f"variant {name} is added" for name in new.variants if name not in old.variants)
+
+
+def _facts(definition: Definition, item: Input | Output | Parameter) -> dict[str, Any]:
+    if isinstance(item, Parameter):
+        return {
+            "type": item.kind,
+            "default": "none" if item.default is None else repr(item.default),
+            "presence": "required" if item.required else "optional",
+            "value": "any" if item.values is None else listed(sorted(map(repr, item.values))),
+        }
+    held = (
+        item.storage,
+        *((item.narrowing, item.packed and "packed") if isinstance(item, Input) else ()),
+    )
+    return {
+        "dtype": listed(sorted(definition.allowed_dtypes(item))),
+        "presence": "optional" if item.optional else "required",
+        "storage": ", ".join(fact for fact in held if fact) or "plain",
+    }

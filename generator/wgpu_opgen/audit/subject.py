@@ -1,0 +1,175 @@
+"""An op under audit: its manifest, and its generated code ready to be probed."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from enum import Enum
+from pathlib import Path
+
+from ..cases.case import Case
+from ..cases.files import read_benchmarks, read_tests
+from ..model import Kernel
+from ..problems import Problem
+from ..reading.kernel import read_kernel
+from ..runtime.definition import Definition, Input, Output, Parameter
+from ..runtime.errors import ArgumentError, Error
+from ..runtime.explanation import Explanation
+from ..runtime.plan import Plan
+from ..runtime.planning import make_settings, select
+from ..runtime.request import Request, Settings
+from ..runtime.selection import Selection
+from ..runtime.spec import TensorSpec
+from ..runtime.values import EVALUATION_ERRORS
+from ..syntax.nodes import Const, Expr, Source
+from ..temporary import temporary_package
+from . import tracing
+from .probe import MAX_RANK, Probe
+from .profiles import DESKTOP, PROFILES
+
+
+class Status(Enum):
+    PLANNED = "a variant gave a plan"
+    REFUSED = "the op's signature or its own guards do not admit the request"
+    UNSERVED = "the op's guards hold, but no variant's do"
+    BROKEN = "the chosen variant gave no plan that can run"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    trace: list[tracing.Comparison]
+    selection: Selection | None = None
+    error: str = ""
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.selection.plan if self.selection else None
+
+    @property
+    def variant(self) -> str | None:
+        return self.plan.variant if self.plan else None
+
+    @property
+    def reason(self) -> str:
+        """Why there is no plan. Slow."""
+        return str(Explanation.of(self.selection).common_cause()) if self.selection else self.error
+
+
+class Subject:
+    def __init__(self, kernel: Kernel, definition: Definition) -> None:
+        self.kernel = kernel
+        self.manifest = manifest = kernel.manifest
+        self.definition = definition
+        self.parameters: dict[str, Parameter] = {
+            parameter.name: parameter for parameter in (*definition.attributes, *definition.args)
+        }
+        self.ports: list[Input | Output] = [*definition.inputs, *definition.outputs]
+        self.inputs = {port.name: port for port in definition.inputs}
+        outputs = zip(manifest.outputs, definition.outputs, strict=True)
+        self.stated: dict[str, Input | Output] = self.inputs | {
+            port.name: port
+            for source, port in outputs
+            if port.name not in self.inputs and (not source.shape or self._dtype_is_open(port))
+        }
+        """The ports whose shape and dtype a request gives."""
+        self.optional_outputs = [
+            port.name
+            for port in definition.outputs
+            if port.optional and port.name not in self.stated
+        ]
+        sources = (*manifest.inputs, *manifest.outputs)
+        self.ranks = {
+            port.name: rank
+            for source, port in zip(sources, self.ports, strict=True)
+            if (rank := _constant(source.rank)) is not None
+        }
+        """The ranks that the manifest gives as numbers."""
+        self._attributes = {parameter.name for parameter in definition.attributes}
+
+    def _dtype_is_open(self, port: Output) -> bool:
+        settled = port.dtype_attribute or any(i.dtype == port.dtype for i in self.definition.inputs)
+        return not settled and len(self.definition.allowed_dtypes(port)) > 1
+
+    def run(self, probe: Probe, variant: str | None = None) -> Outcome:
+        tracing.trace = []
+        trace = tracing.trace
+        try:
+            settings, request = self._request(probe, variant)
+            selection = select(self.definition, settings, request, PROFILES[probe.profile])
+        except ArgumentError as error:
+            return Outcome(Status.REFUSED, trace, error=str(error))
+        except (Error, *EVALUATION_ERRORS) as error:
+            tracing.trace = []
+            status = Status.BROKEN if self._fits(probe) else Status.REFUSED
+            return Outcome(status, trace, error=str(error))
+        tracing.trace = []
+        if selection.plan:
+            return Outcome(Status.PLANNED, trace, selection)
+        unserved = selection.declines[0].variant is not None and self._fits(probe)
+        return Outcome(Status.UNSERVED if unserved else Status.REFUSED, trace, selection)
+
+    def examples(self) -> Iterator[Probe]:
+        """The cases of test.json and bench.json."""
+        benchmarks = read_benchmarks(self.manifest, self.definition).cases
+        yield from map(self._probe_of, read_tests(self.manifest, self.definition))
+        yield from (replace(self._probe_of(case), profile=DESKTOP) for case in benchmarks)
+
+    def _probe_of(self, case: Case) -> Probe:
+        tensors = {k: t for k, t in {**case.outputs, **case.inputs}.items() if k in self.stated}
+        values = {**case.attributes, **case.args}
+        return Probe(
+            {name: tensors[name].shape for name in self.stated if name in tensors},
+            {name: tensor.dtype for name, tensor in tensors.items()},
+            frozenset(case.outputs).intersection(self.optional_outputs),
+            {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()},
+        )
+
+    def _request(self, probe: Probe, variant: str | None) -> tuple[Settings, Request]:
+        for name in probe.values.keys() - self.parameters.keys():
+            raise ArgumentError(f"there is no attribute or argument {name}")
+        attributes = {k: v for k, v in probe.values.items() if k in self._attributes}
+        specs = {k: TensorSpec(shape, probe.dtypes[k]) for k, shape in probe.shapes.items()}
+        inputs = {name: specs.pop(name) for name in self.inputs if name in specs}
+        for name in specs.keys() - {port.name for port in self.definition.outputs}:
+            raise ArgumentError(f"there is no input {name}")
+        request = Request(
+            inputs,
+            {**dict.fromkeys(probe.outputs), **specs},
+            {k: v for k, v in probe.values.items() if k not in self._attributes},
+        )
+        return make_settings(self.definition, attributes, None, variant), request
+
+    def _fits(self, probe: Probe) -> bool:
+        """Whether the device could hold the request's own tensors. If not, nothing can serve it."""
+        device = PROFILES[probe.profile]
+        with suppress(Error):
+            call = self.definition.call(self.definition, *self._request(probe, None), device)
+            ports = [getattr(call, port.name) for port in self.ports]
+            limit = device.limits.max_storage_buffer_binding_size
+            has_f16 = "shader-f16" in device.features
+            return all(
+                port.nbytes <= limit and (has_f16 or port.dtype != "float16")
+                for port in ports
+                if port.present
+            )
+        return False
+
+
+def _constant(rank: Expr | None) -> int | None:
+    match rank:
+        case Const(int(value)) | Source(Const(int(value))) if 0 <= value <= MAX_RANK:
+            return value
+    return None
+
+
+@contextmanager
+def open_subject(manifest: Path, shaders: Path | None) -> Iterator[Subject]:
+    """Generates the op. With `shaders` None, that is without its templates."""
+    with temporary_package([manifest], shaders) as package:
+        problems: list[Problem] = []  # Generating has shown that there are none.
+        kernel = read_kernel(manifest, shaders, problems)
+        op_class = package.load(kernel.manifest.id)
+        module = sys.modules[op_class.__module__]
+        tracing.instrument(module)
+        yield Subject(kernel, getattr(module, op_class.__name__).definition)

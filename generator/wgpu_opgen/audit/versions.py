@@ -1,0 +1,62 @@
+"""One version of a project's sources: a folder, or a git revision."""
+
+import io
+import subprocess
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..model import Kernel
+from ..problems import Place, Problem, SourceError, fatal
+from ..reading.files import find_manifests
+from ..reading.kernel import read_kernel
+
+
+@dataclass(frozen=True)
+class Source:
+    manifest: Path
+    shaders: Path | None
+    digests: dict[str, str]
+    """Of the files that are compiled."""
+
+
+@contextmanager
+def sources_of(version: str, shaders: Path | None) -> Iterator[dict[str, Source]]:
+    """Each op by its id. `shaders` is looked for in the version first; None means no templates."""
+    if Path(version).exists():
+        yield _read(Path(version), shaders)
+        return
+    command = ["git", "archive", "--format=zip", "--end-of-options", version]
+    archive = subprocess.run(command, capture_output=True, check=False)
+    if archive.returncode:
+        reason = archive.stderr.decode(errors="replace").strip()
+        raise fatal(Place(Path(version)), f"is neither a folder nor a git revision ({reason})")
+    with tempfile.TemporaryDirectory() as temporary:
+        # So that a message about one of its files says which version that is.
+        folder = Path(temporary, "".join(c if c.isalnum() else "_" for c in version))
+        zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)
+        yield _read(folder, shaders)
+
+
+def _read(root: Path, shaders: Path | None) -> dict[str, Source]:
+    if shaders and (root / shaders).is_dir():
+        shaders = root / shaders
+    problems: list[Problem] = []
+    sources: dict[str, Source] = {}
+    for path in find_manifests([root / "manifests" if (root / "manifests").is_dir() else root]):
+        kernel = read_kernel(path, shaders, problems)
+        source = Source(path, shaders, _compiled_digests(kernel))
+        if (first := sources.setdefault(kernel.manifest.id, source)) is not source:
+            problems.append(
+                Problem(Place(path), f"{kernel.manifest.id} is also in {first.manifest}")
+            )
+    if problems:
+        raise SourceError(problems)
+    return sources
+
+
+def _compiled_digests(kernel: Kernel) -> dict[str, str]:
+    return {k: v for k, v in kernel.digests.items() if k not in ("test.json", "bench.json")}

@@ -1,0 +1,69 @@
+"""Calls an op of a generated package as a case says."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+from .case import Case, CaseTensor
+
+
+class Caller:
+    """The case's op, constructed. `settings` may override its `tunables` or force a `variant`."""
+
+    def __init__(
+        self,
+        package: ModuleType,
+        op_id: str,
+        case: Case,
+        tunables: Mapping[str, Any] | None = None,
+        variant: str | None = None,
+    ) -> None:
+        self.package = package
+        self.case = case
+        self.op = package.load(op_id)(
+            **case.attributes, tunables={**case.tunables, **(tunables or {})}, variant=variant
+        )
+        self._outputs = [
+            port.name
+            for port in self.op.definition.outputs
+            if port.optional and port.name in case.outputs
+        ]
+        stated = {
+            name: self._spec(tensor) for name, tensor in case.outputs.items() if tensor.stated
+        }
+        self._arguments = {**case.args, **({"out": stated} if stated else {})}
+
+    def plan(self, device_info: object) -> Any:
+        specs = {name: self._spec(tensor) for name, tensor in self.case.inputs.items()}
+        return self.op.plan(**specs, outputs=self._outputs, device=device_info, **self._arguments)
+
+    def __call__(self, inputs: Mapping[str, Any]) -> object:
+        """The plainest call that gives the case's outputs, for timing."""
+        if self._outputs:
+            return self.op.run(**inputs, outputs=self._outputs, **self._arguments)
+        return self.op(**inputs, **self._arguments)
+
+    def results(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """The outputs that are present, by name."""
+        result = self.op.run(**inputs, outputs=self._outputs, **self._arguments)
+        tensors = {port.name: getattr(result, port.name) for port in self.op.definition.outputs}
+        return {name: tensor for name, tensor in tensors.items() if tensor is not None}
+
+    def _spec(self, tensor: CaseTensor) -> object:
+        return self.package.TensorSpec(tensor.shape, tensor.dtype)
+
+
+def with_outputs(case: Case, plan: Any) -> Case:
+    """The case with every output that `plan` has."""
+    planned = {name: CaseTensor(port.shape, port.spec.dtype) for name, port in plan.outputs.items()}
+    return replace(case, outputs={name: case.outputs.get(name, t) for name, t in planned.items()})
+
+
+def work_of(plan: Any) -> tuple[object, ...]:
+    """Equal for two plans of one request that have the GPU do the same."""
+    return tuple(
+        (step.wgsl, step.dispatch, *(getattr(binding, "data", None) for binding in step.bindings))
+        for step in plan.passes
+        if step.runs
+    )

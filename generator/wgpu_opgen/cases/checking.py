@@ -1,0 +1,84 @@
+"""Runs a test case, and compares its results with the expected values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+
+from . import data
+from .calling import Caller
+from .case import TOLERANCES, Case, CaseTensor, Tolerance
+
+Status = Literal["passed", "ran", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    """"ran" is for a case that has no expected values."""
+    variant: str | None = None
+    reason: str = ""
+
+
+def run_case(
+    package: ModuleType,
+    op_id: str,
+    case: Case,
+    device: Any,
+    tunables: Mapping[str, Any] | None = None,
+) -> Outcome:
+    needed = {*case.features, *("shader-f16" for t in case.tensors if t.dtype == "float16")}
+    if missing := sorted(needed - device.info.features):
+        return Outcome("skipped", reason=f"the device lacks {', '.join(missing)}")
+    if case.skip:
+        return Outcome("skipped", reason=case.skip)
+    try:
+        caller = Caller(package, op_id, case, tunables)
+        variant = caller.plan(device).variant
+        inputs = {
+            name: package.tensor(data.values(tensor), tensor.dtype, device=device)
+            for name, tensor in case.inputs.items()
+        }
+        results = {name: np.asarray(tensor) for name, tensor in caller.results(inputs).items()}
+    except package.Error as error:
+        return Outcome("failed", reason=str(error))
+    faults = [
+        f"{name} {fault}"
+        for name, expected in case.outputs.items()
+        if (fault := _fault(results[name], expected))
+    ]
+    if case.variant not in (None, variant):
+        faults.append(f"selected the variant {variant}, not {case.variant}")
+    if faults:
+        return Outcome("failed", variant, "; ".join(faults))
+    checked = any(tensor.data for tensor in case.outputs.values())
+    return Outcome("passed" if checked else "ran", variant)
+
+
+def _fault(actual: data.Array, expected: CaseTensor) -> str | None:
+    if (actual.shape, actual.dtype.name) != (expected.shape, expected.dtype):
+        return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+    if expected.data is None:
+        return None
+    unrounded = replace(expected, dtype="float64") if expected.dtype in TOLERANCES else expected
+    return mismatch(actual, data.values(unrounded), expected.tolerance)
+
+
+def mismatch(actual: data.Array, expected: data.Array, tolerance: Tolerance) -> str | None:
+    """Says where two arrays differ. A NaN or an infinity matches only its like."""
+    with np.errstate(all="ignore"):
+        right = actual == expected.astype(actual.dtype)
+        # Floats cannot tell neighbouring 64-bit integers apart, so exact means equal.
+        if actual.dtype.kind == "f" or tolerance != Tolerance():
+            right |= np.isclose(
+                actual.astype(float), expected, tolerance.relative, tolerance.absolute, True
+            )
+    if right.all():
+        return None
+    first = tuple(map(int, np.argwhere(~right)[0]))
+    return (
+        f"is wrong in {np.count_nonzero(~right)} of {right.size} values: "
+        f"at {list(first)} it is {actual[first]!s}, not {expected[first]!s}"
+    )

@@ -1,0 +1,49 @@
+"""Scales a benchmark case down, for an adapter that is small or slow."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .case import Case, CaseTensor
+
+
+def shrunk(case: Case, max_bytes: int, is_valid: Callable[[Case], bool]) -> Case:
+    """Halves sizes, the largest first, until no tensor is over `max_bytes` or none can be halved.
+
+    Equal sizes are taken to be one and the same, and so are halved together.
+    """
+    while True:
+        sizes = {size for t in case.tensors if t.nbytes > max_bytes for size in t.shape if size > 1}
+        candidates = (_halved(case, size) for size in sorted(sizes, reverse=True))
+        smaller = next(filter(is_valid, candidates), None)
+        if smaller is None:
+            return case
+        case = smaller
+
+
+def _halved(case: Case, size: int) -> Case:
+    # A size keeps its remainder by four, which decides whether it is read in vectors.
+    half = size // 8 * 4 + size % 4 if size >= 8 else size // 2
+
+    def resized(tensors: Mapping[str, CaseTensor]) -> dict[str, CaseTensor]:
+        return {name: _resized(tensor, size, half) for name, tensor in tensors.items()}
+
+    return replace(
+        case, inputs=resized(case.inputs), outputs=resized(case.outputs), stated_bytes=None
+    )
+
+
+def _resized(tensor: CaseTensor, old: int, new: int) -> CaseTensor:
+    data = tensor.data
+    if data and data["kind"] == "integers" and data["high"] in (old, old + 1):
+        high = data["high"] - old + new  # Indices and lengths follow what they count.
+        data = {**data, "low": min(data["low"], high - 1), "high": high}
+    return replace(tensor, shape=tuple(new if s == old else s for s in tensor.shape), data=data)
+
+
+def unlimited(device_info: Any) -> Any:
+    """The device as if its buffers could have any size, to plan a case before it is shrunk."""
+    limits = replace(
+        device_info.limits, max_buffer_size=2**40, max_storage_buffer_binding_size=2**40
+    )
+    return replace(device_info, limits=limits)

@@ -1,0 +1,51 @@
+"""Arguments that several commands take."""
+
+import argparse
+from pathlib import Path
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="*",
+        type=Path,
+        default=[Path("manifests")],
+        metavar="SOURCE",
+        help="a manifest, or a folder to search for manifest.json (default: manifests)",
+    )
+    add_shaders(parser)
+
+
+def add_shaders(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--shaders",
+        type=Path,
+        default=Path("shaders"),
+        metavar="DIR",
+        help="where to look for a template that is not beside its manifest (default: shaders)",
+    )
+
+
+def add_adapter(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--adapter", metavar="NAME", help="part of an adapter's name (default: wgpu's choice)"
+    )
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be 1 or more, got {text}")
+    return int(text)
+
+
+def add_search(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--plan-only", action="store_true", help="selection and planning only, with no templates")
+    add(
+        "--requests",
+        type=positive,
+        default=10_000,
+        metavar="N",
+        help="about how many to try on each op (default: %(default)s)",
+    )
+    add("--seed", type=int, default=0, help="of the search (default: %(default)s)")

@@ -1,0 +1,109 @@
+"""Find the fastest tunables for this adapter, and save them for load_tuning.
+
+Sweeps the tunableSpace of each op's bench.json over its cases, one tunable after another. A value
+is kept only if it is faster, passes test.json, and gives the results of the defaults.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..cases.files import read_benchmarks, read_tests
+from ..cases.tuning import Trial, Tuner
+from ..problems import Place, fatal
+from ..reading.files import parse_json, read_text
+from ..runtime.errors import Error
+from ..runtime.gpu.tuning import FORMAT
+from ..runtime.public import Device
+from ..temporary import read_manifests, temporary_package
+from .options import add_adapter, add_sources, positive
+
+_SOFTWARE_ADAPTER_BYTES = 2**20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser)
+    add_adapter(parser)
+    add = parser.add_argument
+    add(
+        "--out",
+        type=Path,
+        default=Path("tuning.json"),
+        metavar="FILE",
+        help="other ops in it are kept (default: tuning.json)",
+    )
+    add("--case", default="", metavar="TEXT", help="only cases whose name contains this")
+    add("--seconds", type=float, default=0.1, help="for each timing (default: %(default)s)")
+    add(
+        "--max-bytes",
+        type=positive,
+        metavar="N",
+        help="shrink tensors to this (default: the binding limit; 1 MiB on a software adapter)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        device = Device.open(arguments.adapter)
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    saved = _earlier_tuning(arguments.out, device.name)
+    max_bytes = device.info.limits.max_storage_buffer_binding_size
+    if device.info.adapter_info.is_fallback_adapter:
+        max_bytes = _SOFTWARE_ADAPTER_BYTES
+    tuned = 0
+    with temporary_package(arguments.sources, arguments.shaders) as package:
+        for manifest in read_manifests(arguments.sources):
+            definition = package.load(manifest.id).definition
+            benchmarks = read_benchmarks(manifest, definition)
+            if not benchmarks.tunable_space:
+                print(f"{manifest.id}: no tunableSpace")
+                continue
+            print(manifest.id, flush=True)
+            tests = read_tests(manifest, definition)
+            tuner = Tuner(package, manifest.id, device, tests, arguments.seconds)
+            for case in (case for case in benchmarks.cases if arguments.case in case.name):
+                try:
+                    tuner.add_case(case, arguments.max_bytes or max_bytes)
+                except Error as error:
+                    print(f"  left out {case.name}: {str(error).splitlines()[0]}")
+            if not tuner.cases:
+                print("  no case to time")
+                continue
+            for tunable, values in benchmarks.tunable_space.items():
+                for trial in tuner.sweep(tunable, values):
+                    print(f"  {_describe(trial)}", flush=True)
+            saved["ops"][manifest.id] = tuner.chosen
+            _save(saved, arguments.out)
+            tuned += 1
+    print(f"saved the tuning for {device.name} in {arguments.out}" if tuned else "nothing to tune")
+    return int(not tuned)
+
+
+def _earlier_tuning(path: Path, adapter: str) -> dict[str, Any]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        return {"format": FORMAT, "adapter": adapter, "ops": {}}
+    match saved := parse_json(read_text(path), path):
+        case {"format": version, "adapter": earlier, "ops": dict()} if version == FORMAT:
+            if earlier != adapter:
+                raise fatal(Place(path), f"holds a tuning for {earlier}; choose another --out")
+            return dict(saved)
+    raise fatal(Place(path), f"is not a tuning of format {FORMAT}; choose another --out")
+
+
+def _save(tuning: dict[str, Any], path: Path) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(json.dumps(tuning, indent=2) + "\n", encoding="utf-8")
+    partial.replace(path)
+
+
+def _describe(trial: Trial) -> str:
+    setting = f"{trial.tunable}={trial.value}"
+    if trial.fault:
+        return f"{setting}: rejected, {trial.fault}"
+    cases = f"{trial.cases} case{'s' * (trial.cases != 1)}"
+    return f"{setting}: {trial.speedup:.2f}x as fast on {cases}{', chosen' * trial.chosen}"
