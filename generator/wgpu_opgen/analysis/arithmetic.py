@@ -8,7 +8,7 @@ from ..runtime import filters, values
 from ..syntax import types
 from ..syntax.nodes import Binary, Const, Expr, Text, Unary
 from ..syntax.types import Kind, Type
-from .constants import UNDEFINED, apply, folded, literal
+from .constants import UNDEFINED, apply, folded, is_literally, literal
 
 _NATIVE = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
@@ -47,6 +47,8 @@ def arithmetic(op: str, left: Expr, right: Expr) -> Expr:
         return apply(values.add, types.ANY, left, right)
 
     left, right = as_number(left), as_number(right)
+    if op == "*" and is_literally(right, 1) and not left.type.missing:
+        return left
     result = number_type(left, right)
     if op in _NATIVE:
         # A product of floats can overflow; one of ints cannot.

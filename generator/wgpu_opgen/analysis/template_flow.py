@@ -21,6 +21,8 @@ class Knowledge:
     reassigned: set[Symbol] = field(default_factory=set)
     omitted: set[Symbol] = field(default_factory=set)
     """Parameters that some call leaves out."""
+    escaping: set[Symbol] = field(default_factory=set)
+    """Namespaces that are used as a whole. Any other becomes one variable for each member."""
     changed: bool = False
 
     def symbol(self, owner: Hashable, name: str) -> Symbol:
@@ -72,6 +74,7 @@ class Frame:
     names: dict[str, Symbol] = field(default_factory=dict)
     macros: dict[str, DefinedMacro] = field(default_factory=dict)
     constants: dict[Symbol, Expr] = field(default_factory=dict)
+    namespaces: dict[Symbol, dict[str, Symbol]] = field(default_factory=dict)
     loop: Symbol | None = None
 
     def outwards(self) -> Iterator["Frame"]:

@@ -84,6 +84,8 @@ class TemplateResolver(Resolver):
                 if key not in _LOOP_MEMBERS:
                     return self.report(node, f"loop.{key} is not supported")
                 return Attribute(loop, key, type=_LOOP_MEMBERS[key])
+            case Member(owner, Const(str(key))) if variable := self.namespace_member(owner, key):
+                return ref(variable)
             case Call("method", "cycle", [Name("loop"), _, *_]) if loop := self._loop():
                 choices = list_of(*map(self.resolve, node.arguments[1:]))
                 position = Attribute(loop, "index0", type=types.SIZE)
@@ -115,20 +117,38 @@ class TemplateResolver(Resolver):
                 return ref(frame.loop)
         return None
 
-    def read(self, name: str, node: Expr, innermost: Frame | None) -> Expr:
-        """The value of `name` as the scope `innermost` sees it."""
+    def _variable(self, name: str, innermost: Frame | None) -> tuple[Frame, Symbol] | None:
         for frame in innermost.outwards() if innermost else ():
             symbol = frame.names.get(name)
             in_this_function = frame.function is self.frame.function
-            if symbol is None or (in_this_function and symbol not in self.flow.possibly):
-                continue
-            self.capture(symbol)
-            if symbol in frame.constants and symbol in self.flow.surely:
-                settled = symbol not in self.knowledge.reassigned
-                if in_this_function or (settled and symbol not in self.knowledge.read_unassigned):
-                    return frame.constants[symbol] if settled else ref(symbol)
-            return ref(symbol)
-        return self.look_up((name,), node)
+            if symbol and (symbol in self.flow.possibly or not in_this_function):
+                self.capture(symbol)
+                return frame, symbol
+        return None
+
+    def read(self, name: str, node: Expr, innermost: Frame | None) -> Expr:
+        """The value of `name` as the scope `innermost` sees it."""
+        found = self._variable(name, innermost)
+        if found is None:
+            return self.look_up((name,), node)
+        frame, symbol = found
+        if symbol in frame.namespaces:
+            self.knowledge.note(self.knowledge.escaping, symbol)
+        if symbol in frame.constants and self.is_settled(symbol):
+            return frame.constants[symbol]
+        return ref(symbol)
+
+    def is_settled(self, symbol: Symbol) -> bool:
+        """Whether every read of `symbol` sees its one assignment."""
+        return not (symbol in self.knowledge.reassigned or symbol in self.knowledge.read_unassigned)
+
+    def namespace_member(self, owner: Expr, key: str) -> Symbol | None:
+        """The variable that stands for `owner.key`, if there is one."""
+        found = self._variable(owner.id, self.frame) if isinstance(owner, Name) else None
+        member = found and found[0].namespaces.get(found[1], {}).get(key)
+        if member:
+            self.capture(member)
+        return member
 
     def capture(self, symbol: Symbol) -> None:
         """Notes that the running function reads `symbol` here, itself or through a macro."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ..runtime import filters, rendering
 from ..syntax import statements as source
 from ..syntax import types
-from ..syntax.nodes import Apply, Binary, Call, Const, Expr, Invoke, Name, Symbol, symbols_in
+from ..syntax.nodes import Apply, Binary, Call, Const, Expr, Invoke, MapOf, Name, Symbol, symbols_in
 from ..syntax.types import Kind, Type
 from . import logic
 from .arithmetic import as_printed, text_of
@@ -83,8 +83,12 @@ class StatementResolver(TemplateResolver):
                 self._for(statement)
             case source.Jump(keyword):
                 self._code.append(Jump(keyword))
+            case source.Set(name, Call("function", "namespace") as value):
+                self._set_namespace(self.frame.names[name], self.resolve(value))
             case source.Set(name, value):
                 self._set(self.frame.names[name], self.resolve(value))
+            case source.SetMember(owner, key, value) if member := self.namespace_member(owner, key):
+                self._assign(member, self.resolve(value))
             case source.SetMember(namespace, key, value):
                 arguments = (self.resolve(namespace), literal(key), self.resolve(value))
                 self._code.append(Evaluate(Apply(rendering.assign, arguments)))
@@ -99,18 +103,32 @@ class StatementResolver(TemplateResolver):
         elif not (isinstance(text, Const) and text.value == ""):
             self._code.append(Write(text))
 
+    def _assign(self, symbol: Symbol, value: Expr) -> None:
+        self.knowledge.widen(symbol, value.type)
+        self._code.append(Assign(symbol, value))
+
     def _set(self, symbol: Symbol, value: Expr) -> None:
         if symbol in self._assigned:
             self.knowledge.note(self.knowledge.reassigned, symbol)
-        self._assigned.add(symbol)
-        self.knowledge.widen(symbol, value.type)
         if isinstance(value, Const) and len(repr(value.value)) <= _LONGEST_CONSTANT:
             self.frame.constants[symbol] = value
-        self.flow.add(symbol)
-        self._code.append(Assign(symbol, value))
+        self._bind(symbol)
+        self._assign(symbol, value)
+
+    def _set_namespace(self, symbol: Symbol, value: Expr) -> None:
+        whole = symbol in self.knowledge.escaping or symbol in self._assigned
+        if whole or not self.is_settled(symbol) or not isinstance(value, MapOf):
+            self._set(symbol, value)
+            return
+        self._bind(symbol)
+        members = self.frame.namespaces[symbol] = {}
+        for key, initial in zip(value.keys, value.values, strict=True):
+            members[key] = self.knowledge.symbol((symbol, key), f"{symbol.source_name}_{key}")
+            self.frame.variables.symbols.append(members[key])
+            self.flow.add(members[key])
+            self._assign(members[key], initial)
 
     def _bind(self, symbol: Symbol) -> None:
-        """For what has a value when its scope begins: a parameter or a loop's variable."""
         self.flow.add(self.frame.declare(symbol))
         self._assigned.add(symbol)
 

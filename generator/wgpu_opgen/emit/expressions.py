@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
+from functools import reduce
 from typing import Any
 
 import libcst as cst
@@ -113,9 +114,9 @@ class Expressions:
                 choice = cst.IfExp(self(test, Level.OR), self(then, Level.OR), self(otherwise))
                 return choice, Level.CONDITIONAL
             case Text(parts) if not all(map(fits_in_f_string, parts)):
-                pieces = [self._f_string(run) for run in runs_of(parts)]
-                joined = cst.Attribute(string(""), python.name("join"))
-                return python.call(joined, python.list_of(pieces)), Level.ATOM
+                pieces = map(self._f_string, runs_of(parts))
+                joined = reduce(lambda a, b: cst.BinaryOperation(a, cst.Add(), b), pieces)
+                return joined, Level.SUM
         return self._atom(expr), Level.ATOM
 
     def _binary(self, expr: Binary) -> tuple[Node, Level]:
@@ -182,7 +183,7 @@ class Expressions:
 
     def _f_string(self, parts: tuple[Expr, ...]) -> Node:
         if len(parts) == 1 and parts[0].type.kind is Kind.STRING:
-            return self(parts[0])
+            return self(parts[0], Level.PRODUCT)
         if not fits_in_f_string(parts[0]):
             return python.call(self.module.use("text"), self(parts[0]))
         inside = replace(self, quote="'")

@@ -59,6 +59,7 @@ class _FunctionEmitter:
         own = list(code.statements_in(function.body, into_functions=False))
         bound = [s.symbol for s in own if isinstance(s, code.Assign)]
         bound += [target for s in own if isinstance(s, code.For) for target in s.targets]
+        self._nonlocals = sorted({symbol.name for symbol in bound if symbol in function.captures})
         counts = Counter(symbol.name for symbol in bound)
         captured = {c for s in own if isinstance(s, code.Function) for c in s.captures}
         # Elsewhere mypy infers the type that analysis found.
@@ -66,13 +67,15 @@ class _FunctionEmitter:
             symbol.name
             for symbol in bound
             if counts[symbol.name] > 1 or symbol in captured or "Any" in annotation(symbol.type)
-        } - {parameter.name for parameter in function.parameters}
+        } - {parameter.name for parameter in (*function.parameters, *function.captures)}
 
     def definition(self, parameters: list[cst.Param] | None = None) -> Statement:
         function = self._function
         macros = [s for s in function.body if isinstance(s, code.Function)]
         leading = next((i for i, s in enumerate(function.body) if s not in macros), len(macros))
+        outer = [cst.NameItem(python.name(name)) for name in self._nonlocals]
         body = python.paragraphs(
+            [line(cst.Nonlocal(outer))] if outer else [],
             self._code(function.body[:leading]),
             [
                 python.assign("w", call(self._module.use("Writer"))),
