@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from . import (
         ai_onnx,
         com_microsoft,
+        wgpu_ops,
     )
     from .ai_onnx import BatchNormalization
     from .ai_onnx import GroupNormalization
@@ -49,19 +50,24 @@ if TYPE_CHECKING:
     from .ai_onnx import LayerNormalization
     from .ai_onnx import LogSoftmax
     from .ai_onnx import LpNormalization
+    from .ai_onnx import MatMul
     from .ai_onnx import MeanVarianceNormalization
     from .ai_onnx import RMSNormalization
     from .ai_onnx import SimplifiedLayerNormalization
     from .ai_onnx import Softmax
+    from .com_microsoft import Attention
+    from .com_microsoft import BiasGelu
     from .com_microsoft import EmbedLayerNormalization
     from .com_microsoft import SkipLayerNormalization
     from .com_microsoft import SkipSimplifiedLayerNormalization
+    from .wgpu_ops import MaskedMean
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
             "ai_onnx": ".ai_onnx",
             "com_microsoft": ".com_microsoft",
+            "wgpu_ops": ".wgpu_ops",
             "BatchNormalization": ".ai_onnx",
             "GroupNormalization": ".ai_onnx",
             "InstanceNormalization": ".ai_onnx",
@@ -69,13 +75,17 @@ else:
             "LayerNormalization": ".ai_onnx",
             "LogSoftmax": ".ai_onnx",
             "LpNormalization": ".ai_onnx",
+            "MatMul": ".ai_onnx",
             "MeanVarianceNormalization": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
             "SimplifiedLayerNormalization": ".ai_onnx",
             "Softmax": ".ai_onnx",
+            "Attention": ".com_microsoft",
+            "BiasGelu": ".com_microsoft",
             "EmbedLayerNormalization": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
             "SkipSimplifiedLayerNormalization": ".com_microsoft",
+            "MaskedMean": ".wgpu_ops",
         },
     )
 
@@ -87,19 +97,24 @@ OPS = {
     "ai.onnx.LayerNormalization": "LayerNormalization",
     "ai.onnx.LogSoftmax": "LogSoftmax",
     "ai.onnx.LpNormalization": "LpNormalization",
+    "ai.onnx.MatMul": "MatMul",
     "ai.onnx.MeanVarianceNormalization": "MeanVarianceNormalization",
     "ai.onnx.RMSNormalization": "RMSNormalization",
     "ai.onnx.SimplifiedLayerNormalization": "SimplifiedLayerNormalization",
     "ai.onnx.Softmax": "Softmax",
+    "com.microsoft.Attention": "Attention",
+    "com.microsoft.BiasGelu": "BiasGelu",
     "com.microsoft.EmbedLayerNormalization": "EmbedLayerNormalization",
     "com.microsoft.SkipLayerNormalization": "SkipLayerNormalization",
     "com.microsoft.SkipSimplifiedLayerNormalization": "SkipSimplifiedLayerNormalization",
+    "wgpu.ops.MaskedMean": "MaskedMean",
 }
 """Each op's id, with the name of its class."""
 
 _DOMAINS = {
     "ai.onnx": ".ai_onnx",
     "com.microsoft": ".com_microsoft",
+    "wgpu.ops": ".wgpu_ops",
 }
 
 
@@ -111,7 +126,9 @@ def load(op_id: str) -> type[Op]:
 __all__ = [
     "AdapterInfo",
     "ArgumentError",
+    "Attention",
     "BatchNormalization",
+    "BiasGelu",
     "Device",
     "DeviceError",
     "DeviceInfo",
@@ -124,6 +141,8 @@ __all__ = [
     "Limits",
     "LogSoftmax",
     "LpNormalization",
+    "MaskedMean",
+    "MatMul",
     "MeanVarianceNormalization",
     "MemoryStats",
     "NoVariantError",
@@ -154,5 +173,6 @@ __all__ = [
     "record",
     "set_default_device",
     "tensor",
+    "wgpu_ops",
     "wrap",
 ]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .layer_normalization import LayerNormalization
     from .log_softmax import LogSoftmax
     from .lp_normalization import LpNormalization
+    from .mat_mul import MatMul
     from .mean_variance_normalization import MeanVarianceNormalization
     from .rms_normalization import RMSNormalization
     from .simplified_layer_normalization import SimplifiedLayerNormalization
@@ -30,6 +31,7 @@ else:
             "LayerNormalization": ".layer_normalization",
             "LogSoftmax": ".log_softmax",
             "LpNormalization": ".lp_normalization",
+            "MatMul": ".mat_mul",
             "MeanVarianceNormalization": ".mean_variance_normalization",
             "RMSNormalization": ".rms_normalization",
             "SimplifiedLayerNormalization": ".simplified_layer_normalization",
@@ -45,6 +47,7 @@ __all__ = [
     "LayerNormalization",
     "LogSoftmax",
     "LpNormalization",
+    "MatMul",
     "MeanVarianceNormalization",
     "RMSNormalization",
     "SimplifiedLayerNormalization",

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from .._runtime.lazy import lazy_members
 
 if TYPE_CHECKING:
+    from .attention import Attention
+    from .bias_gelu import BiasGelu
     from .embed_layer_normalization import EmbedLayerNormalization
     from .skip_layer_normalization import SkipLayerNormalization
     from .skip_simplified_layer_normalization import SkipSimplifiedLayerNormalization
@@ -15,6 +17,8 @@ else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
+            "Attention": ".attention",
+            "BiasGelu": ".bias_gelu",
             "EmbedLayerNormalization": ".embed_layer_normalization",
             "SkipLayerNormalization": ".skip_layer_normalization",
             "SkipSimplifiedLayerNormalization": ".skip_simplified_layer_normalization",
@@ -22,6 +26,8 @@ else:
     )
 
 __all__ = [
+    "Attention",
+    "BiasGelu",
     "EmbedLayerNormalization",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",
