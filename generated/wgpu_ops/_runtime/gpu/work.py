@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from .api import GPUBindGroup, GPUBuffer, GPUComputePipeline
@@ -12,7 +12,7 @@ from .cache import Cache
 class Block:
     """Where a tensor or scratch array lives: the bytes of `buffer` from `offset` on."""
 
-    __slots__ = ("buffer", "claim", "dependents", "offset", "pooled", "shared")
+    __slots__ = ("buffer", "dependents", "offset", "pooled", "release", "shared", "watcher")
 
     def __init__(self, buffer: GPUBuffer, offset: int = 0, *, shared: bool = False) -> None:
         self.buffer = buffer
@@ -20,7 +20,9 @@ class Block:
         self.shared = shared
         """Whether code outside this package holds the buffer, and may write or destroy it."""
         self.pooled = not shared
-        self.claim: object = None
+        self.watcher: object = None
+        """A weak reference to the present lease, whose callback is `release`."""
+        self.release: Callable[[object], None] | None = None
         self.dependents: set[Hashable] = set()
         """The keys of the cached work that binds this block."""
 

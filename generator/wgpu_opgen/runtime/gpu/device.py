@@ -259,7 +259,11 @@ def _disable_after_fork() -> None:
     global _registry_lock
     _registry_lock = threading.RLock()
     for engine in engines():
+        import ctypes
+
         engine.lock = _ForkedLock()
+        # Never freed: releasing a device waits for threads that the child lacks.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
 
 
 if hasattr(os, "register_at_fork"):

@@ -7,6 +7,7 @@ process: it lets go, and wgpu frees the buffer after its last use.
 
 from __future__ import annotations
 
+import functools
 import gc
 import weakref
 from collections import Counter
@@ -38,17 +39,6 @@ class Lease:
         return lease
 
 
-class _Claim(weakref.ref[Lease]):
-    """Lands on its shelf when the lease dies.
-
-    The callback is `list.append`, so no Python code runs then. A `__del__` would swallow Ctrl-C,
-    and would run in whichever thread collects garbage, at any point of ours.
-    """
-
-    __slots__ = ("block",)
-    block: Block
-
-
 class Shelf:
     """The idle blocks of one size."""
 
@@ -56,7 +46,8 @@ class Shelf:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.idle: list[_Claim] = []
+        self.idle: dict[Block, object] = {}
+        """An ordered set. The newest goes first, so that calls meet blocks they have bound."""
         self.last_used = 0
 
 
@@ -82,19 +73,20 @@ class Pool:
 
     def lease(self, shelf: Shelf) -> Lease:
         """Takes an idle block, of which `stock` makes sure that there is one."""
-        lease = Lease()
-        claim = _Claim(lease, shelf.idle.append)
         shelf.last_used = self.clock
-        block = lease.block = claim.block = shelf.idle.pop().block
-        block.claim = claim
+        lease = Lease()
+        block = lease.block = shelf.idle.popitem()[0]
+        block.watcher = weakref.ref(lease, block.release)
         return lease
 
     def stock(self, shelf: Shelf) -> None:
         if not shelf.idle:
             self.trim()
-            claim = _Claim(Lease())
-            claim.block = self._new_block(shelf.size)
-            shelf.idle.append(claim)
+            block = self._new_block(shelf.size)
+            # No Python code runs when a lease dies. A `__del__` would swallow Ctrl-C, and would
+            # run in whichever thread collects garbage, in the middle of anything.
+            block.release = functools.partial(shelf.idle.__setitem__, block)
+            shelf.idle[block] = None
 
     def scratch(self, sizes: Iterable[int], level: int = 0) -> list[Block]:
         """Distinct blocks for the length of one call. All calls of one level get the same ones."""
@@ -134,7 +126,7 @@ class Pool:
         for _, place in sorted(places, key=lambda entry: entry[0]):
             if isinstance(place, Shelf):
                 while place.idle and freed < excess:
-                    freed += self._retire(place.idle.pop().block)
+                    freed += self._retire(place.idle.popitem()[0])
             elif freed < excess:
                 freed += self._retire(self._scratch.pop(place)[1])
         self._queue.release_later(freed)
@@ -172,5 +164,5 @@ class Pool:
     def _retire(self, block: Block) -> int:
         self._cache.forget(block)
         self.blocks.discard(block)
-        block.pooled, block.claim = False, None
+        block.pooled, block.watcher, block.release = False, None, None
         return int(block.buffer.size)

@@ -1,0 +1,263 @@
+"""Mistakes on which plain wgpu aborts, hangs or loses queued work. Each runs in its own process."""
+
+import os
+import sys
+import textwrap
+
+import pytest
+
+PRELUDE = """
+import contextlib, re
+
+@contextlib.contextmanager
+def raises(kind, pattern):
+    try:
+        yield
+    except kind as error:
+        assert re.search(pattern, str(error)), error
+    else:
+        raise AssertionError("nothing was raised")
+
+add = ops.Add()
+"""
+
+
+@pytest.fixture
+def survive(run_program):
+    """Runs code between the queueing of a call and the reading of its result."""
+
+    def run(code):
+        before = "x = ops.tensor([1.0, 2.0])\nqueued = add(x, x)\n"
+        after = "assert queued.tolist() == [2, 4]\nassert add(queued, queued).tolist() == [4, 8]\n"
+        return run_program(PRELUDE + before + textwrap.dedent(code) + after)
+
+    return run
+
+
+def test_empty_tensors(survive):
+    survive("""
+        nothing = ops.empty((4, 0))
+        assert ops.Reverse()(nothing, out=nothing).tolist() == [[]] * 4
+        assert ops.Length()(nothing).shape == (1,)
+        assert ops.wrap(nothing.gpu_buffer().buffer, (0,)).tolist() == []
+    """)
+
+
+def test_destroyed_tensors(survive):
+    survive("""
+        add(x, x)
+        x.destroy()
+        x.destroy()
+        ops.empty_pool()
+        with raises(ops.ArgumentError, "other has been destroyed"):
+            add(queued, x)
+        with raises(ops.ArgumentError, "out for y has been destroyed"):
+            add(queued, queued, out=x)
+        for use in (x.tolist, x.gpu_buffer, lambda: x.reshape(2, 1), lambda: ops.tensor(x)):
+            with raises(ops.ArgumentError, "destroyed"):
+                use()
+    """)
+
+
+def test_buffers_that_their_holder_destroys(survive):
+    survive("""
+        recording = ops.record(lambda y: add(y, x), queued)
+        recording(queued)
+        buffer = x.gpu_buffer().buffer
+        wrapped = ops.wrap(buffer, (2,))
+        results = [add(x, x), add(wrapped, wrapped), recording(wrapped)]
+        buffer.destroy()
+        assert [y.tolist() for y in results] == [[2, 4]] * 3
+        for use in (
+            x.tolist,
+            wrapped.tolist,
+            lambda: add(x, x),
+            lambda: add(queued, queued, out=wrapped),
+            lambda: recording(queued),
+            lambda: ops.wrap(buffer, (2,)),
+        ):
+            with raises(ops.ArgumentError, "buffer of .* has been destroyed"):
+                use()
+    """)
+
+
+def test_a_device_that_its_holder_destroys(survive):
+    survive("""
+        device = ops.Device.open()
+        y = ops.tensor([1.0], device=device)
+        y = add(y, y)
+        device.gpu.destroy()
+        for use in (y.tolist, device.synchronize, lambda: ops.tensor([1], device=device)):
+            with raises(ops.DeviceError, "device"):
+                use()
+    """)
+
+
+def test_one_tensor_as_input_and_out(survive):
+    survive("""
+        assert add(x, x, out=x).tolist() == [2, 4]
+    """)
+
+
+def test_tensors_of_another_device(survive):
+    survive("""
+        y = ops.tensor([1.0, 2.0], device=ops.Device.open())
+        with raises(ops.ArgumentError, "other is on another device than x"):
+            add(x, y)
+        with raises(ops.ArgumentError, "y is on another device"):
+            add(x, x, out=y)
+        with raises(ops.ArgumentError, "belongs to another device"):
+            ops.wrap(y.gpu_buffer().buffer, (2,))
+        assert add(x, ops.tensor(y, device=x.device)).tolist() == [2, 4]
+    """)
+
+
+def test_past_the_binding_limit(survive):
+    survive("""
+        small = ops.Device.open(limits=ops.Limits(max_storage_buffer_binding_size=4096))
+        ids = ops.tensor([0] * 1024, device=small)
+        for use in (
+            lambda: ops.empty((1025,), device=small),
+            lambda: ops.tensor(bytes(4100), "float32", device=small),
+            lambda: ops.Histogram(bins=1025)(ids),
+        ):
+            with raises(ops.Error, "binding limit of 4,?096"):
+                use()
+    """)
+
+
+def test_out_of_memory(survive):
+    survive("""
+        import wgpu
+        device = ops.default_device()
+        create = device.gpu.create_buffer
+
+        def used():
+            return wgpu.diagnostics.object_counts.get_dict()["Buffer"]["resource_mem"]
+
+        def create_within_budget(*, size, **options):
+            if used() + size > 10.5 * 2**20:
+                raise wgpu.GPUValidationError("Not enough memory left.")
+            return create(size=size, **options)
+
+        device.gpu.create_buffer = create_within_budget
+        [ops.empty((2**18,)) for _ in range(10)]
+        large = ops.empty((2**21,))  # Fits only if the pool is emptied.
+        with raises(ops.DeviceError, "out of GPU memory: cannot allocate 8,388,608 bytes"):
+            add(large, large)
+    """)
+
+
+def test_float16_without_the_feature(survive):
+    survive("""
+        y = ops.tensor([1], "float16", device=ops.Device.open(without=["shader-f16"]))
+        for use in (lambda: add(y, y), lambda: ops.Identity()(y)):
+            with raises(ops.Error, "shader-f16"):
+                use()
+        assert y.tolist() == [1]
+    """)
+
+
+def test_shaders_that_the_device_refuses(survive):
+    survive("""
+        for _ in range(2):
+            with raises(ops.DeviceError, "refused the shader"):
+                ops.Faulty(variant="misspelt")(x)
+            with raises(ops.PlanError, "refused to run"):
+                ops.Length()(x)  # Smaller than one vec4.
+    """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="hides the drivers as only Linux allows")
+def test_no_adapter(run_program, tmp_path):
+    code = """
+        for use in (lambda: add([1], [2]), ops.Device.open, lambda: ops.Device.open("any")):
+            with raises(ops.DeviceError, "no GPU adapter.*mesa-vulkan-drivers"):
+                use()
+        spec = ops.TensorSpec((2,), "float16")
+        assert add.plan(spec, [1, 2]).variant == "only"
+        assert "only" in str(add.explain(spec, spec))
+        assert ops.memory_stats().buffers == 0
+    """
+    names = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "__EGL_VENDOR_LIBRARY_FILENAMES")
+    nowhere = dict.fromkeys(names, str(tmp_path / "absent.json"))
+    run_program(PRELUDE + textwrap.dedent(code), **nowhere)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_use_after_fork(survive):
+    survive("""
+        import gc, os, signal
+        spare = ops.tensor([1.0], device=ops.Device.open())
+        if (child := os.fork()) == 0:
+            signal.alarm(20)  # A child that hangs must not outlive the test.
+            for use in (
+                lambda: add(x, x),
+                lambda: add([1], [2]),
+                queued.tolist,
+                ops.Device.open,
+                ops.empty_pool,
+                x.device.synchronize,
+            ):
+                with raises(ops.DeviceError, "spawn"):
+                    use()
+            del spare
+            gc.collect()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_fork_before_any_device(run_program):
+    run_program("""
+        import os
+        if (child := os.fork()) == 0:
+            os._exit(ops.Add()([1], [2]).tolist() != [3])
+        assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs interval timers")
+def test_ctrl_c_at_any_moment(survive):
+    survive("""
+        import random, signal
+
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        random.seed(0)
+        accumulate, one = ops.Accumulate(), ops.tensor([1.0])
+        total = ops.tensor([0.0])
+        for round in range(300):
+            start, done = total.tolist()[0], 0
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 4e-3))
+                while True:
+                    accumulate(total, add(one, one, shift=-1) if round % 2 else [1])
+                    done += 1
+                    assert done < 100_000, "Ctrl-C was swallowed"
+                    if round % 3 == 0:
+                        assert total.tolist() == [start + done]
+            except KeyboardInterrupt:
+                # The interrupted call has run wholly or not at all, and each earlier one once.
+                assert total.tolist()[0] - start in (done, done + 1)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    """)
+
+
+def test_exit_with_work_pending_and_running(run_program):
+    run_program("""
+        import threading
+
+        x = ops.empty((2**20,))
+        started = threading.Event()
+
+        def work(y):
+            while True:
+                y = ops.Add()(y, y)
+                started.set()
+
+        for _ in range(200):
+            x = ops.Reverse()(x)
+        threading.Thread(target=work, args=(ops.empty((8,)),), daemon=True).start()
+        started.wait()
+    """)

@@ -1,0 +1,101 @@
+"""What makes a call cheap: batching, the pool and the caches, and that each stays bounded."""
+
+import gc
+
+import numpy as np
+import pytest
+import wgpu
+
+
+def test_calls_share_a_submit_until_enough_has_gathered(ops, fresh_device, submits):
+    add, one = ops.Add(), ops.tensor([1.0], device=fresh_device)
+    x = one
+    for _ in range(100):
+        x = add(x, one)
+    assert not submits
+    for _ in range(900):
+        x = add(x, one)
+    assert 1 <= len(submits) <= 10
+    assert x.tolist() == [1001]
+
+
+def test_a_warm_call_creates_nothing(ops, fresh_device, monkeypatch):
+    def chain(x):
+        for _ in range(10):
+            x = ops.Reverse()(ops.Add(scale=0)(x, x))
+        return x.tolist()
+
+    x = ops.tensor([1.0, 2.0], device=fresh_device)
+    for _ in range(3):
+        chain(x)
+    for name in ("create_buffer", "create_bind_group", "create_shader_module"):
+        monkeypatch.setattr(fresh_device.gpu, name, None)
+    assert chain(x) == [1, 2]
+
+
+def test_a_new_size_compiles_no_shader(ops, fresh_device):
+    for count in range(1, 20):
+        ops.Reverse()(ops.tensor([0.0] * count, device=fresh_device))
+    assert ops.memory_stats(fresh_device).pipelines == 2
+
+
+def test_an_upload_does_not_overtake_the_last_reader_of_its_buffer(ops, fresh_device):
+    for count in (4, 2**20):
+        x = ops.tensor(np.ones(count, "float32"), device=fresh_device)
+        y = ops.Add()(x, x)
+        x.destroy()
+        ops.tensor(np.zeros(count, "float32"), device=fresh_device)
+        assert (np.asarray(y) == 2).all()
+
+
+def test_empty_shows_nothing_of_an_earlier_tensor(ops, fresh_device):
+    ops.tensor([7.0] * 5000, device=fresh_device)
+    assert ops.empty((5000,), device=fresh_device).tolist() == [0] * 5000
+    assert ops.memory_stats(fresh_device).buffers == 1
+
+
+def test_the_pool_is_bounded_and_can_be_emptied(ops, fresh_device):
+    fresh_device.pool_limit = 2**20
+    tensors = [ops.empty((2**16,), device=fresh_device) for _ in range(16)]
+    assert ops.memory_stats(fresh_device)[:2] == (2**22, 0)
+    kept = ops.Add()(tensors[0], [1] * 2**16)
+    del tensors
+    assert ops.memory_stats(fresh_device)[:2] == (2**18, 2**20)
+    ops.empty_pool(fresh_device)
+    assert ops.memory_stats(fresh_device)[:4] == (2**18, 0, 0, 1)
+    assert np.asarray(kept).all()
+
+
+def test_freed_buffers_are_not_kept_alive_by_bind_groups(ops, fresh_device):
+    def bind_groups():
+        gc.collect()
+        return wgpu.diagnostics.object_counts.get_dict()["BindGroup"]["count"]
+
+    before = bind_groups()
+    x = ops.tensor([1.0], device=fresh_device)
+    ops.record(lambda x: ops.Reverse()(ops.Reverse()(ops.Reverse()(x))), x)(x)
+    assert bind_groups() > before
+    del x
+    ops.empty_pool(fresh_device)
+    assert bind_groups() == before
+
+
+def test_a_tensor_in_a_reference_cycle_returns_to_the_pool(ops, fresh_device):
+    cycle = [ops.empty((64,), device=fresh_device)]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert ops.memory_stats(fresh_device)[:2] == (0, 256)
+
+
+@pytest.mark.parametrize("pool_limit", [0, 2**30])
+def test_results_are_right_while_every_cache_overflows(ops, fresh_device, pool_limit):
+    engine = fresh_device._engine
+    caches = [engine.programs, engine.bound, engine.compiler.pipelines]
+    for cache in caches:
+        cache.capacity = 2
+    fresh_device.pool_limit = pool_limit
+    x = ops.tensor([1.0, 2.0], device=fresh_device)
+    results = [ops.Reverse()(ops.Add(scale=n % 5)(x, x)) for n in range(15)]
+    assert [y.tolist() for y in results] == [[2 + 2 * (n % 5), 1 + n % 5] for n in range(15)]
+    assert all(len(cache) <= 2 for cache in caches)
