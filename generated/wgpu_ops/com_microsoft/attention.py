@@ -172,6 +172,11 @@ class Call(BaseCall):
         return self.batch_size * self.sequence_length
 
     @derived
+    def projection_bytes(self) -> int:
+        """The size of the queries, keys and values, which are kept in float32."""
+        return 4 * self.row_count * self.column_count
+
+    @derived
     def batch_axes(self) -> int:
         return 0
 
@@ -243,6 +248,7 @@ def select(c: Call) -> Plan:
     require(c.value_hidden > 0)
     require(mod(c.key_hidden, c.num_heads) == 0)
     require(mod(c.value_hidden, c.num_heads) == 0)
+    require(c.projection_bytes <= c.device.limits.max_storage_buffer_binding_size)
     require(c.LARGE_TILE_COLUMNS in (64, 128))
     return first_match(
         c,

@@ -1,0 +1,63 @@
+"""The model ops' formulas in float64: `REFERENCES[op_id](attrs, inputs)` gives outputs by name."""
+
+import math
+
+import numpy as np
+
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+def _wide(array):
+    return np.asarray(array, np.float64)
+
+
+def mat_mul(attrs, inputs):
+    return {"y": np.matmul(_wide(inputs["a"]), _wide(inputs["b"]))}
+
+
+def bias_gelu(attrs, inputs):
+    x = _wide(inputs["a"]) + _wide(inputs["b"])
+    return {"c": 0.5 * x * _erfc(-x / math.sqrt(2))}
+
+
+def kept_keys(mask, batch, length):
+    """Any of Attention's forms of mask as [batch, length] booleans."""
+    if mask.ndim == 2:
+        return mask > 0
+    positions = np.arange(length)
+    starts = mask[batch:, None] if len(mask) > batch else 0
+    return (positions >= starts) & (positions < mask[:batch, None])
+
+
+def attention(attrs, inputs):
+    projected = _wide(inputs["input"]) @ _wide(inputs["weights"]) + _wide(inputs.get("bias", 0))
+    batch, length, columns = projected.shape
+    heads = attrs["num_heads"]
+    sizes = attrs.get("qkv_hidden_sizes", [columns // 3] * 3)
+    q, k, v = (
+        part.reshape(batch, length, heads, part.shape[2] // heads).swapaxes(1, 2)
+        for part in np.split(projected, np.cumsum(sizes[:2]), axis=2)
+    )
+    scores = q @ k.swapaxes(2, 3) * (attrs.get("scale") or q.shape[3] ** -0.5)
+    if "mask_index" in inputs:
+        kept = kept_keys(np.asarray(inputs["mask_index"]), batch, length)
+        # A term that every key gets cancels, and leaving it out gives its limit at -inf too.
+        kept |= ~kept.any(axis=1, keepdims=True)
+        scores += np.where(kept, 0, attrs.get("mask_filter_value", -10000))[:, None, None]
+    weights = np.exp(scores - scores.max(axis=3, keepdims=True, initial=-np.inf))
+    result = weights @ v / weights.sum(axis=3, keepdims=True)
+    return {"output": result.swapaxes(1, 2).reshape(batch, length, sizes[2])}
+
+
+def masked_mean(attrs, inputs):
+    kept = np.asarray(inputs["mask"])[..., None] != 0
+    total = np.where(kept, _wide(inputs["input"]), 0).sum(axis=1)
+    return {"output": total / np.maximum(kept.sum(axis=1), 1)}
+
+
+REFERENCES = {
+    "ai.onnx.MatMul": mat_mul,
+    "com.microsoft.Attention": attention,
+    "com.microsoft.BiasGelu": bias_gelu,
+    "wgpu.ops.MaskedMean": masked_mean,
+}
