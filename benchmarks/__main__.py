@@ -23,7 +23,7 @@ from .selection import choices, plan_of, select_jobs
 from .targets import is_wrong
 
 FORMAT = 1
-_DISTRIBUTIONS = {"wgpu", "torch", "onnxruntime", "onnxruntime-ep-webgpu"}
+_ONNX_RUNTIME = ["onnxruntime", "onnxruntime-ep-webgpu"]
 _HOST_BUDGET_FACTOR = 6
 
 
@@ -77,14 +77,12 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
         jobs = select_jobs(options, device.info)
         if not jobs and not options.host:
             raise ops.ArgumentError("no case matches")
-        installed = {
-            d.name: d.version for d in metadata.distributions() if d.name in _DISTRIBUTIONS
-        }
+        libraries = ["wgpu", "torch", *_ONNX_RUNTIME * ("ort" in options.peers)]
         results: dict[str, Any] = {
             "format": FORMAT,
             "command": command,
             "adapter": device.name,
-            "versions": dict(sorted(installed.items())),
+            "versions": {name: metadata.version(name) for name in libraries},
             "seed": options.seed,
             "peers": options.peers,
             "cases": [],

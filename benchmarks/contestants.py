@@ -2,8 +2,11 @@
 
 import functools
 import gc
+import math
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
+from statistics import median
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +23,8 @@ from .job import Job
 
 Figures = dict[str, Any]
 
+_ATTEMPTS = 3
+_STEADY = 0.05
 # ONNX Runtime's shape inference fails without these outputs.
 _NOT_OPTIONAL = {"EmbedLayerNormalization": ["mask_index"]}
 
@@ -43,12 +48,17 @@ class Ours:
 
     def time(self, sets: int, budget: float) -> Figures:
         inputs = [gpu_inputs(ops, self.device, self.case) for _ in range(sets)]
-        copy = CopyKernel(self.device.gpu, self.case.moved_bytes, sets)
-        # The better of a copy before and one after, so that a disturbed one cannot flatter us.
-        before = copy.seconds(budget / 3)
-        seconds = seconds_in_rotation(self.caller, inputs, self.device.synchronize, budget)
-        fastest = min(before, copy.seconds(budget / 3))
-        return {"seconds": seconds, "copy_seconds": fastest, "passes": self._passes(inputs)}
+        copy = CopyKernel(self.device, self.case.moved_bytes, sets)
+        copies, ours = [copy.seconds(budget / 2)], []
+        # The copies on either side of a timing differ if something has disturbed the machine.
+        for _ in range(_ATTEMPTS):
+            ours.append(seconds_in_rotation(self.caller, inputs, self.device.synchronize, budget))
+            copies.append(copy.seconds(budget / 2))
+            if math.isclose(copies[-1], copies[-2], rel_tol=_STEADY):
+                copies, ours = copies[-2:], ours[-1:]
+                break
+        figures: Figures = {"seconds": median(ours), "copy_seconds": median(copies)}
+        return figures | {"steady": len(ours) == 1, "passes": self._passes(inputs)}
 
     def _passes(self, inputs: list[dict[str, Any]]) -> list[tuple[str, float]]:
         if "timestamp-query" not in self.device.gpu.features:
@@ -107,6 +117,7 @@ class Torch:
         self.job = job
         self.function = reference.torch_function(job)
         if compiled:
+            warnings.filterwarnings("ignore", "TensorFloat32")  # Plain float32 is what is compared.
             # All cases share one function, and each is to be compiled for its own shapes.
             torch.compiler.config.recompile_limit = 10_000
             torch.compiler.config.accumulated_recompile_limit = 10_000
@@ -160,7 +171,7 @@ def time_small_call(name: str, job: Job, budget: float) -> Figures:
 
 def warm_up_gpu() -> Figures:
     """After an idle spell, a GPU takes a while of heavy work to reach its full clock speed."""
-    return {"seconds": CopyKernel(ops.default_device().gpu, 2**27, sets=2).seconds(0.2)}
+    return {"seconds": CopyKernel(ops.default_device(), 2**27, sets=2).seconds(0.2)}
 
 
 def torch_device() -> Figures:

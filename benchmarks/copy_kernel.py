@@ -2,13 +2,14 @@
 
 import functools
 
+import wgpu_ops as ops
 from wgpu_opgen.cases.case import CaseTensor
 from wgpu_opgen.cases.on_gpu import filled_buffer
 from wgpu_opgen.cases.timing import seconds_in_rotation
 from wgpu_opgen.runtime.gpu.api import GPUBindGroup, GPUComputePipeline, GPUDevice
 
 _WORKGROUP_SIZE = 256
-_DISPATCHES_PER_SUBMIT = 16
+_DISPATCHES_PER_SUBMIT = 8
 _SHADER = f"""
 @group(0) @binding(0) var<storage, read> source: array<vec4<f32>>;
 @group(0) @binding(1) var<storage, read_write> destination: array<vec4<f32>>;
@@ -26,19 +27,20 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) g
 class CopyKernel:
     """Reads half of `moved_bytes` and writes them elsewhere, in `sets` of buffers by turns."""
 
-    def __init__(self, gpu: GPUDevice, moved_bytes: int, sets: int) -> None:
+    def __init__(self, device: ops.Device, moved_bytes: int, sets: int) -> None:
+        gpu = device.gpu
         vectors = max(1, min(moved_bytes // 2, gpu.limits["max-storage-buffer-binding-size"]) // 16)
         workgroups = -(-vectors // _WORKGROUP_SIZE)
         rows = -(-workgroups // 65535)
         noise = CaseTensor((vectors, 4), "float32", {"kind": "normal"})
-        self._gpu = gpu
+        self._device = device
         self._grid = (-(-workgroups // rows), rows)
         self._scale = moved_bytes / (2 * noise.nbytes)
         self._pending: list[GPUBindGroup] = []
         self._groups = []
         for _ in range(sets):
-            self._destination = gpu.create_buffer(size=noise.nbytes, usage="STORAGE|COPY_SRC")
-            buffers = (filled_buffer(gpu, noise), self._destination)
+            destination = gpu.create_buffer(size=noise.nbytes, usage="STORAGE")
+            buffers = (filled_buffer(gpu, noise), destination)
             entries = [{"binding": i, "resource": {"buffer": b}} for i, b in enumerate(buffers)]
             layout = _pipeline(gpu).get_bind_group_layout(0)
             self._groups.append(gpu.create_bind_group(layout=layout, entries=entries))
@@ -52,19 +54,19 @@ class CopyKernel:
             self._submit()
 
     def _submit(self) -> None:
-        encoder = self._gpu.create_command_encoder()
+        encoder = self._device.gpu.create_command_encoder()
         compute = encoder.begin_compute_pass()
-        compute.set_pipeline(_pipeline(self._gpu))
+        compute.set_pipeline(_pipeline(self._device.gpu))
         for group in self._pending:
             compute.set_bind_group(0, group)
             compute.dispatch_workgroups(*self._grid)
         compute.end()
-        self._gpu.queue.submit([encoder.finish()])
+        self._device.gpu.queue.submit([encoder.finish()])
         self._pending.clear()
 
     def _wait(self) -> None:
         self._submit()
-        self._gpu.queue.read_buffer(self._destination, 0, 4)
+        self._device.synchronize()
 
 
 @functools.cache

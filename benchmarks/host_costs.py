@@ -1,5 +1,6 @@
 """What the package costs on the CPU: replay, upload, read-back and import."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -76,5 +77,8 @@ def _transfers(device: ops.Device) -> dict[str, float]:
 
 
 def _import() -> float:
-    runs = (subprocess.check_output([sys.executable, "-c", _IMPORT]) for _ in range(_REPEATS))
-    return statistics.median(map(float, runs))
+    """As installed, with its bytecode cached, which the first run sees to."""
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    command = [sys.executable, "-c", _IMPORT]
+    runs = [float(subprocess.check_output(command, env=environment)) for _ in range(_REPEATS + 1)]
+    return statistics.median(runs[1:])

@@ -10,7 +10,8 @@ from .targets import Row, is_wrong, reaches, share_needed, share_of_copy, speedu
 _OUTCOMES = {True: "met", False: "**missed**", None: ""}
 _LEGEND = """\
 Times are µs for one call. "Of copy" is the time of a copy kernel that moves the same bytes, over
-ours. A peer's figure is its time over ours. † marks a result outside our tolerance, and "CPU" an op
+ours; ~ marks a case around which the copy's own time kept changing.
+A peer's figure is its time over ours. † marks a result outside our tolerance, and "CPU" an op
 that the peer does not run on the GPU. A bandwidth target needs a tensor of 64 MB or more."""
 
 
@@ -82,7 +83,7 @@ def _cells(row: Row, peers: Sequence[str]) -> list[str]:
         f"{row['dtype'].replace('float', 'f')} {shapes}",
         row["variant"] or "",
         "failed" if "failure" in ours else f"{ours['seconds'] * 1e6:.1f}{'†' * is_wrong(ours)}",
-        f"{share:.0%}" if share and row["target"] != "compute" else "",
+        f"{'~' * (not ours['steady'])}{share:.0%}" if share and row["target"] != "compute" else "",
         f"{needed:.0%} {_OUTCOMES[reaches(row, needed)]}" if needed else "",
         *(_peer(row, peer) for peer in peers),
     ]

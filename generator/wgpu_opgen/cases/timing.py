@@ -1,6 +1,7 @@
 """Times work that a device runs asynchronously, with no help from the device."""
 
 import itertools
+import math
 import statistics
 import time
 from collections import deque
@@ -11,6 +12,7 @@ T = TypeVar("T")
 
 _ROUNDS = 3
 _LONG_OVER_SHORT = 4
+_MAX_GROWTH = 16
 _BEYOND_CACHES = 256 * 2**20
 _MAX_SETS = 8
 
@@ -36,11 +38,13 @@ def seconds_per_call(
     if first > budget and (second := chain(1)) > budget:
         return min(first, second)
     chain(warm_up)
-    short_seconds = budget / (_ROUNDS * (_LONG_OVER_SHORT + 1))
+    overhead = min(chain(0), chain(0))
+    # However slow the wait is, the chains must be long beside it, or its jitter would show.
+    short_seconds = max(budget / (_ROUNDS * (_LONG_OVER_SHORT + 1)), 3 * overhead)
     short = 1
     # Finding the length also keeps the device busy, so that its clocks are up before timing.
-    while (elapsed := min(chain(short), chain(short))) < 0.75 * short_seconds:
-        short = max(short + 1, round(short * short_seconds / elapsed))
+    while (work := min(chain(short), chain(short)) - overhead) < 0.75 * short_seconds:
+        short = math.ceil(short * short_seconds / max(work, short_seconds / _MAX_GROWTH))
     long = short * _LONG_OVER_SHORT
     shorts, longs = zip(*[(chain(short), chain(long)) for _ in range(_ROUNDS)], strict=True)
     average: float = statistics.median(longs) / long
