@@ -51,6 +51,8 @@ def run_page(page, folder):
             ran += 1
         elif language in ("text", "diff") and output is not None:
             flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-            assert doctest.OutputChecker().check_output(code, output, flags), f"{code}\n!=\n{output}"
+            assert doctest.OutputChecker().check_output(code, output, flags), (
+                f"{code}\n!=\n{output}"
+            )
             output = None
     return ran

@@ -207,9 +207,8 @@ def _log_softmax(input: Array, axis: int = -1) -> Outputs:
 def _lrn(
     x: Array, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Outputs:
-    squares = np.square(x)
-    sums = np.zeros_like(x)
-    for channel in range(x.shape[1]):
-        window = slice(max(channel - (size - 1) // 2, 0), channel + size // 2 + 1)
-        sums[:, channel] = squares[:, window].sum(axis=1)
+    channels = x.shape[1]
+    before, after = min((size - 1) // 2, channels), min(size // 2, channels)
+    squares = np.pad(np.square(x), [(0, 0), (before, after)] + [(0, 0)] * (x.ndim - 2))
+    sums = sum(squares[:, start : start + channels] for start in range(before + after + 1))
     return {"y": x / (bias + alpha / size * sums) ** beta}

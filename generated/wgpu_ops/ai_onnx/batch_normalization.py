@@ -131,7 +131,7 @@ class Call(BaseCall):
 
     @derived
     def kept_run(self) -> int:
-        return self.channels
+        return self.channels if self.reduces_batch or self.side_by_side else 1
 
     @derived
     def reduced_run(self) -> int:
@@ -200,7 +200,7 @@ class Call(BaseCall):
 
     @derived
     def run(self) -> int:
-        return self.row_count if self.strided else self.reduced_run
+        return self.kept_run * self.siblings if self.strided else self.reduced_run
 
     @derived
     def width(self) -> float:
@@ -454,7 +454,7 @@ def batch_cooperative(c: Call) -> Plan:
 def batch_split(c: Call) -> Plan:
     """There are few rows, so each is split across workgroups."""
     require(c.reduces_batch)
-    require(c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
+    require(c.width == 0 or c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
     used_columns = min(c.stream_columns, div(c.run, c.vec)) if c.strided else 1
@@ -465,7 +465,7 @@ def batch_split(c: Call) -> Plan:
     splits = min(chunks, max(ceil_div(c.split_workgroups, max(tiles, 1)), ceil_div(chunks, 1024)))
     """Workgroups to a row: enough to fill the GPU, and to keep each one's loop short."""
     partials = Scratch("partials", "float32", (max(c.row_count * splits, 1), 4))
-    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings), 4))
+    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings) if c.width > 0 else 1, 4))
     partials_pass = Pass(
         "BatchNormalization.Partials",
         shader=BatchTraining(

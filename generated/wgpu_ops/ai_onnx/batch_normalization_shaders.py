@@ -891,7 +891,8 @@ class BatchTraining(Shader):
                     w("  }\n")
                     w("  total = merge_lanes(total);\n")
                     w("  if (row < params.rows && lane == 0u) {\n")
-                    w(f"    totals[row] = {packed('total', 0)};\n")
+                    w("    // Empty rows have statistics to report, but no totals to apply.\n")
+                    w(f"    if (params.splits > 0u) {{ totals[row] = {packed('total', 0)}; }}\n")
                     if stores_statistics:
                         w("    store_statistics(row, finish(total));\n")
                     w("  }\n")

@@ -701,7 +701,8 @@ class Group(Shader):
                     w("  }\n")
                     w("  total = merge_lanes(total);\n")
                     w("  if (row < params.rows && lane == 0u) {\n")
-                    w(f"    totals[row] = {packed('total', 0)};\n")
+                    w("    // Empty rows have statistics to report, but no totals to apply.\n")
+                    w(f"    if (params.splits > 0u) {{ totals[row] = {packed('total', 0)}; }}\n")
                     w("  }\n")
                     w("}\n")
                 else:

@@ -342,7 +342,7 @@ def select(c: Call) -> Plan:
         row_vec4,  # priority 41
         row_scalar,  # priority 40
         cooperative,  # priority 31
-        split_variant,  # priority 30
+        split_rows,  # priority 30
         strided_axis,  # priority 21
         strided_split,  # priority 20
         batch_cooperative,  # priority 11
@@ -545,11 +545,11 @@ def cooperative(c: Call) -> Plan:
     return Plan("cooperative", main)
 
 
-def split_variant(c: Call) -> Plan:
+def split_rows(c: Call) -> Plan:
     """Many workgroups summarize parts of a row, and a second read normalizes it."""
     require(not c.reduces_batch)
     require(not c.strided)
-    require(c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
+    require(c.width == 0 or c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
     columns = 1
@@ -560,7 +560,7 @@ def split_variant(c: Call) -> Plan:
     splits = min(chunks, max(ceil_div(c.split_workgroups, max(tiles, 1)), ceil_div(chunks, 1024)))
     """Workgroups to a row: enough to fill the GPU, and to keep each one's loop short."""
     partials = Scratch("partials", "float32", (max(c.row_count * splits, 1), 4))
-    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings), 4))
+    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings) if c.width > 0 else 1, 4))
     partials_pass = Pass(
         "LogSoftmax.Partials",
         shader=LogSoftmaxShader(
@@ -669,7 +669,7 @@ def split_variant(c: Call) -> Plan:
             ceil_div(tiles * chunks, 65535),
         ),
     )
-    return Plan("split", partials_pass, combine, apply)
+    return Plan("split_rows", partials_pass, combine, apply)
 
 
 def strided_axis(c: Call) -> Plan:
@@ -729,7 +729,7 @@ def strided_split(c: Call) -> Plan:
     """Neighbouring rows are read together and split across workgroups."""
     require(not c.reduces_batch)
     require(c.strided)
-    require(c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
+    require(c.width == 0 or c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
     used_columns = min(c.stream_columns, div(c.run, c.vec))
@@ -740,7 +740,7 @@ def strided_split(c: Call) -> Plan:
     splits = min(chunks, max(ceil_div(c.split_workgroups, max(tiles, 1)), ceil_div(chunks, 1024)))
     """Workgroups to a row: enough to fill the GPU, and to keep each one's loop short."""
     partials = Scratch("partials", "float32", (max(c.row_count * splits, 1), 4))
-    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings), 4))
+    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings) if c.width > 0 else 1, 4))
     partials_pass = Pass(
         "LogSoftmax.Partials",
         shader=LogSoftmaxShader(
@@ -909,7 +909,7 @@ def batch_cooperative(c: Call) -> Plan:
 def batch_split(c: Call) -> Plan:
     """There are few rows, so each is split across workgroups."""
     require(c.reduces_batch)
-    require(c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
+    require(c.width == 0 or c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
     used_columns = min(c.stream_columns, div(c.run, c.vec)) if c.strided else 1
@@ -920,7 +920,7 @@ def batch_split(c: Call) -> Plan:
     splits = min(chunks, max(ceil_div(c.split_workgroups, max(tiles, 1)), ceil_div(chunks, 1024)))
     """Workgroups to a row: enough to fill the GPU, and to keep each one's loop short."""
     partials = Scratch("partials", "float32", (max(c.row_count * splits, 1), 4))
-    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings), 4))
+    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings) if c.width > 0 else 1, 4))
     partials_pass = Pass(
         "LogSoftmax.Partials",
         shader=LogSoftmaxShader(
@@ -1107,7 +1107,7 @@ class LogSoftmax(Op):
             "row_vec4": row_vec4,
             "row_scalar": row_scalar,
             "cooperative": cooperative,
-            "split": split_variant,
+            "split_rows": split_rows,
             "strided_axis": strided_axis,
             "strided_split": strided_split,
             "batch_cooperative": batch_cooperative,

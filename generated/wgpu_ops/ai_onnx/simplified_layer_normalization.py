@@ -250,7 +250,7 @@ def select(c: Call) -> Plan:
         row_vec4,  # priority 41
         row_scalar,  # priority 40
         cooperative,  # priority 31
-        split_variant,  # priority 30
+        split_rows,  # priority 30
     )
 
 
@@ -469,9 +469,9 @@ def cooperative(c: Call) -> Plan:
     return Plan("cooperative", main)
 
 
-def split_variant(c: Call) -> Plan:
+def split_rows(c: Call) -> Plan:
     """Many workgroups summarize parts of a row, and a second read normalizes it."""
-    require(c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
+    require(c.width == 0 or c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
     columns = 1
@@ -482,7 +482,7 @@ def split_variant(c: Call) -> Plan:
     splits = min(chunks, max(ceil_div(c.split_workgroups, max(tiles, 1)), ceil_div(chunks, 1024)))
     """Workgroups to a row: enough to fill the GPU, and to keep each one's loop short."""
     partials = Scratch("partials", "float32", (max(c.row_count * splits, 1), 4))
-    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings), 4))
+    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings) if c.width > 0 else 1, 4))
     partials_pass = Pass(
         "SimplifiedLayerNormalization.Partials",
         shader=Rms(
@@ -605,7 +605,7 @@ def split_variant(c: Call) -> Plan:
             ceil_div(tiles * chunks, 65535),
         ),
     )
-    return Plan("split", partials_pass, combine, apply)
+    return Plan("split_rows", partials_pass, combine, apply)
 
 
 class SimplifiedLayerNormalizationOutputs(NamedTuple):
@@ -685,7 +685,7 @@ class SimplifiedLayerNormalization(Op):
             "row_vec4": row_vec4,
             "row_scalar": row_scalar,
             "cooperative": cooperative,
-            "split": split_variant,
+            "split_rows": split_rows,
         },
         call=Call,
         select=select,

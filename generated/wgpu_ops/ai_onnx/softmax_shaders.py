@@ -379,7 +379,10 @@ class SoftmaxShader(Shader):
         w("}\n\n")
         w("struct Statistics { pivot: Stat, factor: Stat }\n\n")
         w("fn finish(p: Partial) -> Statistics {\n")
-        w("  return Statistics(p.pivot, 1.0 / p.sums.rest);\n")
+        w(
+            "  // At width 1 a compiler could cancel the sum against its only term, and lose a NaN.\n"
+        )
+        w("  return Statistics(p.pivot, nan_where(1.0 / p.sums.rest, not_finite(p.sums.rest)));\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
         w("  return exp(v - s.pivot) * s.factor;\n")
@@ -655,7 +658,8 @@ class SoftmaxShader(Shader):
                     w("  }\n")
                     w("  total = merge_lanes(total);\n")
                     w("  if (row < params.rows && lane == 0u) {\n")
-                    w(f"    totals[row] = {packed('total', 0)};\n")
+                    w("    // Empty rows have statistics to report, but no totals to apply.\n")
+                    w(f"    if (params.splits > 0u) {{ totals[row] = {packed('total', 0)}; }}\n")
                     w("  }\n")
                     w("}\n")
                 else:

@@ -287,7 +287,7 @@ def select(c: Call) -> Plan:
         row_vec4,  # priority 41
         row_scalar,  # priority 40
         cooperative,  # priority 31
-        split_variant,  # priority 30
+        split_rows,  # priority 30
     )
 
 
@@ -858,9 +858,9 @@ def cooperative(c: Call) -> Plan:
     return Plan("cooperative", *passes)
 
 
-def split_variant(c: Call) -> Plan:
+def split_rows(c: Call) -> Plan:
     """Many workgroups summarize parts of a row, and a second read normalizes it."""
-    require(c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
+    require(c.width == 0 or c.row_count * 16 <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
     columns = 1
@@ -871,7 +871,7 @@ def split_variant(c: Call) -> Plan:
     splits = min(chunks, max(ceil_div(c.split_workgroups, max(tiles, 1)), ceil_div(chunks, 1024)))
     """Workgroups to a row: enough to fill the GPU, and to keep each one's loop short."""
     partials = Scratch("partials", "float32", (max(c.row_count * splits, 1), 4))
-    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings), 4))
+    totals = Scratch("totals", "float32", (div(c.row_count, c.siblings) if c.width > 0 else 1, 4))
     token_rows = Scratch("token_rows", "uint32", (c.row_count, 4))
     passes = PassList()
     if c.gather_ids:
@@ -1122,7 +1122,7 @@ def split_variant(c: Call) -> Plan:
             dispatch=folded_grid(dim(c.input_ids.shape, 0)),
         )
         passes.append(mask_index)
-    return Plan("split", *passes)
+    return Plan("split_rows", *passes)
 
 
 class EmbedLayerNormalizationOutputs(NamedTuple):
@@ -1226,7 +1226,7 @@ class EmbedLayerNormalization(Op):
             "row_vec4": row_vec4,
             "row_scalar": row_scalar,
             "cooperative": cooperative,
-            "split": split_variant,
+            "split_rows": split_rows,
         },
         call=Call,
         select=select,

@@ -1,0 +1,65 @@
+"""What selection promises on any device. Nothing here needs a GPU."""
+
+import math
+
+import numpy as np
+import pytest
+
+import wgpu_ops as ops
+from support.problems import OP_IDS, layouts, over_rows
+
+LARGE = ops.DeviceInfo(
+    features={"shader-f16", "subgroups"},
+    wgsl_language_features={"subgroup_id"},
+    limits=ops.Limits(
+        max_compute_invocations_per_workgroup=1024,
+        max_compute_workgroup_size_x=1024,
+        max_buffer_size=2**31,
+        max_storage_buffer_binding_size=2**31,
+    ),
+    adapter_info=ops.AdapterInfo(vendor="nvidia"),
+)
+every_device = pytest.mark.parametrize("info", [ops.DeviceInfo(), LARGE], ids=["default", "large"])
+
+
+@every_device
+@pytest.mark.parametrize(("op", "layout"), [(op, each) for op in OP_IDS for each in layouts(op)])
+def test_a_new_batch_size_needs_no_new_shader(op, layout, info):
+    for width in (3, 768, 200_000):
+        problem = over_rows(op, np.zeros((4, width), np.float32), layout)
+        batched = {next(iter(problem.inputs)), "skip"}
+        shaders = set()
+        for batch in (1, 2, 7, 32):
+            specs = {
+                name: ops.TensorSpec(
+                    (batch, *data.shape[1:]) if name in batched else data.shape, data.dtype.name
+                )
+                for name, data in problem.inputs.items()
+            }
+            plan = problem.make().plan(**specs, device=info)
+            shaders.add(tuple(step.wgsl for step in plan.passes))
+        assert len(shaders) == 1
+
+
+@every_device
+@pytest.mark.parametrize(
+    ("op", "shape"),
+    [
+        (ops.MeanVarianceNormalization(), (32, 3, 224, 224)),
+        (ops.MeanVarianceNormalization(axes=[0, 1, 2]), (32, 224, 224, 3)),
+        (ops.LpNormalization(axis=0), (1_000_000, 2)),
+        (ops.LpNormalization(axis=1), (64, 65536, 1)),
+        (ops.LpNormalization(), (1, 16_000_000)),
+        (ops.LpNormalization(), (4_000_000, 4)),
+    ],
+    ids=str,
+)
+def test_awkward_shapes_get_a_fair_number_of_workgroups(op, shape, info):
+    passes = op.plan(ops.TensorSpec(shape, "float32"), device=info).passes
+    for step in (passes[0], passes[-1]):
+        assert 64 <= math.prod(step.dispatch) <= math.prod(shape) / 256
+
+
+def test_a_folded_grid_has_no_idle_half():
+    (step,) = ops.Softmax().plan(ops.TensorSpec((65536, 8192), "float16"), device=LARGE).passes
+    assert step.dispatch == (32768, 2, 1)
