@@ -108,6 +108,8 @@ def test_zero_init_scratch_is_cleared_for_each_call(ops):
 
 def test_submit_after_splits_the_submit(ops, fresh_device, submits):
     ids = ops.tensor([1], device=fresh_device)
+    ops.Histogram()(ids).tolist()
+    submits.clear()
     y = ops.Histogram()(ids)
     assert len(submits) >= 2
     assert y.tolist() == [0, 1, 0, 0]

@@ -9,8 +9,9 @@ import wgpu
 
 def test_calls_share_a_submit_until_enough_has_gathered(ops, fresh_device, submits):
     add, one = ops.Add(), ops.tensor([1.0], device=fresh_device)
-    x = one
-    for _ in range(100):
+    x = add(one, one)
+    submits.clear()
+    for _ in range(99):
         x = add(x, one)
     assert not submits
     for _ in range(900):

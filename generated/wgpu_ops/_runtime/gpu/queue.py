@@ -61,8 +61,9 @@ class Queue:
     def check(self, commands: Sequence[Command]) -> None:
         """Raises now what wgpu would raise only when the whole batch is finished."""
         encoder = self.gpu.create_command_encoder()
-        encode_in_one_pass(encoder, commands)
-        encoder.finish()
+        encode_in_one_pass(encoder, [(*command[:2], 0, 0, 0, None) for command in commands])
+        # Empty grids, submitted, because wgpu leaks a command buffer that is merely dropped.
+        self.gpu.queue.submit([encoder.finish()])
 
     def flush(self) -> None:
         if self.pending:
