@@ -196,6 +196,15 @@ def test_arrays_that_come_back_are_the_callers_own(ops):
     assert np.from_dlpack(t).tolist() == [1, 2]
 
 
+def test_a_large_result_is_overwritten_only_when_no_view_of_it_is_left(ops, fresh_device):
+    tensors = [ops.tensor(np.full(2**20, n, "float32"), device=fresh_device) for n in range(3)]
+    views = [np.asarray(tensors[0])[5:], memoryview(np.asarray(tensors[1]))]
+    first = np.asarray(tensors[2]).ctypes.data
+    spacer = np.ones(2**20, "float32")
+    assert np.asarray(tensors[2]).ctypes.data == first != spacer.ctypes.data
+    assert [np.unique(view).tolist() for view in views] == [[0], [1]]
+
+
 def test_torch(ops):
     torch = pytest.importorskip("torch")
     x = torch.arange(6.0, requires_grad=True).reshape(2, 3).T

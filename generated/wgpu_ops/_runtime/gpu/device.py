@@ -16,6 +16,7 @@ from . import adapters, profiling
 from .api import GPUAdapter, GPUDevice, GPUError
 from .cache import Cache
 from .interrupts import uninterrupted
+from .landing import Landing
 from .memory import Pool
 from .queue import Queue
 from .steps import Compiler
@@ -44,6 +45,7 @@ class Engine:
         self.bound = WorkCache(8192)
         self.pool = Pool(self.queue, self.bound, self.info.limits)
         self.transfers = Transfers(self.queue, self.pool)
+        self.landing = Landing()
 
     @contextmanager
     def access(self) -> Iterator[None]:
@@ -242,6 +244,7 @@ def empty_pool(device: Device | GPUDevice | None = None) -> None:
     for engine in engines(device):
         with engine.access():
             engine.transfers.staging.clear()
+            engine.landing.clear()
             engine.pool.empty()
 
 

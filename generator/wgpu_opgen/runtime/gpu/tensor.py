@@ -17,6 +17,7 @@ from .device import Device
 from .memory import Lease
 from .steps import Slot
 from .tracing import refuse_while_recording
+from .transfer import padded
 
 _DLPACK_CPU = 1
 
@@ -118,7 +119,7 @@ class Tensor:
         with engine.access():
             engine.queue.flush()
             engine.pool.give_away(lease.block)
-        size = max(4, -(-self.nbytes // 4) * 4)
+        size = max(4, padded(self.nbytes))
         return BufferBinding(buffer=lease.block.buffer, offset=lease.block.offset, size=size)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -127,8 +128,10 @@ class Tensor:
         numpy = sys.modules.get("numpy")
         if numpy is None:
             raise ArgumentError("import numpy before converting a tensor to an array")
-        values = numpy.empty(self.size, host.ON_GPU.get(self.dtype, self.dtype))
-        self._read_into(memoryview(values.view("B")))
+        with self._form.engine.lock:
+            data = self._form.engine.landing.array(numpy, self.nbytes)
+        self._read_into(memoryview(data))
+        values = data.view(host.ON_GPU.get(self.dtype, self.dtype))
         values = values.astype(self.dtype, copy=False).reshape(self.shape)
         return values if dtype is None else values.astype(dtype, copy=False)
 
