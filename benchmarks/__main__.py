@@ -63,6 +63,8 @@ def main(arguments: list[str]) -> int:
     options.out.mkdir(parents=True, exist_ok=True)
     if options.report:
         results = json.loads(options.report.read_text())
+        if results.get("format") != FORMAT:
+            raise ops.ArgumentError(f"{options.report} holds no results of format {FORMAT}")
     else:
         results = measure(options, shlex.join(["python", "-m", "benchmarks", *arguments]))
     write_report(results, options.out)
@@ -137,3 +139,5 @@ if __name__ == "__main__":
         sys.exit(main(sys.argv[1:]))
     except (ops.Error, SourceError) as error:
         sys.exit(str(error))
+    except metadata.PackageNotFoundError as error:
+        sys.exit(f"{error.name} is missing: pip install '.[bench]'")

@@ -41,20 +41,21 @@ def choices(text: str) -> list[Settings]:
 
 def select_jobs(options: argparse.Namespace, device: ops.DeviceInfo) -> list[Job]:
     jobs: list[Job] = []
-    unused = {name for settings in options.settings for name in settings} - {"variant"}
+    named = (v if k == "variant" else k for tried in options.settings for k, v in tried.items())
+    unused = set(map(str, named)) - {"all"}
     for path in find_manifests([MANIFESTS]):
         if not re.search(options.op, path.parent.name):
             continue
         problems: list[Problem] = []
         manifest = read_manifest(path, PackageFiles(), problems)
         definition: Any = ops.load(manifest.id).definition
-        unused -= {tunable.name for tunable in definition.tunables}
+        unused -= {*definition.variants, *(tunable.name for tunable in definition.tunables)}
         for case in read_benchmarks(manifest, definition, options.seed).cases:
             if re.search(options.case, case.name) and options.dtype in (None, case.dtype):
                 job = _sized(Job(manifest.id, case), options.max_bytes, device)
                 jobs += [job, *_alternatives(job, options.settings, device)]
     if jobs and unused:
-        raise ops.ArgumentError(f"no selected op has the tunable {', '.join(sorted(unused))}")
+        raise ops.ArgumentError(f"no selected op has {', '.join(sorted(unused))}")
     return jobs
 
 

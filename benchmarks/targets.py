@@ -1,7 +1,7 @@
 """The speed targets, and whether a run's results meet them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 Row = Mapping[str, Any]
@@ -65,6 +65,9 @@ def verdicts(results: Row) -> Iterator[Verdict]:
 
 
 def _bandwidth(large: Sequence[Row]) -> Iterator[Verdict]:
+    if copies := [r["bytes"] / r["ours"]["copy_seconds"] / 1e9 for r in large if share_of_copy(r)]:
+        measured = f"median {median(copies):,.0f} GB/s; {min(copies):,.0f} to {max(copies):,.0f}"
+        yield Verdict("The copy kernel", "none", measured, None)
     for target, (what, needed) in SHARES_OF_COPY.items():
         if rows := [row for row in large if target in (row["target"], "any")]:
             met = sum(reaches(row, needed) for row in rows)

@@ -134,7 +134,7 @@ def _text(step: Pass) -> str:
             [step.shader.template, *(f"{k} = {v!r}" for k, v in _values(step).items())]
         )
     try:
-        return step.wgsl
+        return step.wgsl.strip()
     except PlanError as error:
         return str(error)
 
@@ -205,7 +205,7 @@ def _change(key: Key, example: Probe, old: Outcome, new: Outcome) -> Change:
     else:
         lines = {
             "grid": lambda step: [_grid(step)],
-            "shader": lambda step: _text(step).splitlines(),
+            "shader": lambda step: _text(step).split("\n"),
             "uniforms": _uniforms,
             "buffers": _buffers,
         }[kind]

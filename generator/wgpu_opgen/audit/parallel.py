@@ -13,7 +13,8 @@ Result = TypeVar("Result")
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     workers = min(os.cpu_count() or 1, len(items))
     if workers < 2:
-        yield from map(function, items)
+        # Not `map`, which would take a stray StopIteration for the end of the ops.
+        yield from (function(item) for item in items)
         return
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         yield from pool.map(function, items)

@@ -43,6 +43,10 @@ def _simpler(subject: Subject, probe: Probe) -> Iterator[Probe]:
             yield fewer
             values = {k: _without_axis(v, axis, len(shape)) for k, v in probe.values.items()}
             yield replace(fewer, values=values)
+            if axis:
+                merged = (*shape[: axis - 1], shape[axis - 1] * shape[axis], *shape[axis + 1 :])
+                yield probe.reshaped(shape, merged)
+                yield replace(probe.reshaped(shape, merged), values=values)
     for name, value in probe.values.items():
         if isinstance(value, tuple):
             yield from (

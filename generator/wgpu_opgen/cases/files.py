@@ -179,6 +179,8 @@ def _bench_cases(file: _CaseFile, entry: Json, place: Place, seed: int) -> Itera
 
         def tensor(description: Json, at: Place, dtype: str = dtype) -> CaseTensor:
             shape = tuple(number(size, at) for size in description["shape"])
+            if any(size < 0 for size in shape):
+                raise fatal(at, f"a size cannot be negative, got {list(shape)}")
             dtype = dtype if description["dtype"] == "T" else description["dtype"]
             recipe = {"low": 0, "high": 2} if dtype not in TOLERANCES else {}
             recipe |= {k: number(description[k], at) for k in ("low", "high") if k in description}

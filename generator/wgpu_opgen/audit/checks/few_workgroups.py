@@ -48,7 +48,7 @@ class FewWorkgroups(Check):
 
     def _is_alike(self, probe: Probe, simpler: Probe) -> bool:
         """The example has to stay large, so only what has no bearing is taken out of it."""
-        if simpler.largest != probe.largest:
+        if not simpler.shapes.items() <= probe.shapes.items():
             return False
         return repr(self.subject.run(simpler).plan) == repr(self.subject.run(probe).plan)
 

@@ -1,0 +1,134 @@
+"""Reading, making and timing the cases of test.json and bench.json."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import wgpu_ops as ops
+from wgpu_opgen.cases import data, timing
+from wgpu_opgen.cases.case import Case, CaseTensor, Tolerance
+from wgpu_opgen.cases.checking import mismatch
+from wgpu_opgen.cases.files import read_benchmarks
+from wgpu_opgen.cases.on_gpu import gpu_inputs
+from wgpu_opgen.cases.shrinking import shrunk
+from wgpu_opgen.problems import SourceError
+from wgpu_opgen.temporary import read_manifests, temporary_package
+
+NAN, INF = float("nan"), float("inf")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "dtype", "expected"),
+    [
+        ({"kind": "values", "values": [1, "NaN", "-Infinity"]}, "float16", [1, NAN, -INF]),
+        ({"kind": "values", "values": ["9007199254740993", 0, -1]}, "int64", [2**53 + 1, 0, -1]),
+        ({"kind": "constant", "value": 7}, "uint8", [7, 7, 7]),
+        ({"kind": "linspace", "start": -1, "end": 1}, "float32", [-1, 0, 1]),
+        ({"kind": "cycle", "values": [1, 2], "nanStart": 1, "nanCount": 1}, "float32", [1, NAN, 1]),
+        ({"kind": "integers", "seed": 1, "low": 5, "high": 6}, "int32", [5, 5, 5]),
+        ({"kind": "normal", "seed": 1, "mean": 3, "scale": 0}, "float32", [3, 3, 3]),
+    ],
+)
+def test_data(recipe, dtype, expected):
+    made = data.values(CaseTensor((3,), dtype, recipe))
+    np.testing.assert_array_equal(made, np.array(expected, dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "matches"),
+    [
+        (np.float32([NAN, INF, 1.05]), [NAN, INF, 1], True),
+        (np.float32([NAN]), [1.0], False),
+        (np.float32([1]), [NAN], False),
+        (np.float32([-INF]), [INF], False),
+        (np.float32([1.2]), [1.0], False),
+        (np.float16([INF]), [70000.0], True),
+    ],
+)
+def test_mismatch(actual, expected, matches):
+    assert (mismatch(actual, np.array(expected), Tolerance(0.1)) is None) == matches
+
+
+def test_large_integers_are_compared_exactly():
+    assert mismatch(np.int64([2**53]), np.int64([2**53 + 1]), Tolerance())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_large_input_made_on_the_gpu_has_the_values_made_on_the_host(device, dtype):
+    tensor = CaseTensor((3, data.PERIOD - 1), dtype, {"kind": "normal", "seed": 4})
+    made = gpu_inputs(ops, device, Case(name="large", inputs={"x": tensor}))["x"]
+    np.testing.assert_array_equal(np.asarray(made), data.repeated(tensor), strict=True)
+
+
+def benchmarks_of(scale, cases, seeds=(0,)):
+    scale.files["bench.json"] = {"cases": cases}
+    sources = [scale.write()]
+    with temporary_package(sources, None) as package:
+        (manifest,) = read_manifests(sources)
+        return [read_benchmarks(manifest, package.Scale.definition, seed).cases for seed in seeds]
+
+
+def test_a_benchmark_case_draws_its_sizes_and_stands_for_each_dtype(scale):
+    case = {
+        "name": "drawn",
+        "dtypes": ["float32", "float16"],
+        "vars": {"rows": 5},
+        "draw": {"width": [100, 100_000, 4]},
+        "attrs": {"scaleFactor": 3},
+        "inputs": {"x": {"dtype": "T", "shape": ["2 * rows", "width"]}},
+        "target": "row",
+        "bench": {"metrics": [{"type": "bandwidth", "value": "args.width * bytes"}]},
+    }
+    first, again, other = benchmarks_of(scale, [case], seeds=(1, 1, 2))
+    assert first == again
+    assert [case.dtype for case in first] == ["float32", "float16"]
+    assert first[0].attributes == {"scale_factor": 3}
+    rows, width = first[0].inputs["input"].shape
+    assert (rows, width % 4) == (10, 0)
+    assert [case.moved_bytes for case in first] == [4 * width, 2 * width]
+    assert other[0].inputs["input"].shape != (rows, width)
+
+
+def test_faults_in_benchmark_cases_are_located_and_shown_together(scale):
+    cases = [
+        {"name": "a", "inputs": {"x": {"dtype": "float32", "shape": ["widht"]}}},
+        {"name": "b", "inputs": {"x": {"dtype": "float32", "shape": ["''.__class__"]}}},
+        {"name": "c", "attrs": {"scalefactor": 1}, "inputs": {}},
+        {"name": "d", "inputs": {"x": {"dtype": "float32", "shape": [-1]}}},
+    ]
+    with pytest.raises(SourceError) as raised:
+        benchmarks_of(scale, cases)
+    a, b, c, d = map(str, raised.value.problems)
+    assert "bench.json: cases[a].inputs.x: 'widht' is undefined" in a
+    assert "unsafe" in b
+    assert "did you mean 'scaleFactor'?" in c
+    assert "cases[d].inputs.x: a size cannot be negative" in d
+
+
+def test_shrinking_keeps_equal_sizes_equal_and_indices_in_range():
+    ids = CaseTensor((64,), "int32", {"kind": "integers", "low": 0, "high": 30000})
+    inputs = {"ids": ids, "table": CaseTensor((30000, 1021), "float32")}
+    inputs["gamma"] = CaseTensor((1021,), "float32")
+    small = shrunk(Case(name="large", inputs=inputs), 10_000, lambda case: True).inputs
+    rows, width = small["table"].shape
+    assert 2500 < small["table"].nbytes <= 10_000
+    assert (small["gamma"].shape, width % 4) == ((width,), 1)
+    assert small["ids"].data["high"] == rows
+
+
+@pytest.mark.parametrize(
+    ("call_cost", "wait_cost"), [(1e-6, 0), (5e-5, 2e-4), (5e-5, 0.01), (1, 0)]
+)
+def test_timing_leaves_out_the_wait_and_the_first_call(monkeypatch, call_cost, wait_cost):
+    spent = [0.0]
+    calls, jitter = (
+        itertools.chain([2], itertools.repeat(call_cost)),
+        itertools.cycle([1, 1.1, 0.9]),
+    )
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: spent[-1])
+    seconds = timing.seconds_per_call(
+        lambda: spent.append(spent[-1] + next(calls)),
+        lambda: spent.append(spent[-1] + wait_cost * next(jitter)),
+    )
+    assert seconds == pytest.approx(call_cost, rel=0.02)
