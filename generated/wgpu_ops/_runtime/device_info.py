@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +38,9 @@ class AdapterInfo:
     vendor: str = ""
     architecture: str = ""
     is_fallback_adapter: bool = False
-    subgroup_min_size: int | None = None
-    subgroup_max_size: int | None = None
+    # Any, not None: guards compare these directly, and fail where they are missing.
+    subgroup_min_size: int | Any = None
+    subgroup_max_size: int | Any = None
     subgroup_matrix_configs: tuple[Mapping[str, str | int], ...] | None = field(
         default=None, hash=False
     )

@@ -132,4 +132,8 @@ def _decline(name: str | None, function: Variant, error: Exception) -> Decline:
     while traceback and traceback.tb_frame.f_code is not function.__code__:
         traceback = traceback.tb_next
     line = traceback.tb_lineno if traceback else None
-    return Decline(name, function, line, error=None if isinstance(error, Declined) else str(error))
+    if isinstance(error, Declined):
+        return Decline(name, function, line)
+    # Python raises TypeError only where an operand is undefined or none.
+    cause = "a value in it is undefined" if isinstance(error, TypeError) else str(error)
+    return Decline(name, function, line, error=cause)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..runtime import values
 from ..syntax import types
-from ..syntax.nodes import Apply, Attribute, Binary, Conditional, Const, Expr, Ref, Unary
+from ..syntax.nodes import Apply, Attribute, Binary, Conditional, Const, Expr, ListOf, Ref, Unary
 from ..syntax.types import Kind, Type
 from .arithmetic import as_number, is_nonzero_constant
 from .constants import (
@@ -33,6 +33,8 @@ def cannot_fail(expr: Expr) -> bool:
             return True
         case Unary("not", operand):
             return cannot_fail(operand)
+        case ListOf(items):
+            return all(map(cannot_fail, items))
         case Binary(op, left, right) if op in ("and", "or", *_OPPOSITES):
             return cannot_fail(left) and cannot_fail(right)
         case Binary(op, left, right) if op in _ORDERINGS:

@@ -12,24 +12,22 @@ from .arithmetic import as_number
 from .constants import list_of
 from .interface import CALL_NAMES, resolve_interface
 from .manifest_resolver import ManifestResolver
-from .naming import ANNOTATION_NAMES, Names, pascal_case, snake_case
+from .naming import Names, functions_in, pascal_case, snake_case
 from .resolved import Derive, Interface, Op, Pass
-from .runtime_names import RUNTIME_NAMES
 from .scope import Scope
 from .template_code import Shader
 from .templates import resolve_template
-from .variants import VariantResolver, checks_the_request, tidy
+from .variants import BODY_NAMES, VariantResolver, checks_the_request, tidy
 
-_MODULE_NAMES = (
-    "Any",
-    "Call",
-    "Collection",
-    "Iterable",
-    "NamedTuple",
-    "Sequence",
-    "select",
-    "super",
+# What an op's modules define or import, apart from the helpers that its expressions call.
+_OP_CLASSES = (
+    *("Any", "BaseCall", "Call", "Collection", "Definition", "Destination", "DeviceLike"),
+    *("Explanation", "Input", "Iterable", "NamedTuple", "Op", "Output", "Parameter", "Pass"),
+    *("PassList", "Plan", "Port", "Scratch", "Sequence", "SpecLike", "Template", "Tensor"),
+    *("TensorLike", "Tunables", "INFINITY", "NAN", "NULL", "REQUIRED", "UNDEFINED"),
 )
+_SHADER_CLASSES = ("Callable", "DeviceInfo", "Loop", "Shader", "Writer")
+_FUNCTIONS = ("derived", "first_match", "output_of_shape", "select", "super", *BODY_NAMES)
 
 
 def resolve_op(kernel: model.Kernel, problems: list[Problem]) -> Op:
@@ -50,24 +48,22 @@ def resolve_op(kernel: model.Kernel, problems: list[Problem]) -> Op:
     variant_resolver = VariantResolver(resolver, interface, guards)
     variants = [variant_resolver.variant(source) for source in manifest.variants]
 
-    module = Names([*_MODULE_NAMES, *ANNOTATION_NAMES, *RUNTIME_NAMES])
     own_name = manifest.name[0].upper() + manifest.name[1:]
-    class_name = module.claim(own_name, f"{own_name}Op")
-    module.claim(f"{class_name}Outputs")
-    shaders = _resolve_shaders(kernel, variant_resolver.pass_scopes, module, problems)
+    class_name = Names(_OP_CLASSES).claim(own_name, f"{own_name}Op")
+    classes = Names([*_OP_CLASSES, *_SHADER_CLASSES, class_name, f"{class_name}Outputs"])
+    shaders = _resolve_shaders(kernel, variant_resolver.pass_scopes, classes, problems)
     for variant in variants:
         tidy(variant)
-        name = snake_case(
-            variant.source.id if variant.source.id[0].isalpha() else f"variant_{variant.source.id}"
-        )
-        variant.name = module.claim(name, f"{name}_variant")
 
     roots = [*guards, *(part for variant in variants for part in variant.expressions())]
     roots += [port.shape for port in interface.outputs if port.shape]
     roots += [port.range[1] for port in interface.inputs if port.range]
-    return Op(
-        kernel, class_name, interface, _read_derives(derives, roots), guards, variants, shaders
-    )
+    derives = _read_derives(derives, roots)
+    functions = Names([*_FUNCTIONS, *functions_in([*roots, *(d.value for d in derives)])])
+    for variant in variants:
+        name = snake_case("variant_" * variant.source.id[0].isdigit() + variant.source.id)
+        variant.name = functions.claim(name, f"{name}_variant")
+    return Op(kernel, class_name, interface, derives, guards, variants, shaders)
 
 
 def _resolve_ports(interface: Interface, resolver: ManifestResolver, members: Names) -> None:
@@ -99,7 +95,7 @@ def _check_for_cycles(interface: Interface, derives: list[Derive], problems: lis
 def _resolve_shaders(
     kernel: model.Kernel,
     pass_scopes: list[tuple[Pass, Scope]],
-    module: Names,
+    classes: Names,
     problems: list[Problem],
 ) -> list[Shader]:
     if kernel.templates is None:
@@ -112,7 +108,7 @@ def _resolve_shaders(
     shaders = []
     for file, template in kernel.templates.items():
         name = pascal_case(PurePosixPath(file).name.partition(".wgsl")[0])
-        class_name = module.claim(name, f"{name}Shader")
+        class_name = classes.claim(name, f"{name}Shader")
         shader = resolve_template(
             template, class_name, [scope for _, scope in users[file]], problems
         )

@@ -19,7 +19,7 @@ from .resolved import Derive, Interface, Pass, Repeat, Scratch, Storage, Uniform
 from .scope import Scope, ref
 
 _TUNABLE_METHOD = Symbol("tunable", is_member=True, name="tunable")
-_BODY_NAMES = (
+BODY_NAMES = (
     *("c", "passes", "require", "read", "write", "uniform", "u32", "i32", "f32"),
     *("text", "grid", "folded_grid", "repeat", *ANNOTATION_NAMES),
 )
@@ -181,7 +181,7 @@ def tidy(variant: Variant) -> None:
 
 
 def _name_locals(variant: Variant, repeats: list[Repeat]) -> None:
-    names = Names([*_BODY_NAMES, *functions_in(variant.expressions())])
+    names = Names([*BODY_NAMES, *functions_in(variant.expressions())])
 
     def name(symbol: Symbol, alternative: str) -> None:
         own = snake_case(symbol.source_name)

@@ -10,7 +10,6 @@ from typing import Any
 import libcst as cst
 
 from ..analysis.constants import literal
-from ..analysis.runtime_names import RUNTIME_NAMES
 from ..runtime.values import NULL
 from ..syntax.nodes import (
     Apply,
@@ -32,6 +31,7 @@ from ..syntax.types import Kind
 from . import python
 from .literals import escaped, string
 from .python import Module, Node
+from .runtime_names import RUNTIME_NAMES
 
 
 class Level(IntEnum):

@@ -10,8 +10,8 @@ import black
 import libcst as cst
 from black.mode import TargetVersion
 
-from ..analysis.runtime_names import RUNTIME_NAMES
 from .literals import LINE_LENGTH, docstring
+from .runtime_names import RUNTIME_NAMES
 
 Node = cst.BaseExpression
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement

@@ -74,8 +74,13 @@ class _FunctionEmitter:
         macros = [s for s in function.body if isinstance(s, code.Function)]
         leading = next((i for i, s in enumerate(function.body) if s not in macros), len(macros))
         outer = [cst.NameItem(python.name(name)) for name in self._nonlocals]
+        # mypy wants to have seen a name before a macro declares it nonlocal.
+        nested = [s for macro in macros for s in code.statements_in(macro.body)]
+        shared = [s.symbol for s in nested if isinstance(s, code.Assign)]
+        shared = [symbol for symbol in function.variables.symbols if symbol in shared]
         body = python.paragraphs(
             [line(cst.Nonlocal(outer))] if outer else [],
+            [python.assign(s.name, None, self._annotation(s)) for s in shared],
             self._code(function.body[:leading]),
             [
                 python.assign("w", call(self._module.use("Writer"))),

@@ -59,7 +59,7 @@ def each(items: object) -> tuple[Any, ...]:
 
 
 def length(items: object) -> int:
-    return len(each(items))
+    return len(items if isinstance(items, str | dict) else to_list(items))
 
 
 def reverse(items: Sequence[T]) -> tuple[T, ...]:

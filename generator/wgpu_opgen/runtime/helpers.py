@@ -7,7 +7,7 @@ import builtins
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from .device_info import DeviceInfo
@@ -46,16 +46,19 @@ def pow(base: float, exponent: float) -> float:
     return plain(power(to_number(base), to_number(exponent)))
 
 
+def _extreme(choose: Callable[[list[float]], float], values: Iterable[float]) -> Any:
+    numbers = [to_number(value) for value in values]
+    return NAN if any(map(math.isnan, numbers)) else plain(choose(numbers))
+
+
 def min(first: Number, *others: Number) -> Number:
     """Unlike Python's, gives NaN if any argument is NaN."""
-    numbers = [to_number(value) for value in (first, *others)]
-    return cast(Number, NAN if any(map(math.isnan, numbers)) else plain(builtins.min(numbers)))
+    return cast(Number, _extreme(builtins.min, (first, *others)))
 
 
 def max(first: Number, *others: Number) -> Number:
     """Unlike Python's, gives NaN if any argument is NaN."""
-    numbers = [to_number(value) for value in (first, *others)]
-    return cast(Number, NAN if any(map(math.isnan, numbers)) else plain(builtins.max(numbers)))
+    return cast(Number, _extreme(builtins.max, (first, *others)))
 
 
 def ceil_div(dividend: float, divisor: float) -> int:
@@ -107,7 +110,7 @@ def inner(shape: Sequence[Number], axis: float) -> Number:
 
 def rows(shape: Sequence[Number], axis: float) -> Number:
     """The product of all sizes but the one at `axis`."""
-    return cast(Number, outer(shape, axis) * inner(shape, axis))
+    return outer(shape, axis) * inner(shape, axis)
 
 
 def _clamped(count: float, length: int) -> int:

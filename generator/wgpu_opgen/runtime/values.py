@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 from .errors import PlanError
 
 T = TypeVar("T")
-Number = TypeVar("Number", bound=float)
+Number = TypeVar("Number", int, float)
 
 _DECIMAL = re.compile(r"[+-]?(?:Infinity|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)", re.ASCII)
 _EXACT_INTEGERS = 2**53
@@ -104,9 +104,9 @@ class _FalseNan(float):
         return False
 
 
-def nan_is_false(value: T) -> T:
+def nan_is_false(value: object) -> Any:
     """The left operand of `and` or `or`, which yield the operand itself."""
-    return cast(T, _FalseNan("nan")) if value != value else value
+    return _FalseNan("nan") if value != value else value
 
 
 def falsy(value: object) -> bool:
@@ -136,11 +136,10 @@ def contains(container: object, item: object) -> bool:
     """The `in` operator."""
     if container is None:
         return False
-    if not is_missing(item):
-        if isinstance(container, tuple):
-            return any(identical(entry, item) for entry in container)
-        if isinstance(container, str | dict) and isinstance(item, str):
-            return item in container
+    if isinstance(container, tuple):
+        return any(identical(entry, item) for entry in container)
+    if isinstance(container, str | dict) and isinstance(item, str):
+        return item in container
     raise EvaluationError(f"cannot look for {item!r} in {container!r}")
 
 
@@ -167,10 +166,10 @@ def floor_div(dividend: Number, divisor: Number) -> Number:
 def mod(dividend: Number, divisor: Number) -> Number:
     """The remainder with the dividend's sign. Dividing by zero gives NaN."""
     whole = isinstance(dividend + divisor, int)
-    if divisor == 0 or math.isinf(dividend):
-        return cast(Number, NAN)
-    remainder = math.fmod(dividend, divisor)
-    return cast(Number, int(remainder) if whole else remainder)
+    remainder: Any = NAN
+    if divisor != 0 and not math.isinf(dividend):
+        remainder = plain(math.fmod(dividend, divisor)) if whole else math.fmod(dividend, divisor)
+    return cast(Number, remainder)
 
 
 def power(base: float, exponent: float) -> float:

@@ -1,0 +1,124 @@
+"""Puts one request to generated code and to the interpreter, and compares what they plan."""
+
+import re
+from dataclasses import dataclass, field
+
+from support import interpreter
+from wgpu_opgen.runtime.shader import with_directives
+
+F16 = {"features": ["shader-f16"]}
+SUBGROUPS = {"features": ["shader-f16", "subgroups"], "wgslLanguageFeatures": ["subgroup_id"]}
+DEVICES = [
+    {},
+    F16,
+    SUBGROUPS,
+    SUBGROUPS | {"adapterInfo": {"subgroupMinSize": 4, "subgroupMaxSize": 128}},
+    SUBGROUPS | {"adapterInfo": {"subgroupMinSize": 16, "subgroupMaxSize": 32}},
+    F16 | {"adapterInfo": {"subgroupMinSize": 8}, "limits": {"maxStorageBuffersPerShaderStage": 5}},
+    F16 | {"limits": {"maxComputeInvocationsPerWorkgroup": 128, "maxComputeWorkgroupSizeX": 128}},
+    SUBGROUPS
+    | {
+        "adapterInfo": {"vendor": "nvidia"},
+        "limits": {
+            "maxBufferSize": 2**33,
+            "maxComputeInvocationsPerWorkgroup": 1024,
+            "maxComputeWorkgroupSizeX": 1024,
+            "maxComputeWorkgroupStorageSize": 49152,
+            "maxStorageBufferBindingSize": 2**31 - 4,
+            "maxStorageBuffersPerShaderStage": 32,
+        },
+    },
+]
+
+
+@dataclass
+class Request:
+    """By the manifest's keys. Tensors are (shape, dtype)."""
+
+    inputs: dict
+    outputs: dict = field(default_factory=dict)
+    attrs: dict = field(default_factory=dict)
+    args: dict = field(default_factory=dict)
+    device: dict = field(default_factory=dict)
+
+
+def device_info(package, device):
+    def snake(entries):
+        return {re.sub("[A-Z]", r"_\g<0>", key).lower(): value for key, value in entries.items()}
+
+    return package.DeviceInfo(
+        features=device.get("features", ()),
+        wgsl_language_features=device.get("wgslLanguageFeatures", ()),
+        limits=package.Limits(**snake(device.get("limits", {}))),
+        adapter_info=package.AdapterInfo(**snake(device.get("adapterInfo", {}))),
+    )
+
+
+def compare(package, manifest, request, folders=None):
+    """Returns the variant that both chose, or None. With `folders`, the WGSL is compared too."""
+    op_class = package.load(f"{manifest.get('domain', 'ai.onnx')}.{manifest['name']}")
+    names = {
+        group: {
+            key: member.name
+            for key, member in zip(
+                manifest.get(group, {}), getattr(op_class.definition, group), strict=True
+            )
+        }
+        for group in ("inputs", "outputs", "attributes", "args")
+    }
+    try:
+        expected = interpreter.plan(
+            manifest,
+            request.inputs,
+            request.outputs,
+            request.attrs,
+            request.args,
+            device=request.device,
+        )
+    except interpreter.Refused:
+        expected = None
+    try:
+        op = op_class(**{names["attributes"][key]: value for key, value in request.attrs.items()})
+        outputs = {names["outputs"][key]: spec for key, spec in request.outputs.items()}
+        plan = op.plan(
+            **{names["inputs"][key]: package.TensorSpec(*s) for key, s in request.inputs.items()},
+            **{names["args"][key]: value for key, value in request.args.items()},
+            outputs=list(outputs),
+            out={name: package.TensorSpec(*spec) for name, spec in outputs.items() if spec},
+            device=device_info(package, request.device),
+        )
+    except package.Error as error:
+        # The loader leaves the sizes of buffers to WebGPU, and so does the interpreter.
+        about_sizes = re.search(r"binding limit|needs \d+ bytes", str(error))
+        assert expected is None or about_sizes, f"{request} is refused: {error}"
+        return None
+    assert expected is not None, f"{request} should be refused"
+    assert plan.variant == expected.variant, request
+    assert {name: (port.shape, port.spec.dtype) for name, port in plan.outputs.items()} == {
+        names["outputs"][key]: spec for key, spec in expected.outputs.items()
+    }, request
+    ports = names["inputs"] | names["outputs"]
+    for step, wanted in zip(plan.passes, expected.passes, strict=True):
+        assert (step.shader.template, step.runs) == (wanted.template, wanted.runs), request
+        if step.runs:
+            _compare_pass(step, wanted, ports, expected.scratch, request)
+            if folders:
+                assert step.wgsl == with_directives(interpreter.render(wanted, folders)), request
+    return plan.variant
+
+
+def _compare_pass(step, wanted, ports, scratch, request):
+    assert step.dispatch == wanted.dispatch, request
+    for binding, other in zip(step.bindings, wanted.bindings, strict=True):
+        assert binding.name == other.name, request
+        if other.access == "uniform":
+            fields = {name: (value.type, value.value) for name, value in binding.fields.items()}
+            values = wanted.uniforms[other.name]
+            assert fields == {name: (other.fields[name], values[name]) for name in values}, request
+            continue
+        found = binding.source.name, binding.writable, binding.element, binding.length
+        source = other.source if other.is_scratch else ports[other.source]
+        assert found == (source, other.access == "read_write", other.element, other.length), request
+        if other.is_scratch:
+            made = binding.source
+            assert interpreter.Scratch(made.shape, made.dtype, made.zeroed) == scratch[source]
