@@ -1,5 +1,6 @@
 """From source files to `{path: text}`. Nothing is written here."""
 
+import gc
 import keyword
 import multiprocessing
 import os
@@ -23,6 +24,8 @@ Progress = Callable[[Iterator[Result], int], Iterable[Result]]
 
 # Starting a worker costs about as much as compiling a few ops.
 _OPS_PER_WORKER = 4
+# Syntax trees are many small objects, and collecting often would take a fifth of the time.
+_WORKER_GC_THRESHOLD = 200_000
 # Enough for the deepest expression that `limits` admits, in libcst and black.
 _RECURSION_LIMIT = 10_000
 
@@ -56,7 +59,8 @@ def _compile_ops(manifests: Sequence[Path], shaders: Path | None, package: str) 
         yield from map(compile_op, manifests)
         return
     # Not fork: the caller may have a GPU device open, and with it threads.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, context, gc.set_threshold, (_WORKER_GC_THRESHOLD,)) as pool:
         yield from pool.map(compile_op, manifests)
 
 

@@ -54,6 +54,8 @@ def test_it_shows_passes_grids_and_scratch(published_ops):
 def guarded(build_package, tmp_path_factory):
     guards = {
         "optional": "not present.bias or ranks.bias == 1",
+        "absent": "not present.bias",
+        "repeated": "ranks.x == 1 or ranks.x == ranks.bias + 1",
         "alternatives": "ranks.x == 1 or numel(shapes.x) < 4",
         "named": "width * 2 < tunables.TILE",
         "branch": "ranks.x == 5 if attrs.mode == 'a' else true",
@@ -79,6 +81,11 @@ def guarded(build_package, tmp_path_factory):
     [
         ("optional", "bias has rank 2; expected bias.rank == 1"),
         ("alternatives", "x has rank 2, x has 6 elements; expected x.rank == 1 or x.numel < 4"),
+        ("absent", "bias is given; expected no bias"),
+        (
+            "repeated",
+            "x has rank 2, bias has rank 2; expected x.rank == 1 or x.rank == bias.rank + 1",
+        ),
         ("named", "width is 3 (from x), TILE is 2; expected width * 2 < TILE"),
         ("branch", "x has rank 2; expected x.rank == 5"),
         ("feature", "the device lacks subgroups"),
@@ -114,6 +121,13 @@ def test_a_bad_setting_is_named(keywords, message):
     with pytest.raises(ops.ArgumentError) as caught:
         ops.LpNormalization(**keywords)
     assert message in str(caught.value)
+
+
+def test_an_output_shape_that_cannot_be_computed_names_the_inputs():
+    with pytest.raises(
+        ops.NoVariantError, match=r"a has shape \[3, 2, 4\], b has shape \[2, 4, 5\]"
+    ):
+        ops.MatMul().plan(*specs(ops, (3, 2, 4), (2, 4, 5)))
 
 
 def test_a_bad_dtype_or_output_is_named():

@@ -31,7 +31,7 @@ def generate(tmp_path, monkeypatch):
 
 
 def test_the_committed_package_is_what_the_sources_give(tmp_path):
-    """In another process, folder and hash seed, so it also shows that the output is deterministic."""
+    """Another process, folder and hash seed also show that the output is deterministic."""
     command = [sys.executable, "-m", "wgpu_opgen", "generate", ROOT / "manifests"]
     command += ["--shaders", ROOT / "shaders"]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "7"}, check=True)
@@ -139,7 +139,7 @@ def test_planning_one_op_loads_only_that_op(generate):
 import sys, wgpu_ops as ops
 assert not hasattr(ops, "Op1") and "Op7" in dir(ops)
 ops.Op7().plan(ops.TensorSpec((4,)), device=ops.DeviceInfo())
-print(*sorted(name for name in sys.modules if name.startswith("wgpu_ops.") and "_runtime" not in name))
+print(*sorted(m for m in sys.modules if m.startswith("wgpu_ops.") and "_runtime" not in m))
 assert ops.load("domain1.Op1") is ops.domain1.Op1 is not ops.domain0.Op1
 """
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd="generated", text=True)

@@ -95,7 +95,7 @@ def comparable(value, null):
     return "none" if value is null else "undefined"
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("N", 2))))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_expressions(seed, tmp_path, build_package):
     rng = random.Random(seed)
     texts = [expression(rng, "any", rng.randint(1, 4)) for _ in range(500)]
@@ -154,6 +154,7 @@ def test_random_expressions(seed, tmp_path, build_package):
         ("not prefix(shapes.x, 0)", False),
         ("(ranks.x - 2) / 0 or 'NaN is false'", "NaN is false"),
         ("shapes.x == shapes.y", False),
+        ("shapes.x == shapes.x", True),
         ("dim(shapes.x, 2)", 3),
         ("'' ~ ranks.x / 20000000", "1e-7"),
         ("'' ~ ranks.x / 200000", "0.00001"),

@@ -65,7 +65,8 @@ def test_nothing_unread_is_emitted(tmp_path):
         intermediates=[{"id": "unreadScratch", "dtype": "float32", "shape": 1}],
     )
     source = manifest(derive={"unreadA": "ranks.x + 2", "unreadB": "unreadA * 2"}, variants=[only])
-    template = "{% macro unread() %}{% endmacro %}{% set unread_set = ranks.x %}{% if nope %}unread{% endif %}"
+    template = "{% macro unread() %}{% endmacro %}{% set unread_set = ranks.x %}"
+    template += "{% if nope %}unread{% endif %}"
     files = generated(tmp_path, source, template)
     assert "unread" not in files["tiny/test/tiny.py"] + files["tiny/test/tiny_shaders.py"]
 
@@ -125,7 +126,7 @@ class TestDiffs:
         )
         path = tmp_path / "ops" / "ai.onnx.LpNormalization" / "manifest.json"
         source = json.loads(path.read_text())
-        main = step(shader="noop.wgsl.jinja", bindings=["input", "output"], dispatch={"x": 1})
+        main = step(shader="noop.wgsl.jinja", bindings=[{"arg": "output"}], dispatch={"x": 1})
         source["variants"] = [
             *source.get("variants", []),
             variant("first", when=["ranks.input > 7"], passes=[main]),

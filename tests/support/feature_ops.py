@@ -43,7 +43,8 @@ FEATURE_OPS = {
             variants=[variant(passes=[step(bindings=["x", "y", "scalars"])])],
         ),
         each_element(
-            "y[i] = x[i] * p.scale {{ '+' if args.mode == 'plus' else '-' }} f32(p.shift + i32(p.flag));"
+            "y[i] = x[i] * p.scale {{ '+' if args.mode == 'plus' else '-' }}"
+            " f32(p.shift + i32(p.flag));"
         ),
     ),
     "Selection": (

@@ -41,7 +41,7 @@ def _unpool(batch):
     return Request(inputs, _floats(output=(2, 2, 6)), {"kernel_shape": [2]})
 
 
-_GEMMA = {name: ((2, 3, 5, 4), "float16") for name in ("qT", "qRotT", "kT", "kRotT")}
+_GEMMA = dict.fromkeys(("qT", "qRotT", "kT", "kRotT"), ((2, 3, 5, 4), "float16"))
 REQUESTS = {
     "SkipLayerNormalization": list(_skip()),
     "LpNormalization": list(_reductions("input", "axis", (-1, 0, 1, 7))),

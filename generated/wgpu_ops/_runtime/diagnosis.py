@@ -11,11 +11,12 @@ from .source_view import SourceView, clause_text, member_name
 from .values import EVALUATION_ERRORS
 
 _MAX_CAUSES = 64
+_ABSENT = "no "
 
 
 @dataclass(frozen=True)
 class Cause:
-    facts: str
+    facts: tuple[str, ...]
     """The values in the clause, in words."""
     expected: str = ""
     """The clause that should have held, as code."""
@@ -26,23 +27,26 @@ class Cause:
 
     def __str__(self) -> str:
         expected = self.expected and f"expected {self.expected}"
-        return "; ".join(filter(None, (self.facts, expected)))
+        return "; ".join(filter(None, (", ".join(self.facts), expected)))
 
 
 def causes(view: SourceView, decline: Decline) -> list[Cause]:
     """What decided `decline`, then whatever else in its guards does not hold."""
     found: list[Cause] = []
+    is_named_value = decline.variant is None and decline.line is None
     for statement in view.statements(decline.function):
         decisive = statement.lineno <= (decline.line or 0) <= (statement.end_lineno or 0)
         match statement:
             case ast.Expr(ast.Call(ast.Attribute(_, "demote_if"), [guard])) if decisive:
                 found += itertools.islice(_causes(view, guard, wanted=False), 1)
             case ast.Expr(ast.Call(ast.Name("require"), [guard])) if decisive and decline.error:
-                phrases = [*facts(view, guard), decline.error]
-                found.append(Cause(", ".join(phrases), clause_text(guard), guard.lineno))
+                phrases = (*facts(view, guard), decline.error)
+                found.append(Cause(phrases, clause_text(guard), guard.lineno))
+            case ast.Return(ast.expr() as value) if decline.error and is_named_value:
+                found.append(Cause((*facts(view, value), decline.error), line=value.lineno))
             case ast.Expr(ast.Call(ast.Name("require"), [guard])) if decisive or found:
                 found += itertools.islice(_causes(view, guard, wanted=True), _MAX_CAUSES)
-    return found or [Cause(decline.error or "a guard is not exactly true", line=decline.line)]
+    return found or [Cause((decline.error or "a guard is not exactly true",), line=decline.line)]
 
 
 def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
@@ -64,6 +68,8 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
                 yield from _causes(view, operand, wanted)
         case ast.BoolOp(_, operands):
             yield _all_failed([next(_causes(view, operand, wanted)) for operand in operands])
+        case ast.Attribute(port, "present") if not wanted:
+            yield Cause(tuple(facts(view, node)), f"{_ABSENT}{member_name(port)}", node.lineno)
         case ast.IfExp(test, body, otherwise):
             taken = body if view.value(test) else otherwise
             if isinstance(taken, ast.Constant):
@@ -71,18 +77,19 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
             else:
                 yield from _causes(view, taken, wanted)
         case _:
-            phrases = ", ".join(facts(view, node))
+            phrases = tuple(facts(view, node))
             expected = clause_text(node if wanted else ast.UnaryOp(ast.Not(), node))
             yield Cause(phrases, "" if phrases and _needs_no_code(node) else expected, node.lineno)
 
 
 def _all_failed(alternatives: list[Cause]) -> Cause:
     # In `not beta.present or beta.rank == 1`, only the second half is news.
-    telling = [cause for cause in alternatives if cause.expected] or alternatives
+    telling = [c for c in alternatives if c.expected and not c.expected.startswith(_ABSENT)]
+    telling = telling or alternatives
     if len(telling) == 1:
         return telling[0]
     return Cause(
-        ", ".join(dict.fromkeys(cause.facts for cause in telling if cause.facts)),
+        tuple(dict.fromkeys(fact for cause in telling for fact in cause.facts)),
         " or ".join(cause.expected for cause in telling if cause.expected),
         telling[0].line,
     )

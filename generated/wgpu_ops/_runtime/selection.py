@@ -9,7 +9,7 @@ from .bindings import Storage, Uniform
 from .call import BaseCall, DeriveError
 from .errors import ArgumentError, PlanError
 from .plan import Plan
-from .values import EVALUATION_ERRORS
+from .values import EVALUATION_ERRORS, why
 
 Variant = Callable[[Any], Plan]
 
@@ -56,8 +56,11 @@ class Selection:
         select = call._definition.select
         try:
             self.plan = select(call)
+        except DeriveError as error:
+            self.declines.append(Decline(None, error.function, error=str(error)))
         except (Declined, *EVALUATION_ERRORS) as error:
-            if not self._variants_reached and not _is_about_arguments(error):
+            # An ArgumentError already tells the caller what to change.
+            if not self._variants_reached and not isinstance(error, ArgumentError):
                 self.declines.append(_decline(None, select, error))
             elif not isinstance(error, Declined):
                 raise
@@ -94,7 +97,7 @@ class Selection:
             self.declines.append(Decline(name, function, self._demoting_line, demoted=True))
         except (Declined, *EVALUATION_ERRORS) as error:
             if self._committed:
-                raise PlanError(f"variant {name} cannot be planned: {error}") from error
+                raise PlanError(f"variant {name} cannot be planned: {why(error)}") from error
             self.declines.append(_decline(name, function, error))
         else:
             excess = self._excess_buffers(plan)
@@ -122,18 +125,9 @@ def first_match(call: BaseCall, *variants: Variant) -> Plan:
     return call._selection.first_match(variants)
 
 
-def _is_about_arguments(error: Exception) -> bool:
-    """Whether `error` already tells the caller what to change."""
-    return isinstance(error, ArgumentError) and not isinstance(error, DeriveError)
-
-
 def _decline(name: str | None, function: Variant, error: Exception) -> Decline:
     traceback = error.__traceback__
     while traceback and traceback.tb_frame.f_code is not function.__code__:
         traceback = traceback.tb_next
     line = traceback.tb_lineno if traceback else None
-    if isinstance(error, Declined):
-        return Decline(name, function, line)
-    # Python raises TypeError only where an operand is undefined or none.
-    cause = "a value in it is undefined" if isinstance(error, TypeError) else str(error)
-    return Decline(name, function, line, error=cause)
+    return Decline(name, function, line, error=None if isinstance(error, Declined) else why(error))

@@ -26,6 +26,11 @@ class EvaluationError(PlanError):
 EVALUATION_ERRORS = (EvaluationError, TypeError, ValueError, ArithmeticError)
 
 
+def why(error: Exception) -> str:
+    """One of `EVALUATION_ERRORS`, in the format's terms."""
+    return "a value in it is undefined" if isinstance(error, TypeError) else str(error)
+
+
 class _Null:
     def __bool__(self) -> bool:
         return False

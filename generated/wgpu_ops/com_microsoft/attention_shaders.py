@@ -28,6 +28,229 @@ from .._runtime.values import (
 
 
 @dataclass(frozen=True, kw_only=True)
+class AttentionShader(Shader):
+    template = "model/attention.wgsl.jinja"
+
+    value_blocks: int
+    num_heads: int
+    key_size: float
+    value_size: float
+    value_parts: int
+    whole_heads: bool
+    t: str
+    present_mask: bool
+    ranks_mask: int
+    has_starts: bool
+    dispatch_fold_width: int
+
+    def render(self, declarations: str) -> str:
+        def quad_writer(name: str, buffer: str, scalar: str, whole: bool, width: str) -> str:
+            w = Writer()
+            w(f"fn {name}(row: u32, quad: u32, value: vec4<f32>) {{\n")
+            w(f"  let width = {width}{' / 4u' if whole else ''};\n")
+            if whole:
+                w(
+                    f"  if (quad < width) {{ {buffer}[row * width + quad] = vec4<{scalar}>(value); }}\n"
+                )
+            else:
+                for i in (0, 1, 2, 3):
+                    w(
+                        f"  if (4u * quad + {i}u < width) {{ {buffer}[row * width + 4u * quad + {i}u] = {scalar}(value[{i}]); }}\n"
+                    )
+            w("}\n")
+            return w.text()
+
+        def define_add_product() -> str:
+            w = Writer()
+            w(
+                "fn add_product(sum: vec4<f32>, left: vec4<f32>, right: mat4x4<f32>) -> vec4<f32> {\n"
+            )
+            w("  let begun = fma(left.yyyy, right[1], fma(left.xxxx, right[0], sum));\n")
+            w("  return fma(left.wwww, right[3], fma(left.zzzz, right[2], begun));\n")
+            w("}\n")
+            return w.text()
+
+        def head_reader(name: str, size: str, start: int) -> str:
+            w = Writer()
+            w(f"fn {name}(batch: u32, position: u32, head: u32, quad: u32) -> vec4<f32> {{\n")
+            w(
+                "  let token = (batch * params.length + position) * HEADS * (2u * KEY_SIZE + VALUE_SIZE);\n"
+            )
+            w(f"  let at = token + {start}u * HEADS * KEY_SIZE + head * {size} + 4u * quad;\n")
+            w("  var value = vec4<f32>();\n")
+            if self.whole_heads:
+                w(
+                    f"  if (position < params.length && 4u * quad < {size}) {{ value = projected[at / 4u]; }}\n"
+                )
+            else:
+                for i in four:
+                    w(
+                        f"  if (position < params.length && 4u * quad + {i}u < {size}) {{ value[{i}] = projected[at + {i}u]; }}\n"
+                    )
+            w("  return value;\n")
+            w("}\n")
+            return w.text()
+
+        def stage(target: str, reader: str, first: str, quad: str) -> str:
+            w = Writer()
+            for i in four:
+                w(
+                    f"{target}[(thread / 8u + {8 * i}u) * PITCH + thread % 8u] = {reader}(batch, {first} + thread / 8u + {8 * i}u, head, {quad} + thread % 8u);\n"
+                )
+            return w.text()
+
+        w = Writer()
+        w("\n\n\n")
+        four: tuple[int, ...] = (0, 1, 2, 3)
+        own_quads = count_up(self.value_blocks)
+        w(f"{declarations}\n\n")
+        w(f"const HEADS = {self.num_heads}u;\n")
+        w(f"const KEY_SIZE = {show(self.key_size)}u;\n")
+        w(f"const VALUE_SIZE = {show(self.value_size)}u;\n")
+        w(f"const VALUE_PARTS = {show(self.value_parts)}u;\n")
+        w("const BLOCK = 32u;\n")
+        w("// Eight quads and a ninth, which puts neighbouring rows in different banks.\n")
+        w("const PITCH = 9u;\n")
+        w("// Stands for minus infinity, which WGSL does not promise to compute with.\n")
+        w("const LOWEST = -3.0e38;\n\n")
+        w("var<workgroup> queries: array<vec4<f32>, BLOCK * PITCH>;\n")
+        w("// Holds keys, and then values.\n")
+        w("var<workgroup> block: array<vec4<f32>, BLOCK * PITCH>;\n")
+        w("var<workgroup> key_weights: array<vec4<f32>, BLOCK * PITCH>;\n")
+        w("var<workgroup> exchanged: array<vec4<f32>, 64>;\n\n")
+        w(f"{head_reader('read_query', 'KEY_SIZE', 0)}\n")
+        w(f"{head_reader('read_key', 'KEY_SIZE', 1)}\n")
+        w(f"{head_reader('read_value', 'VALUE_SIZE', 2)}\n")
+        w(f"{quad_writer('write_output', 'output', self.t, self.whole_heads, 'VALUE_SIZE')}\n")
+        w(f"{define_add_product()}\n")
+        if self.present_mask:
+            w("fn is_kept(batch: u32, position: u32) -> bool {\n")
+            if self.ranks_mask == 2:
+                w("  return mask[batch * params.length + min(position, params.length - 1u)] > 0;\n")
+            elif self.has_starts:
+                w(
+                    "  return i32(position) < mask[batch] && i32(position) >= mask[params.batches + batch];\n"
+                )
+            else:
+                w("  return i32(position) < mask[batch];\n")
+            w("}\n\n")
+            w("var<workgroup> keeps_any: atomic<u32>;\n\n")
+            w(
+                "// What a masked key's score gains. If all are masked it cancels, and would only cost precision.\n"
+            )
+            w("fn mask_term(batch: u32, thread: u32) -> f32 {\n")
+            w("  // wgpu does not clear workgroup memory.\n")
+            w("  if (thread == 0u) { atomicStore(&keeps_any, 0u); }\n")
+            w("  workgroupBarrier();\n")
+            w("  for (var position = thread; position < params.length; position += 64u) {\n")
+            w("    if (is_kept(batch, position)) {\n")
+            w("      atomicStore(&keeps_any, 1u);\n")
+            w("      break;\n")
+            w("    }\n")
+            w("  }\n")
+            w("  workgroupBarrier();\n")
+            w("  return select(0.0, params.mask_filter_value, atomicLoad(&keeps_any) == 1u);\n")
+            w("}\n\n")
+        w("@compute @workgroup_size(64)\n")
+        w(
+            "fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {\n"
+        )
+        w(f"  let item = group.y * {self.dispatch_fold_width}u + group.x;\n")
+        w("  let blocks = (params.length + BLOCK - 1u) / BLOCK;\n")
+        w("  let first_query = item % blocks * BLOCK;\n")
+        w(f"  let first_quad = item / blocks % VALUE_PARTS * {show(8 * self.value_blocks)}u;\n")
+        w("  let head = item / (blocks * VALUE_PARTS) % HEADS;\n")
+        w("  let batch = item / (blocks * VALUE_PARTS * HEADS);\n")
+        w("  if (batch >= params.batches) { return; }\n")
+        w("  // The remainder shows the compiler that no index below needs its bounds check.\n")
+        w("  let thread = index % 64u;\n")
+        w("  let x = thread / 2u % 8u;\n")
+        w("  let y = thread / 16u * 2u + thread % 2u;\n")
+        if self.present_mask:
+            w("  let masked = mask_term(batch, thread);\n")
+        w("\n")
+        w("  var largest = vec4(LOWEST);\n")
+        w("  // The weights of this thread's keys only: the threads add theirs up at the end.\n")
+        w("  var total = vec4<f32>();\n")
+        for i in four:
+            for j in own_quads:
+                w(f"  var sum{i}_{j} = vec4<f32>();\n")
+        w("\n")
+        w("  for (var first_key = 0u; first_key < params.length; first_key += BLOCK) {\n")
+        for j in four:
+            w(f"    var score{j} = vec4<f32>();\n")
+        w("    for (var depth = 0u; 4u * depth < KEY_SIZE; depth += 8u) {\n")
+        w("      if (first_key == 0u || KEY_SIZE > 32u) {\n")
+        w(f"{stage('        queries', 'read_query', 'first_query', 'depth')}      }}\n")
+        w(f"{stage('      block', 'read_key', 'first_key', 'depth')}      workgroupBarrier();\n")
+        for k in count_up(min(8, ceil_div(self.key_size, 4))):
+            w(f"      let q{k} = transpose(mat4x4(")
+            for loop, i in with_loop(four):
+                w(f"queries[(y + {8 * i}u) * PITCH + {k}u]{'' if loop.last else ', '}")
+            w("));\n")
+            for j in four:
+                w(
+                    f"      score{j} = add_product(score{j}, block[(x + {8 * j}u) * PITCH + {k}u], q{k});\n"
+                )
+        w("      workgroupBarrier();\n")
+        w("    }\n\n")
+        for j in four:
+            w(f"    let key{j} = first_key + x + {8 * j}u;\n")
+            w(f"    score{j} = score{j} * params.scale")
+            w(f" + select(masked, 0.0, is_kept(batch, key{j}))" if self.present_mask else "")
+            w(";\n")
+            w(f"    score{j} = select(vec4(LOWEST), score{j}, key{j} < params.length);\n")
+        w("    exchanged[x * 8u + y] = max(max(score0, score1), max(score2, score3));\n")
+        w("    workgroupBarrier();\n")
+        w("    let before = largest;\n")
+        for other in (0, 1, 2, 3, 4, 5, 6, 7):
+            w(f"    largest = max(largest, exchanged[{8 * other}u + y]);\n")
+        w("    let shrink = exp(before - largest);\n")
+        w("    total *= shrink;\n")
+        for j in four:
+            w(f"    let weight{j} = exp(score{j} - largest);\n")
+            w(f"    total += weight{j};\n")
+            w(f"    key_weights[(x + {8 * j}u) * PITCH + y] = weight{j};\n")
+        w("\n")
+        for j in own_quads:
+            w(stage("    block", "read_value", "first_key", f"first_quad + {8 * j}u"))
+            w("    workgroupBarrier();\n")
+            for i in four:
+                w(f"    sum{i}_{j} *= shrink[{i}];\n")
+            for key in (0, 4, 8, 12, 16, 20, 24, 28):
+                w("    {\n")
+                w("      let shares = transpose(mat4x4(")
+                for loop, c in with_loop(four):
+                    w(f"key_weights[{key + c}u * PITCH + y]{'' if loop.last else ', '}")
+                w("));\n")
+                w("      let values = mat4x4(")
+                for loop, c in with_loop(four):
+                    w(f"block[{key + c}u * PITCH + x]{'' if loop.last else ', '}")
+                w(");\n")
+                for i in four:
+                    w(f"      sum{i}_{j} = add_product(sum{i}_{j}, shares[{i}], values);\n")
+                w("    }\n")
+            w("    workgroupBarrier();\n")
+        w("  }\n\n")
+        w("  exchanged[x * 8u + y] = total;\n")
+        w("  workgroupBarrier();\n")
+        w("  let divisor = ")
+        for loop, other in with_loop((0, 1, 2, 3, 4, 5, 6, 7)):
+            w(f"exchanged[{8 * other}u + y]{';' if loop.last else ' + '}")
+        w("\n")
+        for i in four:
+            w(f"  if (first_query + y + {8 * i}u < params.length) {{\n")
+            w(
+                f"    let row = (batch * params.length + first_query + y + {8 * i}u) * HEADS + head;\n"
+            )
+            for j in own_quads:
+                w(f"    write_output(row, first_quad + x + {8 * j}u, sum{i}_{j} / divisor[{i}]);\n")
+            w("  }\n")
+        w("}")
+        return w.text()
+
+
+@dataclass(frozen=True, kw_only=True)
 class MatmulFewRows(Shader):
     template = "model/matmul-few-rows.wgsl.jinja"
 
@@ -443,229 +666,6 @@ class MatmulMerge(Shader):
         w("  store(0u, at.row, at.quad, sums.total);\n")
         w("}\n\n")
         w(define_place())
-        return w.text()
-
-
-@dataclass(frozen=True, kw_only=True)
-class AttentionShader(Shader):
-    template = "model/attention.wgsl.jinja"
-
-    value_blocks: int
-    num_heads: int
-    key_size: float
-    value_size: float
-    value_parts: int
-    whole_heads: bool
-    t: str
-    present_mask: bool
-    ranks_mask: int
-    has_starts: bool
-    dispatch_fold_width: int
-
-    def render(self, declarations: str) -> str:
-        def quad_writer(name: str, buffer: str, scalar: str, whole: bool, width: str) -> str:
-            w = Writer()
-            w(f"fn {name}(row: u32, quad: u32, value: vec4<f32>) {{\n")
-            w(f"  let width = {width}{' / 4u' if whole else ''};\n")
-            if whole:
-                w(
-                    f"  if (quad < width) {{ {buffer}[row * width + quad] = vec4<{scalar}>(value); }}\n"
-                )
-            else:
-                for i in (0, 1, 2, 3):
-                    w(
-                        f"  if (4u * quad + {i}u < width) {{ {buffer}[row * width + 4u * quad + {i}u] = {scalar}(value[{i}]); }}\n"
-                    )
-            w("}\n")
-            return w.text()
-
-        def define_add_product() -> str:
-            w = Writer()
-            w(
-                "fn add_product(sum: vec4<f32>, left: vec4<f32>, right: mat4x4<f32>) -> vec4<f32> {\n"
-            )
-            w("  let begun = fma(left.yyyy, right[1], fma(left.xxxx, right[0], sum));\n")
-            w("  return fma(left.wwww, right[3], fma(left.zzzz, right[2], begun));\n")
-            w("}\n")
-            return w.text()
-
-        def head_reader(name: str, size: str, start: int) -> str:
-            w = Writer()
-            w(f"fn {name}(batch: u32, position: u32, head: u32, quad: u32) -> vec4<f32> {{\n")
-            w(
-                "  let token = (batch * params.length + position) * HEADS * (2u * KEY_SIZE + VALUE_SIZE);\n"
-            )
-            w(f"  let at = token + {start}u * HEADS * KEY_SIZE + head * {size} + 4u * quad;\n")
-            w("  var value = vec4<f32>();\n")
-            if self.whole_heads:
-                w(
-                    f"  if (position < params.length && 4u * quad < {size}) {{ value = projected[at / 4u]; }}\n"
-                )
-            else:
-                for i in four:
-                    w(
-                        f"  if (position < params.length && 4u * quad + {i}u < {size}) {{ value[{i}] = projected[at + {i}u]; }}\n"
-                    )
-            w("  return value;\n")
-            w("}\n")
-            return w.text()
-
-        def stage(target: str, reader: str, first: str, quad: str) -> str:
-            w = Writer()
-            for i in four:
-                w(
-                    f"{target}[(thread / 8u + {8 * i}u) * PITCH + thread % 8u] = {reader}(batch, {first} + thread / 8u + {8 * i}u, head, {quad} + thread % 8u);\n"
-                )
-            return w.text()
-
-        w = Writer()
-        w("\n\n\n")
-        four: tuple[int, ...] = (0, 1, 2, 3)
-        own_quads = count_up(self.value_blocks)
-        w(f"{declarations}\n\n")
-        w(f"const HEADS = {self.num_heads}u;\n")
-        w(f"const KEY_SIZE = {show(self.key_size)}u;\n")
-        w(f"const VALUE_SIZE = {show(self.value_size)}u;\n")
-        w(f"const VALUE_PARTS = {show(self.value_parts)}u;\n")
-        w("const BLOCK = 32u;\n")
-        w("// Eight quads and a ninth, which puts neighbouring rows in different banks.\n")
-        w("const PITCH = 9u;\n")
-        w("// Stands for minus infinity, which WGSL does not promise to compute with.\n")
-        w("const LOWEST = -3.0e38;\n\n")
-        w("var<workgroup> queries: array<vec4<f32>, BLOCK * PITCH>;\n")
-        w("// Holds keys, and then values.\n")
-        w("var<workgroup> block: array<vec4<f32>, BLOCK * PITCH>;\n")
-        w("var<workgroup> key_weights: array<vec4<f32>, BLOCK * PITCH>;\n")
-        w("var<workgroup> exchanged: array<vec4<f32>, 64>;\n\n")
-        w(f"{head_reader('read_query', 'KEY_SIZE', 0)}\n")
-        w(f"{head_reader('read_key', 'KEY_SIZE', 1)}\n")
-        w(f"{head_reader('read_value', 'VALUE_SIZE', 2)}\n")
-        w(f"{quad_writer('write_output', 'output', self.t, self.whole_heads, 'VALUE_SIZE')}\n")
-        w(f"{define_add_product()}\n")
-        if self.present_mask:
-            w("fn is_kept(batch: u32, position: u32) -> bool {\n")
-            if self.ranks_mask == 2:
-                w("  return mask[batch * params.length + min(position, params.length - 1u)] > 0;\n")
-            elif self.has_starts:
-                w(
-                    "  return i32(position) < mask[batch] && i32(position) >= mask[params.batches + batch];\n"
-                )
-            else:
-                w("  return i32(position) < mask[batch];\n")
-            w("}\n\n")
-            w("var<workgroup> keeps_any: atomic<u32>;\n\n")
-            w(
-                "// What a masked key's score gains. If all are masked it cancels, and would only cost precision.\n"
-            )
-            w("fn mask_term(batch: u32, thread: u32) -> f32 {\n")
-            w("  // wgpu does not clear workgroup memory.\n")
-            w("  if (thread == 0u) { atomicStore(&keeps_any, 0u); }\n")
-            w("  workgroupBarrier();\n")
-            w("  for (var position = thread; position < params.length; position += 64u) {\n")
-            w("    if (is_kept(batch, position)) {\n")
-            w("      atomicStore(&keeps_any, 1u);\n")
-            w("      break;\n")
-            w("    }\n")
-            w("  }\n")
-            w("  workgroupBarrier();\n")
-            w("  return select(0.0, params.mask_filter_value, atomicLoad(&keeps_any) == 1u);\n")
-            w("}\n\n")
-        w("@compute @workgroup_size(64)\n")
-        w(
-            "fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {\n"
-        )
-        w(f"  let item = group.y * {self.dispatch_fold_width}u + group.x;\n")
-        w("  let blocks = (params.length + BLOCK - 1u) / BLOCK;\n")
-        w("  let first_query = item % blocks * BLOCK;\n")
-        w(f"  let first_quad = item / blocks % VALUE_PARTS * {show(8 * self.value_blocks)}u;\n")
-        w("  let head = item / (blocks * VALUE_PARTS) % HEADS;\n")
-        w("  let batch = item / (blocks * VALUE_PARTS * HEADS);\n")
-        w("  if (batch >= params.batches) { return; }\n")
-        w("  // The remainder shows the compiler that no index below needs its bounds check.\n")
-        w("  let thread = index % 64u;\n")
-        w("  let x = thread / 2u % 8u;\n")
-        w("  let y = thread / 16u * 2u + thread % 2u;\n")
-        if self.present_mask:
-            w("  let masked = mask_term(batch, thread);\n")
-        w("\n")
-        w("  var largest = vec4(LOWEST);\n")
-        w("  // The weights of this thread's keys only: the threads add theirs up at the end.\n")
-        w("  var total = vec4<f32>();\n")
-        for i in four:
-            for j in own_quads:
-                w(f"  var sum{i}_{j} = vec4<f32>();\n")
-        w("\n")
-        w("  for (var first_key = 0u; first_key < params.length; first_key += BLOCK) {\n")
-        for j in four:
-            w(f"    var score{j} = vec4<f32>();\n")
-        w("    for (var depth = 0u; 4u * depth < KEY_SIZE; depth += 8u) {\n")
-        w("      if (first_key == 0u || KEY_SIZE > 32u) {\n")
-        w(f"{stage('        queries', 'read_query', 'first_query', 'depth')}      }}\n")
-        w(f"{stage('      block', 'read_key', 'first_key', 'depth')}      workgroupBarrier();\n")
-        for k in count_up(min(8, ceil_div(self.key_size, 4))):
-            w(f"      let q{k} = transpose(mat4x4(")
-            for loop, i in with_loop(four):
-                w(f"queries[(y + {8 * i}u) * PITCH + {k}u]{'' if loop.last else ', '}")
-            w("));\n")
-            for j in four:
-                w(
-                    f"      score{j} = add_product(score{j}, block[(x + {8 * j}u) * PITCH + {k}u], q{k});\n"
-                )
-        w("      workgroupBarrier();\n")
-        w("    }\n\n")
-        for j in four:
-            w(f"    let key{j} = first_key + x + {8 * j}u;\n")
-            w(f"    score{j} = score{j} * params.scale")
-            w(f" + select(masked, 0.0, is_kept(batch, key{j}))" if self.present_mask else "")
-            w(";\n")
-            w(f"    score{j} = select(vec4(LOWEST), score{j}, key{j} < params.length);\n")
-        w("    exchanged[x * 8u + y] = max(max(score0, score1), max(score2, score3));\n")
-        w("    workgroupBarrier();\n")
-        w("    let before = largest;\n")
-        for other in (0, 1, 2, 3, 4, 5, 6, 7):
-            w(f"    largest = max(largest, exchanged[{8 * other}u + y]);\n")
-        w("    let shrink = exp(before - largest);\n")
-        w("    total *= shrink;\n")
-        for j in four:
-            w(f"    let weight{j} = exp(score{j} - largest);\n")
-            w(f"    total += weight{j};\n")
-            w(f"    key_weights[(x + {8 * j}u) * PITCH + y] = weight{j};\n")
-        w("\n")
-        for j in own_quads:
-            w(stage("    block", "read_value", "first_key", f"first_quad + {8 * j}u"))
-            w("    workgroupBarrier();\n")
-            for i in four:
-                w(f"    sum{i}_{j} *= shrink[{i}];\n")
-            for key in (0, 4, 8, 12, 16, 20, 24, 28):
-                w("    {\n")
-                w("      let shares = transpose(mat4x4(")
-                for loop, c in with_loop(four):
-                    w(f"key_weights[{key + c}u * PITCH + y]{'' if loop.last else ', '}")
-                w("));\n")
-                w("      let values = mat4x4(")
-                for loop, c in with_loop(four):
-                    w(f"block[{key + c}u * PITCH + x]{'' if loop.last else ', '}")
-                w(");\n")
-                for i in four:
-                    w(f"      sum{i}_{j} = add_product(sum{i}_{j}, shares[{i}], values);\n")
-                w("    }\n")
-            w("    workgroupBarrier();\n")
-        w("  }\n\n")
-        w("  exchanged[x * 8u + y] = total;\n")
-        w("  workgroupBarrier();\n")
-        w("  let divisor = ")
-        for loop, other in with_loop((0, 1, 2, 3, 4, 5, 6, 7)):
-            w(f"exchanged[{8 * other}u + y]{';' if loop.last else ' + '}")
-        w("\n")
-        for i in four:
-            w(f"  if (first_query + y + {8 * i}u < params.length) {{\n")
-            w(
-                f"    let row = (batch * params.length + first_query + y + {8 * i}u) * HEADS + head;\n"
-            )
-            for j in own_quads:
-                w(f"    write_output(row, first_quad + x + {8 * j}u, sum{i}_{j} / divisor[{i}]);\n")
-            w("  }\n")
-        w("}")
         return w.text()
 
 

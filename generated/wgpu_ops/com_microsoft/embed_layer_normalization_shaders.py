@@ -84,6 +84,65 @@ class EmbedGatherIds(Shader):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EmbedMaskIndex(Shader):
+    template = "norm/embed-mask-index.wgsl.jinja"
+
+    workgroup_size: float
+    present_mask: bool
+    tensor_dtypes_mask: str
+
+    def render(self, declarations: str) -> str:
+        w = Writer()
+        w(f"{declarations}\n\n")
+        w(f"const LANES: u32 = {show(self.workgroup_size)}u;\n\n")
+        w("// Counted from the end of the sequence, so that 0 means that no token is masked.\n")
+        w("var<workgroup> first_masked: atomic<u32>;\n\n")
+        w("@compute @workgroup_size(LANES)\n")
+        w("fn main(\n")
+        w("  @builtin(workgroup_id) id: vec3<u32>,\n")
+        w("  @builtin(num_workgroups) size: vec3<u32>,\n")
+        w("  @builtin(local_invocation_index) lane: u32,\n")
+        w(") {\n")
+        w("  let sequence = id.y * size.x + id.x;\n")
+        w("  if (sequence >= params.sequences) {\n")
+        w("    return;\n")
+        w("  }\n")
+        if self.present_mask:
+            w("  // wgpu does not clear workgroup memory.\n")
+            w("  if (lane == 0u) {\n")
+            w("    atomicStore(&first_masked, 0u);\n")
+            w("  }\n")
+            w("  workgroupBarrier();\n")
+            w("  var from_end = 0u;\n")
+            w(
+                "  for (var first = lane; first < params.tokens && from_end == 0u; first += 8u * LANES) {\n"
+            )
+            for item in (0, 1, 2, 3, 4, 5, 6, 7):
+                w(
+                    f"    from_end = max(from_end, masked_from_end(sequence, first + {item}u * LANES));\n"
+                )
+            w("  }\n")
+            w("  atomicMax(&first_masked, from_end);\n")
+            w("  workgroupBarrier();\n")
+        w("  if (lane == 0u) {\n")
+        w("    mask_index[sequence] = ")
+        w("i32(params.tokens - atomicLoad(&first_masked))" if self.present_mask else "0")
+        w(";\n")
+        w("  }\n")
+        w("}\n")
+        if self.present_mask:
+            w("\n")
+            w("fn masked_from_end(sequence: u32, token: u32) -> u32 {\n")
+            w("  let value = mask[sequence * params.tokens + min(token, params.tokens - 1u)];\n")
+            w(
+                f"  let masked = {'all(value == vec2(0u))' if self.tensor_dtypes_mask == 'int64' else 'value == 0'};\n"
+            )
+            w("  return select(0u, params.tokens - token, masked && token < params.tokens);\n")
+            w("}\n")
+        return w.text()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Embed(Shader):
     template = "norm/embed.wgsl.jinja"
 
@@ -814,63 +873,4 @@ class Embed(Shader):
                     w("    normalize_chunk(row, chunk_count() - 1u - from_end, finish(total));\n")
                     w("  }\n")
                     w("}\n")
-        return w.text()
-
-
-@dataclass(frozen=True, kw_only=True)
-class EmbedMaskIndex(Shader):
-    template = "norm/embed-mask-index.wgsl.jinja"
-
-    workgroup_size: float
-    present_mask: bool
-    tensor_dtypes_mask: str
-
-    def render(self, declarations: str) -> str:
-        w = Writer()
-        w(f"{declarations}\n\n")
-        w(f"const LANES: u32 = {show(self.workgroup_size)}u;\n\n")
-        w("// Counted from the end of the sequence, so that 0 means that no token is masked.\n")
-        w("var<workgroup> first_masked: atomic<u32>;\n\n")
-        w("@compute @workgroup_size(LANES)\n")
-        w("fn main(\n")
-        w("  @builtin(workgroup_id) id: vec3<u32>,\n")
-        w("  @builtin(num_workgroups) size: vec3<u32>,\n")
-        w("  @builtin(local_invocation_index) lane: u32,\n")
-        w(") {\n")
-        w("  let sequence = id.y * size.x + id.x;\n")
-        w("  if (sequence >= params.sequences) {\n")
-        w("    return;\n")
-        w("  }\n")
-        if self.present_mask:
-            w("  // wgpu does not clear workgroup memory.\n")
-            w("  if (lane == 0u) {\n")
-            w("    atomicStore(&first_masked, 0u);\n")
-            w("  }\n")
-            w("  workgroupBarrier();\n")
-            w("  var from_end = 0u;\n")
-            w(
-                "  for (var first = lane; first < params.tokens && from_end == 0u; first += 8u * LANES) {\n"
-            )
-            for item in (0, 1, 2, 3, 4, 5, 6, 7):
-                w(
-                    f"    from_end = max(from_end, masked_from_end(sequence, first + {item}u * LANES));\n"
-                )
-            w("  }\n")
-            w("  atomicMax(&first_masked, from_end);\n")
-            w("  workgroupBarrier();\n")
-        w("  if (lane == 0u) {\n")
-        w("    mask_index[sequence] = ")
-        w("i32(params.tokens - atomicLoad(&first_masked))" if self.present_mask else "0")
-        w(";\n")
-        w("  }\n")
-        w("}\n")
-        if self.present_mask:
-            w("\n")
-            w("fn masked_from_end(sequence: u32, token: u32) -> u32 {\n")
-            w("  let value = mask[sequence * params.tokens + min(token, params.tokens - 1u)];\n")
-            w(
-                f"  let masked = {'all(value == vec2(0u))' if self.tensor_dtypes_mask == 'int64' else 'value == 0'};\n"
-            )
-            w("  return select(0u, params.tokens - token, masked && token < params.tokens);\n")
-            w("}\n")
         return w.text()

@@ -31,6 +31,31 @@ from .._runtime.values import (
 
 
 @dataclass(frozen=True, kw_only=True)
+class NormStatsCopy(Shader):
+    template = "norm-stats-copy.wgsl.jinja"
+
+    workgroup_size: float
+
+    def render(self, declarations: str) -> str:
+        w = Writer()
+        flat_workgroup_size = self.workgroup_size
+        w(f"{declarations}\n\n")
+        w("fn run(row: u32) {\n")
+        w("  if (row < params.rows) {\n")
+        w("    mean[row] = row_stats[row].x;\n")
+        w("    inv_std_var[row] = row_stats[row].y;\n")
+        w("  }\n")
+        w("}\n\n")
+        w(f"@compute @workgroup_size({show(flat_workgroup_size)})\n")
+        w(
+            "fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) size: vec3<u32>) {\n"
+        )
+        w(f"  run(id.y * size.x * {show(flat_workgroup_size)}u + id.x);\n")
+        w("}")
+        return w.text()
+
+
+@dataclass(frozen=True, kw_only=True)
 class SkipLayer(Shader):
     template = "norm/skip-layer.wgsl.jinja"
 
@@ -739,29 +764,4 @@ class SkipLayer(Shader):
                     w("    normalize_chunk(row, chunk_count() - 1u - from_end, finish(total));\n")
                     w("  }\n")
                     w("}\n")
-        return w.text()
-
-
-@dataclass(frozen=True, kw_only=True)
-class NormStatsCopy(Shader):
-    template = "norm-stats-copy.wgsl.jinja"
-
-    workgroup_size: float
-
-    def render(self, declarations: str) -> str:
-        w = Writer()
-        flat_workgroup_size = self.workgroup_size
-        w(f"{declarations}\n\n")
-        w("fn run(row: u32) {\n")
-        w("  if (row < params.rows) {\n")
-        w("    mean[row] = row_stats[row].x;\n")
-        w("    inv_std_var[row] = row_stats[row].y;\n")
-        w("  }\n")
-        w("}\n\n")
-        w(f"@compute @workgroup_size({show(flat_workgroup_size)})\n")
-        w(
-            "fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) size: vec3<u32>) {\n"
-        )
-        w(f"  run(id.y * size.x * {show(flat_workgroup_size)}u + id.x);\n")
-        w("}")
         return w.text()

@@ -119,7 +119,13 @@ class Resolver(ABC):
             right = self.unreached(node.right) if decided else self.resolve(node.right)
             return logic.logical(op, left, right)
         if op in ("==", "!=", "in", "not in"):
-            return logic.comparison(op, self.resolve(node.left), self.resolve(node.right))
+            left, right = self.resolve(node.left), self.resolve(node.right)
+            path = self.path_of(node.left)
+            # Lists compare by identity, and only one name is sure to give the same list twice.
+            is_one_list = left.type.kind is Kind.LIST and path and path == self.path_of(node.right)
+            if is_one_list and op in ("==", "!="):
+                return literal(op == "==")
+            return logic.comparison(op, left, right)
         left, right = self.operand(node.left), self.operand(node.right)
         if op == "~":
             return arithmetic.text_of(

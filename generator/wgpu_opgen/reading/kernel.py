@@ -57,7 +57,8 @@ def _read_templates(
         for step in passes_in(variant.steps):
             first_uses.setdefault(step.shader, step.place.key("shader"))
     templates = {}
-    for name, place in first_uses.items():
+    # By name, so that a new variant moves no class.
+    for name, place in sorted(first_uses.items()):
         with collecting(problems):
             templates[name] = read_template(name, folders, place, files, problems)
     return templates

@@ -12,16 +12,16 @@ from .parameters import checked
 from .port_types import port_types
 from .request import Request, Settings
 from .spec import Shape, TensorSpec
-from .values import EVALUATION_ERRORS, T, is_number, to_list
+from .values import EVALUATION_ERRORS, T, is_number, to_list, why
 
 if TYPE_CHECKING:
     from .selection import Selection
 
 
-class DeriveError(ArgumentError):
+class DeriveError(Exception):
     """A named value or an output's shape cannot be computed for this request."""
 
-    def __init__(self, message: str, function: Callable[..., Any] | None = None) -> None:
+    def __init__(self, message: str, function: Callable[..., Any]) -> None:
         super().__init__(message)
         self.function = function
 
@@ -45,7 +45,7 @@ class derived(Generic[T]):
         except ArgumentError:
             raise
         except EVALUATION_ERRORS as error:
-            raise DeriveError(f"cannot compute {self.name}: {error}", self.function) from error
+            raise DeriveError(f"cannot compute {self.name}: {why(error)}", self.function) from error
         return value
 
 

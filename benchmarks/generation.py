@@ -1,0 +1,62 @@
+"""Times `wgpu-opgen generate` on many ops: renamed copies of the manifests in the given folders.
+
+python benchmarks/generation.py [SOURCE ...] [--ops 200] [--plan-only]
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+PLAN_ONE_OP = """
+import sys, time
+start = time.perf_counter()
+import many_ops as ops
+op = ops.load(next(iter(ops.OPS)))
+loaded = [name for name in sys.modules if name.startswith("many_ops.") and "_runtime" not in name]
+print(f"import and load one op: {time.perf_counter() - start:.2f} s, loading {', '.join(loaded)}")
+"""
+
+
+def write_copies(sources: list[Path], count: int, folder: Path) -> None:
+    originals = []
+    for index, source in enumerate(sources):
+        copied = shutil.copytree(source, folder / str(index), copy_function=shutil.copyfile)
+        originals += sorted(Path(copied).rglob("manifest.json"))
+    for index in range(len(originals), count):
+        original = originals[index % len(originals)]
+        manifest = json.loads(original.read_text(encoding="utf-8-sig"))
+        manifest["name"] += str(index)
+        copy = original.parent.with_name(f"{original.parent.name}{index}")
+        shutil.copytree(original.parent, copy, ignore=shutil.ignore_patterns("metadata.json"))
+        (copy / "manifest.json").write_text(json.dumps(manifest))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", type=Path, default=[ROOT / "manifests"])
+    parser.add_argument("--ops", type=int, default=200)
+    parser.add_argument("--plan-only", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        write_copies(arguments.sources, arguments.ops, Path(folder, "manifests"))
+        command = [sys.executable, "-m", "wgpu_opgen", "generate", "--package", "many_ops"]
+        command += ["--shaders", str(ROOT / "shaders"), *["--plan-only"] * arguments.plan_only]
+        start = time.perf_counter()
+        subprocess.run(command, cwd=folder, check=True)
+        seconds = time.perf_counter() - start
+        print(f"{arguments.ops} ops on {os.cpu_count()} cores: {seconds:.1f} s", flush=True)
+        subprocess.run(
+            [sys.executable, "-c", PLAN_ONE_OP], cwd=Path(folder, "generated"), check=True
+        )
+
+
+if __name__ == "__main__":
+    main()
