@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.hard_inputs import HARD_ROWS, SMALL_TILES, WIDTH
-from support.problems import OP_IDS, layouts, noise, over_rows
+from support.problems import OP_IDS, Problem, layouts, noise, over_rows
 
 every_layout = pytest.mark.parametrize(
     ("op", "layout"), [(op, layout) for op in OP_IDS for layout in layouts(op)]
@@ -88,3 +88,25 @@ def test_log_softmax_keeps_the_smallest_log_probabilities(layout, any_device):
     for variant in problem.eligible(any_device):
         largest = problem.run(any_device, variant)["output"].max()
         assert largest == pytest.approx(-(WIDTH - 1) * np.exp(-30), rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((2, 8200, 3), [1]),
+        ((3, 5, 8, 3), [0, 1, 2]),
+        ((2, 70, 5, 2), [1, 3]),
+        ((9, 4, 7, 7), [0, 2, 3]),
+    ],
+)
+def test_rows_that_are_walked_as_siblings(shape, axes, any_device):
+    problem = Problem("MeanVarianceNormalization", {"x": noise(*shape) + 1e4}, {"axes": axes})
+    assert problem.check_every_variant(any_device) in (["strided_split"], ["batch_split"])
+
+
+@pytest.mark.parametrize("training_mode", [0, 1])
+@pytest.mark.parametrize("shape", [(129, 2, 3), (5, 8, 7, 7)])
+def test_batch_normalization_of_small_images(shape, training_mode, device):
+    operands = dict.fromkeys(("scale", "b", "input_mean", "input_var"), abs(noise(shape[1])))
+    inputs = {"x": noise(*shape), **operands}
+    Problem("BatchNormalization", inputs, {"training_mode": training_mode}).check(device)

@@ -23,7 +23,8 @@ for module in (
     "rmsnormalization",
     "softmax",
 ):
-    importlib.import_module(f"{node.__name__}.{module}")
+    with np.errstate(invalid="ignore"):
+        importlib.import_module(f"{node.__name__}.{module}")
 
 CASES = [
     case

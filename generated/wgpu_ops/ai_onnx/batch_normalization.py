@@ -269,7 +269,7 @@ class Call(BaseCall):
 
     @derived
     def chunk_loads(self) -> int:
-        return min(max(ceil(self.CHUNK_LOADS), 2) * (2 if self.vec == 1 else 1), 32)
+        return min(max(ceil(self.CHUNK_LOADS), 2) * (1 if self.vec == 4 else 2), 32)
 
     @derived
     def split_workgroups(self) -> int:
@@ -637,8 +637,8 @@ class BatchNormalization(Op):
     Tunables:
         INFERENCE_LOADS (int): Loads that an invocation has in flight outside training mode.
         WORKGROUP_SIZE (int): Invocations in a workgroup, rounded up to a power of two.
-        CHUNK_LOADS (int): Loads that a lane has in flight when a row is read twice; of single
-            elements, twice as many.
+        CHUNK_LOADS (int): Loads of four elements that a lane has in flight when a row is read
+            twice; of narrower loads, twice as many.
         SPLIT_WORKGROUPS (int): Workgroups that a split reduction aims for.
         STRIDED_BYTES (int): Consecutive bytes that a workgroup reads, where rows are side by
             side and read twice; twice as many if they are unaligned.
@@ -673,7 +673,7 @@ class BatchNormalization(Op):
         tunables=(
             Parameter("INFERENCE_LOADS", "int", default=4),
             Parameter("WORKGROUP_SIZE", "int", default=128),
-            Parameter("CHUNK_LOADS", "int", default=8),
+            Parameter("CHUNK_LOADS", "int", default=4),
             Parameter("SPLIT_WORKGROUPS", "int", default=1024),
             Parameter("STRIDED_BYTES", "int", default=128),
             Parameter("BATCH_INVOCATIONS", "int", default=131072),

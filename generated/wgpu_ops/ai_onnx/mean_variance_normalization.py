@@ -338,7 +338,7 @@ class Call(BaseCall):
 
     @derived
     def chunk_loads(self) -> int:
-        return min(max(ceil(self.CHUNK_LOADS), 2) * (2 if self.vec == 1 else 1), 32)
+        return min(max(ceil(self.CHUNK_LOADS), 2) * (1 if self.vec == 4 else 2), 32)
 
     @derived
     def split_workgroups(self) -> int:
@@ -630,7 +630,7 @@ def cooperative(c: Call) -> Plan:
             used_columns=used_columns,
             batches=batches,
             width_in_values=c.width_in_values,
-            items=c.chunk_loads,
+            items=min(4 * c.chunk_loads, 16),
         ),
         bindings=[
             read("x", c.x, c.io_type),
@@ -1168,8 +1168,8 @@ class MeanVarianceNormalization(Op):
 
     Tunables:
         WORKGROUP_SIZE (int): Invocations in a workgroup, rounded up to a power of two.
-        CHUNK_LOADS (int): Loads that a lane has in flight when a row is read twice; of single
-            elements, twice as many.
+        CHUNK_LOADS (int): Loads of four elements that a lane has in flight when a row is read
+            twice; of narrower loads, twice as many.
         SPLIT_WORKGROUPS (int): Workgroups that a split reduction aims for.
         MAX_LANES (int): The most invocations that share rows held in registers.
         MAX_LANE_ELEMENTS (int): The most elements that one invocation holds. Only NVIDIA's
@@ -1204,7 +1204,7 @@ class MeanVarianceNormalization(Op):
         ),
         tunables=(
             Parameter("WORKGROUP_SIZE", "int", default=128),
-            Parameter("CHUNK_LOADS", "int", default=8),
+            Parameter("CHUNK_LOADS", "int", default=4),
             Parameter("SPLIT_WORKGROUPS", "int", default=1024),
             Parameter("MAX_LANES", "int", default=512),
             Parameter("MAX_LANE_ELEMENTS", "int", default=128),

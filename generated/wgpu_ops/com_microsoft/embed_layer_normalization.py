@@ -229,7 +229,7 @@ class Call(BaseCall):
 
     @derived
     def chunk_loads(self) -> int:
-        return min(max(ceil(self.CHUNK_LOADS), 2) * (2 if self.vec == 1 else 1), 32)
+        return min(max(ceil(self.CHUNK_LOADS), 2) * (1 if self.vec == 4 else 2), 32)
 
     @derived
     def split_workgroups(self) -> int:
@@ -279,6 +279,10 @@ def select(c: Call) -> Plan:
     )
     require(c.position_ids.present or c.sequence_length <= dim(c.position_embedding.shape, 0))
     require(not c.mask_index.present or c.mask_index_type == 1)
+    require(
+        not c.gather_ids
+        or c.input_ids.numel * 16 <= c.device.limits.max_storage_buffer_binding_size
+    )
     require(c.epsilon >= 0)
     require(f16_ok(c.device, c.T))
     return first_match(
@@ -419,7 +423,7 @@ def packed_rows(c: Call) -> Plan:
         mask_index = Pass(
             "EmbedLayerNormalization.MaskIndex",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size,
+                lanes=min(c.device_lanes, 256),
                 present_mask=c.mask.present,
                 tensor_dtypes_mask=c.mask.dtype,
             ),
@@ -563,7 +567,7 @@ def row_vec4(c: Call) -> Plan:
         mask_index = Pass(
             "EmbedLayerNormalization.MaskIndex",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size,
+                lanes=min(c.device_lanes, 256),
                 present_mask=c.mask.present,
                 tensor_dtypes_mask=c.mask.dtype,
             ),
@@ -707,7 +711,7 @@ def row_scalar(c: Call) -> Plan:
         mask_index = Pass(
             "EmbedLayerNormalization.MaskIndex",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size,
+                lanes=min(c.device_lanes, 256),
                 present_mask=c.mask.present,
                 tensor_dtypes_mask=c.mask.dtype,
             ),
@@ -796,7 +800,7 @@ def cooperative(c: Call) -> Plan:
             used_columns=used_columns,
             batches=batches,
             width_in_values=c.width_in_values,
-            items=c.chunk_loads,
+            items=min(4 * c.chunk_loads, 16),
         ),
         bindings=[
             read("input_ids", c.input_ids, c.TWord) if not c.gather_ids else None,
@@ -843,7 +847,7 @@ def cooperative(c: Call) -> Plan:
         mask_index = Pass(
             "EmbedLayerNormalization.MaskIndex",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size,
+                lanes=min(c.device_lanes, 256),
                 present_mask=c.mask.present,
                 tensor_dtypes_mask=c.mask.dtype,
             ),
@@ -1110,7 +1114,7 @@ def split_rows(c: Call) -> Plan:
         mask_index = Pass(
             "EmbedLayerNormalization.MaskIndex",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size,
+                lanes=min(c.device_lanes, 256),
                 present_mask=c.mask.present,
                 tensor_dtypes_mask=c.mask.dtype,
             ),
@@ -1162,8 +1166,8 @@ class EmbedLayerNormalization(Op):
 
     Tunables:
         WORKGROUP_SIZE (int): Invocations in a workgroup, rounded up to a power of two.
-        CHUNK_LOADS (int): Loads that a lane has in flight when a row is read twice; of single
-            elements, twice as many.
+        CHUNK_LOADS (int): Loads of four elements that a lane has in flight when a row is read
+            twice; of narrower loads, twice as many.
         SPLIT_WORKGROUPS (int): Workgroups that a split reduction aims for.
         MAX_LANES (int): The most invocations that share rows held in registers.
         MAX_LANE_ELEMENTS (int): The most elements that one invocation holds. Only NVIDIA's
@@ -1210,7 +1214,7 @@ class EmbedLayerNormalization(Op):
         ),
         tunables=(
             Parameter("WORKGROUP_SIZE", "int", default=128),
-            Parameter("CHUNK_LOADS", "int", default=8),
+            Parameter("CHUNK_LOADS", "int", default=4),
             Parameter("SPLIT_WORKGROUPS", "int", default=1024),
             Parameter("MAX_LANES", "int", default=512),
             Parameter("MAX_LANE_ELEMENTS", "int", default=128),

@@ -87,14 +87,14 @@ class EmbedGatherIds(Shader):
 class EmbedMaskIndex(Shader):
     template = "norm/embed-mask-index.wgsl.jinja"
 
-    workgroup_size: float
+    lanes: float
     present_mask: bool
     tensor_dtypes_mask: str
 
     def render(self, declarations: str) -> str:
         w = Writer()
         w(f"{declarations}\n\n")
-        w(f"const LANES: u32 = {show(self.workgroup_size)}u;\n\n")
+        w(f"const LANES: u32 = {show(self.lanes)}u;\n\n")
         w("// Counted from the end of the sequence, so that 0 means that no token is masked.\n")
         w("var<workgroup> first_masked: atomic<u32>;\n\n")
         w("@compute @workgroup_size(LANES)\n")
