@@ -141,8 +141,14 @@ def test_pygfx_in_either_import_order(run_program, imports):
 
 
 def test_the_environment_chooses_the_adapter_and_software_is_logged(ops, run_program):
-    adapter = wgpu.gpu.enumerate_adapters_sync()[-1]
-    code = "print(ops.default_device())"
+    code = """
+        try:
+            print(ops.default_device())
+        except ops.DeviceError as error:
+            print(error)
+    """
+    adapter = ops.default_device().gpu.adapter
     done = run_program(code, WGPUPY_WGPU_ADAPTER_NAME=adapter.summary)
     assert adapter.summary in done.stdout
     assert ("software adapter" in done.stderr) == (adapter.info["adapter_type"] == "CPU")
+    assert "'Voodoo' not found" in run_program(code, WGPUPY_WGPU_ADAPTER_NAME="Voodoo").stdout

@@ -1,12 +1,11 @@
 """The base of the generated op classes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NoReturn, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, TypeAlias
 
 from .definition import Definition
 from .device_info import DeviceInfo
 from .errors import ArgumentError, DeviceError
-from .explanation import Explanation, explain
 from .gpu.arguments import Arguments, output_names
 from .gpu.calls import Caller
 from .gpu.device import Device, as_device
@@ -16,6 +15,9 @@ from .plan import Plan
 from .planning import make_plan, make_settings
 from .request import Settings
 from .spec import TensorSpec
+
+if TYPE_CHECKING:
+    from .explanation import Explanation
 
 __all__ = ["Destination", "DeviceLike", "Op", "SpecLike", "Tensor", "TensorLike", "Tunables"]
 
@@ -109,7 +111,9 @@ class Op:
         outputs: Iterable[str] | None,
         out: Destination,
         device: DeviceLike,
-    ) -> Explanation:
+    ) -> "Explanation":
+        from .explanation import explain  # Late, to keep importing the package quick.
+
         arguments = Arguments(self.definition, inputs, args, outputs, out)
         info = _info(device or arguments.device)
         return explain(self.definition, self._caller.settings, arguments.request, info)

@@ -36,8 +36,9 @@ FORKED = (
     'with "spawn", as in multiprocessing.get_context("spawn")'
 )
 _NO_ADAPTER = (
-    "no GPU adapter was found ({}). Install your GPU's Vulkan, Metal or DirectX 12 driver, or for "
-    "a software adapter on Debian and Ubuntu: apt install mesa-vulkan-drivers libvulkan1"
+    "no GPU adapter could be opened ({}). Install your GPU's Vulkan, Metal or DirectX 12 "
+    "driver, or for a software adapter on Debian and Ubuntu: "
+    "apt install mesa-vulkan-drivers libvulkan1"
 )
 
 _forked_with_device = False

@@ -248,8 +248,7 @@ def _ranges(calls: Sequence[_Call], inputs: Sequence[_Value]) -> dict[int, tuple
     return ranges
 
 
-@dataclasses.dataclass(frozen=True)
-class _Placeholder:
+class _Placeholder(NamedTuple):
     value: _Value
     form: Form
 
