@@ -88,8 +88,8 @@ class Explanation:
             cause = entries[0].causes[0]
             names = ", ".join(entry.variant for entry in entries if entry.variant)
             verb = "demoted" if entries[0].demoted else "passed over"
-            yield f"{verb} {names}" if names else "refused before any variant"
-            yield f"  {cause}"
+            # Without names it is the op's own guard, whose cause is the headline.
+            yield f"{verb} {names}\n  {cause}" if names else "refused before any variant"
             if cause.line is not None:
                 through = f", in {' > '.join(cause.through)}" if cause.through else ""
                 yield f"  at {self.file}:{cause.line}{through}"

@@ -1,0 +1,56 @@
+"""The manual's commands and examples run, and what it lists is what there is."""
+
+import json
+import re
+import shutil
+
+import pytest
+from jsonschema import Draft202012Validator
+from support.docs import run_page
+from support.tiny_ops import ROOT
+
+from wgpu_opgen.analysis.functions import FILTERS, METHODS, TESTS
+from wgpu_opgen.reading.schema import MANIFEST
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/auditing.md", "docs/write-your-own-op.md"])
+def test_a_page_runs(page, tmp_path):
+    assert run_page(page, tmp_path)
+
+
+def test_using_a_published_kernel(published, tmp_path):
+    """The published manifest comes without its templates, so ours stand in for them."""
+    package = tmp_path / "kernels" / "ai.onnx.LpNormalization" / "build" / "webgpu"
+    shutil.copytree(ROOT / "shaders", package)
+    shutil.copyfile(
+        published / "norm/ai.onnx.LpNormalization/manifest.json", package / "manifest.json"
+    )
+    assert run_page("docs/use-a-published-kernel.md", tmp_path) == 3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", prose):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_reference_lists_what_templates_support():
+    text = (ROOT / "docs" / "manifests.md").read_text(encoding="utf-8")
+    aliases_and_forms = {"d", "equalto", "safe", "defined", "undefined"}
+    for row, table in (("Filters", FILTERS), ("Tests", TESTS), ("Methods", METHODS)):
+        listed = re.findall(r"`(\w+)`", re.search(rf"^\| {row} .*", text, re.MULTILINE)[0])
+        assert set(listed) - aliases_and_forms == table.keys() - aliases_and_forms
+
+
+def test_the_published_schema_is_the_one_that_validates():
+    Draft202012Validator.check_schema(MANIFEST)
+    stored = json.loads((ROOT / "docs" / "manifest.schema.json").read_text())
+    assert stored == MANIFEST, "run wgpu-opgen schema > docs/manifest.schema.json"
