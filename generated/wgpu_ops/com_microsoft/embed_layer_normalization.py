@@ -420,21 +420,35 @@ def packed_rows(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_index = Pass(
-            "EmbedLayerNormalization.MaskIndex",
+        mask_default = Pass(
+            "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                lanes=min(c.device_lanes, 256),
-                present_mask=c.mask.present,
-                tensor_dtypes_mask=c.mask.dtype,
+                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
             ),
             bindings=[
-                read("mask", c.mask, c.TMask) if c.mask.present else None,
                 write("mask_index", c.mask_index, "i32"),
-                uniform(sequences=u32(dim(c.input_ids.shape, 0)), tokens=u32(c.sequence_length)),
+                uniform(
+                    count=u32(dim(c.input_ids.shape, 0)),
+                    length=u32(c.sequence_length if c.mask.present else 0),
+                ),
             ],
-            dispatch=folded_grid(dim(c.input_ids.shape, 0)),
+            dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_index)
+        passes.append(mask_default)
+    if c.mask_index.present and c.mask.present:
+        mask_search = Pass(
+            "EmbedLayerNormalization.MaskSearch",
+            shader=EmbedMaskIndex(
+                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+            ),
+            bindings=[
+                read("mask", c.mask, c.TMask),
+                write("mask_index", c.mask_index, "atomic<i32>"),
+                uniform(count=u32(c.row_count), length=u32(c.sequence_length)),
+            ],
+            dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
+        )
+        passes.append(mask_search)
     return Plan("packed_rows", *passes)
 
 
@@ -564,21 +578,35 @@ def row_vec4(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_index = Pass(
-            "EmbedLayerNormalization.MaskIndex",
+        mask_default = Pass(
+            "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                lanes=min(c.device_lanes, 256),
-                present_mask=c.mask.present,
-                tensor_dtypes_mask=c.mask.dtype,
+                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
             ),
             bindings=[
-                read("mask", c.mask, c.TMask) if c.mask.present else None,
                 write("mask_index", c.mask_index, "i32"),
-                uniform(sequences=u32(dim(c.input_ids.shape, 0)), tokens=u32(c.sequence_length)),
+                uniform(
+                    count=u32(dim(c.input_ids.shape, 0)),
+                    length=u32(c.sequence_length if c.mask.present else 0),
+                ),
             ],
-            dispatch=folded_grid(dim(c.input_ids.shape, 0)),
+            dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_index)
+        passes.append(mask_default)
+    if c.mask_index.present and c.mask.present:
+        mask_search = Pass(
+            "EmbedLayerNormalization.MaskSearch",
+            shader=EmbedMaskIndex(
+                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+            ),
+            bindings=[
+                read("mask", c.mask, c.TMask),
+                write("mask_index", c.mask_index, "atomic<i32>"),
+                uniform(count=u32(c.row_count), length=u32(c.sequence_length)),
+            ],
+            dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
+        )
+        passes.append(mask_search)
     return Plan("row_vec4", *passes)
 
 
@@ -708,21 +736,35 @@ def row_scalar(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_index = Pass(
-            "EmbedLayerNormalization.MaskIndex",
+        mask_default = Pass(
+            "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                lanes=min(c.device_lanes, 256),
-                present_mask=c.mask.present,
-                tensor_dtypes_mask=c.mask.dtype,
+                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
             ),
             bindings=[
-                read("mask", c.mask, c.TMask) if c.mask.present else None,
                 write("mask_index", c.mask_index, "i32"),
-                uniform(sequences=u32(dim(c.input_ids.shape, 0)), tokens=u32(c.sequence_length)),
+                uniform(
+                    count=u32(dim(c.input_ids.shape, 0)),
+                    length=u32(c.sequence_length if c.mask.present else 0),
+                ),
             ],
-            dispatch=folded_grid(dim(c.input_ids.shape, 0)),
+            dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_index)
+        passes.append(mask_default)
+    if c.mask_index.present and c.mask.present:
+        mask_search = Pass(
+            "EmbedLayerNormalization.MaskSearch",
+            shader=EmbedMaskIndex(
+                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+            ),
+            bindings=[
+                read("mask", c.mask, c.TMask),
+                write("mask_index", c.mask_index, "atomic<i32>"),
+                uniform(count=u32(c.row_count), length=u32(c.sequence_length)),
+            ],
+            dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
+        )
+        passes.append(mask_search)
     return Plan("row_scalar", *passes)
 
 
@@ -844,21 +886,35 @@ def cooperative(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_index = Pass(
-            "EmbedLayerNormalization.MaskIndex",
+        mask_default = Pass(
+            "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                lanes=min(c.device_lanes, 256),
-                present_mask=c.mask.present,
-                tensor_dtypes_mask=c.mask.dtype,
+                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
             ),
             bindings=[
-                read("mask", c.mask, c.TMask) if c.mask.present else None,
                 write("mask_index", c.mask_index, "i32"),
-                uniform(sequences=u32(dim(c.input_ids.shape, 0)), tokens=u32(c.sequence_length)),
+                uniform(
+                    count=u32(dim(c.input_ids.shape, 0)),
+                    length=u32(c.sequence_length if c.mask.present else 0),
+                ),
             ],
-            dispatch=folded_grid(dim(c.input_ids.shape, 0)),
+            dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_index)
+        passes.append(mask_default)
+    if c.mask_index.present and c.mask.present:
+        mask_search = Pass(
+            "EmbedLayerNormalization.MaskSearch",
+            shader=EmbedMaskIndex(
+                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+            ),
+            bindings=[
+                read("mask", c.mask, c.TMask),
+                write("mask_index", c.mask_index, "atomic<i32>"),
+                uniform(count=u32(c.row_count), length=u32(c.sequence_length)),
+            ],
+            dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
+        )
+        passes.append(mask_search)
     return Plan("cooperative", *passes)
 
 
@@ -1111,21 +1167,35 @@ def split_rows(c: Call) -> Plan:
     )
     passes.append(apply)
     if c.mask_index.present:
-        mask_index = Pass(
-            "EmbedLayerNormalization.MaskIndex",
+        mask_default = Pass(
+            "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                lanes=min(c.device_lanes, 256),
-                present_mask=c.mask.present,
-                tensor_dtypes_mask=c.mask.dtype,
+                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
             ),
             bindings=[
-                read("mask", c.mask, c.TMask) if c.mask.present else None,
                 write("mask_index", c.mask_index, "i32"),
-                uniform(sequences=u32(dim(c.input_ids.shape, 0)), tokens=u32(c.sequence_length)),
+                uniform(
+                    count=u32(dim(c.input_ids.shape, 0)),
+                    length=u32(c.sequence_length if c.mask.present else 0),
+                ),
             ],
-            dispatch=folded_grid(dim(c.input_ids.shape, 0)),
+            dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_index)
+        passes.append(mask_default)
+    if c.mask_index.present and c.mask.present:
+        mask_search = Pass(
+            "EmbedLayerNormalization.MaskSearch",
+            shader=EmbedMaskIndex(
+                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+            ),
+            bindings=[
+                read("mask", c.mask, c.TMask),
+                write("mask_index", c.mask_index, "atomic<i32>"),
+                uniform(count=u32(c.row_count), length=u32(c.sequence_length)),
+            ],
+            dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
+        )
+        passes.append(mask_search)
     return Plan("split_rows", *passes)
 
 

@@ -87,58 +87,44 @@ class EmbedGatherIds(Shader):
 class EmbedMaskIndex(Shader):
     template = "norm/embed-mask-index.wgsl.jinja"
 
-    lanes: float
-    present_mask: bool
+    workgroup_size: float
+    searching: bool
     tensor_dtypes_mask: str
 
     def render(self, declarations: str) -> str:
         w = Writer()
+        flat_workgroup_size = self.workgroup_size
         w(f"{declarations}\n\n")
-        w(f"const LANES: u32 = {show(self.lanes)}u;\n\n")
-        w("// Counted from the end of the sequence, so that 0 means that no token is masked.\n")
-        w("var<workgroup> first_masked: atomic<u32>;\n\n")
-        w("@compute @workgroup_size(LANES)\n")
-        w("fn main(\n")
-        w("  @builtin(workgroup_id) id: vec3<u32>,\n")
-        w("  @builtin(num_workgroups) size: vec3<u32>,\n")
-        w("  @builtin(local_invocation_index) lane: u32,\n")
-        w(") {\n")
-        w("  let sequence = id.y * size.x + id.x;\n")
-        w("  if (sequence >= params.sequences) {\n")
-        w("    return;\n")
-        w("  }\n")
-        if self.present_mask:
-            w("  // wgpu does not clear workgroup memory.\n")
-            w("  if (lane == 0u) {\n")
-            w("    atomicStore(&first_masked, 0u);\n")
-            w("  }\n")
-            w("  workgroupBarrier();\n")
-            w("  var from_end = 0u;\n")
+        if self.searching:
+            w("fn is_masked(token: u32) -> bool {\n")
             w(
-                "  for (var first = lane; first < params.tokens && from_end == 0u; first += 8u * LANES) {\n"
+                f"  return {'all(mask[token] == vec2(0u))' if self.tensor_dtypes_mask == 'int64' else 'mask[token] == 0'};\n"
             )
-            for item in (0, 1, 2, 3, 4, 5, 6, 7):
-                w(
-                    f"    from_end = max(from_end, masked_from_end(sequence, first + {item}u * LANES));\n"
-                )
-            w("  }\n")
-            w("  atomicMax(&first_masked, from_end);\n")
-            w("  workgroupBarrier();\n")
-        w("  if (lane == 0u) {\n")
-        w("    mask_index[sequence] = ")
-        w("i32(params.tokens - atomicLoad(&first_masked))" if self.present_mask else "0")
-        w(";\n")
-        w("  }\n")
-        w("}\n")
-        if self.present_mask:
-            w("\n")
-            w("fn masked_from_end(sequence: u32, token: u32) -> u32 {\n")
-            w("  let value = mask[sequence * params.tokens + min(token, params.tokens - 1u)];\n")
+            w("}\n\n")
+            w("fn run(token: u32) {\n")
+            w("  if (token < params.count && is_masked(token)) {\n")
+            w("    let position = token % params.length;\n")
             w(
-                f"  let masked = {'all(value == vec2(0u))' if self.tensor_dtypes_mask == 'int64' else 'value == 0'};\n"
+                "    // Only the start of a masked stretch can be the first, so padding costs one atomic.\n"
             )
-            w("  return select(0u, params.tokens - token, masked && token < params.tokens);\n")
+            w("    if (position == 0u || !is_masked(token - 1u)) {\n")
+            w("      atomicMin(&mask_index[token / params.length], i32(position));\n")
+            w("    }\n")
+            w("  }\n")
             w("}\n")
+        else:
+            w("fn run(sequence: u32) {\n")
+            w("  if (sequence < params.count) {\n")
+            w("    mask_index[sequence] = i32(params.length);\n")
+            w("  }\n")
+            w("}\n")
+        w("\n")
+        w(f"@compute @workgroup_size({show(flat_workgroup_size)})\n")
+        w(
+            "fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) size: vec3<u32>) {\n"
+        )
+        w(f"  run(id.y * size.x * {show(flat_workgroup_size)}u + id.x);\n")
+        w("}")
         return w.text()
 
 
