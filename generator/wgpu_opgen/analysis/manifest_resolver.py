@@ -1,7 +1,7 @@
 """Resolves a manifest's expressions, in which a name that is not declared is a mistake."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from .. import model
@@ -29,6 +29,7 @@ class ManifestResolver(Resolver):
         self.place = place
         self._problems = problems
         self._source = Source(Invalid(), "", place)
+        self._upcoming: set[str] = set()
         self._unreached = False
         self._undefined_is_fine: Expr | None = None
         self._must_be_defined: Expr | None = None
@@ -64,7 +65,13 @@ class ManifestResolver(Resolver):
             condition = logic.logical("and", condition, exact)
         return None if is_literally(condition, True) else condition
 
-    def derive(self, derive: model.Derive, is_member: bool) -> Derive | None:
+    def derives(self, sources: Sequence[model.Derive], is_member: bool = False) -> list[Derive]:
+        self._upcoming = {source.name for source in sources}
+        resolved = [derive for source in sources if (derive := self._derive(source, is_member))]
+        self._upcoming = set()
+        return resolved
+
+    def _derive(self, derive: model.Derive, is_member: bool) -> Derive | None:
         """Defines the name. A local one that only renames another needs no statement."""
         if derive.name in RESERVED_NAMES or derive.name in self.scope.namespaces["dtypes",]:
             self._problems.append(Problem(derive.place, f"the name {derive.name!r} is reserved"))
@@ -112,6 +119,8 @@ class ManifestResolver(Resolver):
         if node is self._undefined_is_fine:
             return UNDEFINED
         name, choices = path[-1], list(self.scope.choices(path))
+        if len(path) == 1 and name in self._upcoming:
+            return self.report(node, f"{name} is not derived yet: a derive sees only earlier ones")
         if len(path) == 1:
             return self.report(
                 node, f"unknown name {name!r}{suggestion(name, [*choices, *NAMESPACES])}"

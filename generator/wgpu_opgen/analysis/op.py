@@ -36,7 +36,7 @@ def resolve_op(kernel: model.Kernel, problems: list[Problem]) -> Op:
     interface = resolve_interface(manifest, members, problems)
     resolver = ManifestResolver(Scope.of_op(interface), manifest.place, problems)
 
-    derives = [d for source in manifest.derives if (d := resolver.derive(source, is_member=True))]
+    derives = resolver.derives(manifest.derives, is_member=True)
     for derive in derives:
         # Named values are computed on demand, so one may use a name that is given after it.
         derive.value = resolver.scope.named.shorten(derive.value, defining=derive.symbol)

@@ -38,7 +38,7 @@ class VariantResolver:
         guards = resolver.guards(source.guards, known=self.op_guards)
         demotions = [resolver.expression(clause) for clause in source.demote_when]
         derives = [self._tunable(resolver.scope, tunable) for tunable in source.tunables]
-        derives += _derives(resolver, source.derives)
+        derives += resolver.derives(source.derives)
         scratch = {
             item.id: Scratch(item, Symbol(item.id), _as_shape(resolver.expression(item.shape)))
             for item in source.intermediates
@@ -83,7 +83,7 @@ class VariantResolver:
         resolver = outer.nested(source.place)
         condition = resolver.all_of(source.when)
         resolver.scope.has_type_variables = True
-        derives = _derives(resolver, source.derives)
+        derives = resolver.derives(source.derives)
         bindings = [self._binding(resolver, binding, scratch) for binding in source.bindings]
         kept = [b for b in bindings if b.condition is None or not is_literally(b.condition, False)]
         grid, is_folded = _grid(resolver, source.dispatch)
@@ -108,10 +108,6 @@ class VariantResolver:
             element = apply(values.text, types.STRING, element)
         length = binding.length and as_number(resolver.expression(binding.length))
         return Storage(binding.name, ref(source), binding.writable, element, length, condition)
-
-
-def _derives(resolver: ManifestResolver, sources: tuple[model.Derive, ...]) -> list[Derive]:
-    return [derive for source in sources if (derive := resolver.derive(source, is_member=False))]
 
 
 def _as_field(value: Expr) -> Expr:

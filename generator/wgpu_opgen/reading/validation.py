@@ -35,7 +35,7 @@ def _problems(error: ValidationError, place: Place) -> Iterator[Problem]:
     value: Any = error.instance
     rule: Any = error.validator_value
     schema: Any = error.schema
-    got = json.dumps(value)
+    got = json.dumps(value, ensure_ascii=False)
     got = f"got {got if len(got) <= 60 else got[:57] + '...'}"
     match error.validator:
         case "additionalProperties":
