@@ -12,11 +12,19 @@ BIAS_GELU = "com.microsoft.BiasGelu"
 def test_random_requests(any_device, variant, dtype):
     rng = np.random.default_rng([*f"{variant} {dtype}".encode()])
     for rank in range(1, 5):
-        width = rng.integers(1, 300) * (4 if variant == "vec4" else 1)
+        width = rng.integers(5, 300) * (4 if variant == "vec4" else 1)
         a = normal(rng, (*rng.integers(1, 9, rank - 1), width), dtype, 3)
         inputs = {"a": a, "b": normal(rng, width, dtype)}
         tunables = {"WORKGROUP_SIZE": int(rng.choice([64, 192, 256]))}
         check(BIAS_GELU, any_device, inputs, variant=variant, tunables=tunables)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 4])
+def test_every_length_of_tail(device, rows):
+    rng = np.random.default_rng(rows)
+    check(
+        BIAS_GELU, device, {"a": normal(rng, (rows, 5), "float16"), "b": normal(rng, 5, "float16")}
+    )
 
 
 @pytest.mark.parametrize("width", [1, 4])
@@ -31,7 +39,7 @@ def test_a_float16_sum_past_its_range(device):
     assert result.tolist() == [0]
 
 
-@pytest.mark.parametrize("shape", [(4, 0), (0, 4), (3,)])
+@pytest.mark.parametrize("shape", [(4, 0), (0, 4), (0, 5), (3,)])
 def test_empty_and_tiny(device, shape):
     check(BIAS_GELU, device, {"a": np.ones(shape, "float16"), "b": np.ones(shape[-1], "float16")})
 
