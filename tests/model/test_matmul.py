@@ -89,8 +89,8 @@ def test_split_depth(any_device, dtype, variant, a_shape, b_shape, tunables):
     assert len(plan.passes) == 2
 
 
-def test_wide_tiles(minimal_device):
-    multiply(minimal_device, *operands((70, 50), (50, 200)), "large_tiles", LARGE_TILE_COLUMNS=128)
+def test_narrow_tiles(minimal_device):
+    multiply(minimal_device, *operands((70, 50), (50, 200)), "large_tiles", LARGE_TILE_COLUMNS=64)
     with pytest.raises(ops.Error, match="LARGE_TILE_COLUMNS"):
         multiply(minimal_device, *operands((70, 50), (50, 200)), LARGE_TILE_COLUMNS=192)
 

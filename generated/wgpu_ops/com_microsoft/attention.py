@@ -726,7 +726,7 @@ class Attention(Op):
         tunables=(
             Parameter("FEW_ROWS", "int", default=16),
             Parameter("SMALL_PRODUCT", "int", default=33554432),
-            Parameter("LARGE_TILE_COLUMNS", "int", default=64),
+            Parameter("LARGE_TILE_COLUMNS", "int", default=128),
             Parameter("BUSY_WORKGROUPS", "int", default=500),
         ),
         variants={

@@ -78,6 +78,19 @@ class Call(BaseCall):
     def width(self) -> int:
         return dim(self.a.shape, -1)
 
+    @derived
+    def count(self) -> int:
+        return self.a.numel
+
+    @derived
+    def quad(self) -> str:
+        return f"vec4<{self.T}>"
+
+    @derived
+    def thread_elements(self) -> float:
+        """Each thread keeps 32 bytes in flight, which hides the memory's latency."""
+        return div(32, dtype_bytes(self.T))
+
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
@@ -94,7 +107,8 @@ def select(c: Call) -> Plan:
     )
     return first_match(
         c,
-        vec4,  # priority 10
+        vec4,  # priority 20
+        vec4_across_rows,  # priority 10
         scalar,
     )
 
@@ -104,57 +118,102 @@ def vec4(c: Call) -> Plan:
     require(c.width % 4 == 0)
     c.commit()
 
-    vector_width = 4
-    element = f"vec4<{c.T}>"
-    count = div(c.a.numel, vector_width)
-    loads = div(32, vector_width * dtype_bytes(c.T))
-    """Each thread keeps 32 bytes in flight, which hides the memory's latency."""
+    start = 0
+    end = c.count / 4
     main = Pass(
         "BiasGelu.Vec4",
         shader=BiasGeluShader(
-            vector_width=vector_width,
+            vector_width=4,
+            thread_elements=c.thread_elements,
             workgroup_size=c.WORKGROUP_SIZE,
             width=c.width,
+            element=c.quad,
+            bias_element=c.quad,
             dispatch_fold_width=65535,
-            loads=loads,
-            element=element,
         ),
         bindings=[
-            read("a", c.a, element),
-            read("b", c.b, element),
-            write("c", c.c, element),
-            uniform(count=u32(count)),
+            read("a", c.a, c.quad),
+            read("b", c.b, c.quad),
+            write("c", c.c, c.quad),
+            uniform(start=u32(start), end=u32(end)),
         ],
-        dispatch=folded_grid(ceil_div(count, loads * c.WORKGROUP_SIZE)),
+        dispatch=folded_grid(ceil_div(end, c.thread_elements / 4 * c.WORKGROUP_SIZE)),
     )
     return Plan("vec4", main)
 
 
-def scalar(c: Call) -> Plan:
-    """One element at a time, for any width."""
+def vec4_across_rows(c: Call) -> Plan:
+    """Four elements at a time, which may lie in two rows. A second pass does the last few."""
+    require(c.width > 4)
     c.commit()
 
-    vector_width = 1
-    count = div(c.a.numel, vector_width)
-    loads = div(32, vector_width * dtype_bytes(c.T))
-    """Each thread keeps 32 bytes in flight, which hides the memory's latency."""
+    start = 0
+    end = c.count // 4
     main = Pass(
-        "BiasGelu.Scalar",
+        "BiasGelu.Vec4AcrossRows",
         shader=BiasGeluShader(
-            vector_width=vector_width,
+            vector_width=4,
+            thread_elements=c.thread_elements,
             workgroup_size=c.WORKGROUP_SIZE,
             width=c.width,
+            element=c.quad,
+            bias_element=c.T,
             dispatch_fold_width=65535,
-            loads=loads,
+        ),
+        bindings=[
+            read("a", c.a, c.quad),
+            read("b", c.b, c.T),
+            write("c", c.c, c.quad),
+            uniform(start=u32(start), end=u32(end)),
+        ],
+        dispatch=folded_grid(ceil_div(end, c.thread_elements / 4 * c.WORKGROUP_SIZE)),
+    )
+    tail_start = c.count - c.count % 4
+    tail = Pass(
+        "BiasGelu.Tail",
+        shader=BiasGeluShader(
+            vector_width=1,
+            thread_elements=c.thread_elements,
+            workgroup_size=c.WORKGROUP_SIZE,
+            width=c.width,
             element=c.T,
+            bias_element=c.T,
+            dispatch_fold_width=65535,
         ),
         bindings=[
             read("a", c.a, c.T),
             read("b", c.b, c.T),
             write("c", c.c, c.T),
-            uniform(count=u32(count)),
+            uniform(start=u32(tail_start), end=u32(c.count)),
         ],
-        dispatch=folded_grid(ceil_div(count, loads * c.WORKGROUP_SIZE)),
+        dispatch=folded_grid(ceil_div(c.count - tail_start, c.thread_elements * c.WORKGROUP_SIZE)),
+    )
+    return Plan("vec4_across_rows", main, tail)
+
+
+def scalar(c: Call) -> Plan:
+    """One element at a time."""
+    c.commit()
+
+    start = 0
+    main = Pass(
+        "BiasGelu.Scalar",
+        shader=BiasGeluShader(
+            vector_width=1,
+            thread_elements=c.thread_elements,
+            workgroup_size=c.WORKGROUP_SIZE,
+            width=c.width,
+            element=c.T,
+            bias_element=c.T,
+            dispatch_fold_width=65535,
+        ),
+        bindings=[
+            read("a", c.a, c.T),
+            read("b", c.b, c.T),
+            write("c", c.c, c.T),
+            uniform(start=u32(start), end=u32(c.count)),
+        ],
+        dispatch=folded_grid(ceil_div(c.count, c.thread_elements * c.WORKGROUP_SIZE)),
     )
     return Plan("scalar", main)
 
@@ -190,6 +249,7 @@ class BiasGelu(Op):
         tunables=(Parameter("WORKGROUP_SIZE", "int", default=256),),
         variants={
             "vec4": vec4,
+            "vec4_across_rows": vec4_across_rows,
             "scalar": scalar,
         },
         call=Call,

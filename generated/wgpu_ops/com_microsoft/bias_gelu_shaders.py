@@ -28,18 +28,20 @@ class BiasGeluShader(Shader):
     template = "model/bias-gelu.wgsl.jinja"
 
     vector_width: int
+    thread_elements: float
     workgroup_size: int
     width: int
-    dispatch_fold_width: int
-    loads: float
     element: str
+    bias_element: str
+    dispatch_fold_width: int
 
     def render(self, declarations: str) -> str:
         w = Writer()
         value = "vec4<f32>" if self.vector_width == 4 else "f32"
+        loads = floor_div(self.thread_elements, self.vector_width)
         w(f"{declarations}\n\n")
         w(f"const THREADS = {self.workgroup_size}u;\n")
-        w(f"const WIDTH = {show(max(1, floor_div(self.width, self.vector_width)))}u;\n\n")
+        w(f"const WIDTH = {show(max(1, self.width))}u;\n\n")
         w(
             "// x times the normal distribution's integral, by Abramowitz and Stegun's 7.1.26 for erfc\n"
         )
@@ -55,21 +57,30 @@ class BiasGeluShader(Shader):
         w("  let tail = 0.5 * series * exp(-z * z);\n")
         w(f"  return x * select(tail, 1.0 - tail, x > {value}());\n")
         w("}\n\n")
+        w(f"fn bias_at(index: u32) -> {self.element} {{\n")
+        w(f"  let column = index * {self.vector_width}u % WIDTH;\n")
+        if self.bias_element == self.element:
+            w(f"  return b[column / {self.vector_width}u];\n")
+        else:
+            w("  let ahead = column + vec4(0u, 1u, 2u, 3u);\n")
+            w("  let at = select(ahead, ahead - WIDTH, ahead >= vec4(WIDTH));\n")
+            w("  return vec4(b[at.x], b[at.y], b[at.z], b[at.w]);\n")
+        w("}\n\n")
         w("@compute @workgroup_size(THREADS)\n")
         w(
             "fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {\n"
         )
         w(
-            f"  let first = (group.y * {self.dispatch_fold_width}u + group.x) * THREADS * {show(self.loads)}u + thread;\n"
+            f"  let first = params.start + (group.y * {self.dispatch_fold_width}u + group.x) * THREADS * {show(loads)}u + thread;\n"
         )
-        w("  if (first >= params.count) { return; }\n")
-        for i in count_up(self.loads):
+        w("  if (first >= params.end) { return; }\n")
+        for i in count_up(loads):
             w(f"  let index{i} = first + {i}u * THREADS;\n")
-            w(f"  let x{i} = a[min(index{i}, params.count - 1u)];\n")
-            w(f"  let bias{i} = b[index{i} % WIDTH];\n")
-        for i in count_up(self.loads):
+            w(f"  let x{i} = a[min(index{i}, params.end - 1u)];\n")
+            w(f"  let bias{i} = bias_at(index{i});\n")
+        for i in count_up(loads):
             w(
-                f"  if (index{i} < params.count) {{ c[index{i}] = {self.element}(gelu({value}(x{i}) + {value}(bias{i}))); }}\n"
+                f"  if (index{i} < params.end) {{ c[index{i}] = {self.element}(gelu({value}(x{i}) + {value}(bias{i}))); }}\n"
             )
         w("}")
         return w.text()
