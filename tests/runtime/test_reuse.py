@@ -10,13 +10,14 @@ import wgpu
 def test_calls_share_a_submit_until_enough_has_gathered(ops, fresh_device, submits):
     add, one = ops.Add(), ops.tensor([1.0], device=fresh_device)
     x = add(one, one)
+    fresh_device.synchronize()
     submits.clear()
-    for _ in range(99):
+    counts = []
+    for _ in range(999):
         x = add(x, one)
-    assert not submits
-    for _ in range(900):
-        x = add(x, one)
-    assert 1 <= len(submits) <= 10
+        counts.append(len(submits))
+    batches = [counts.count(number) for number in range(5)]
+    assert batches == [15, 32, 64, 128, 128]
     assert x.tolist() == [1001]
 
 

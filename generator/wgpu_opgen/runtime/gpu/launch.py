@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .device import Device
-from .queue import BATCH_WEIGHT
 from .tensor import Form, Tensor
 from .tracing import current_trace, traces
 from .work import Block, Work
@@ -56,7 +55,7 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
 
         work = engine.bound.get(tuple(key))
         queue = engine.queue
-        if work is not None and not work.urgent and queue.weight + work.weight < BATCH_WEIGHT:
+        if work is not None and not work.urgent and queue.weight + work.weight < queue.batch:
             queue.pending += work.commands
             queue.weight += work.weight
         else:

@@ -6,8 +6,10 @@ from ..errors import DeviceError
 from .api import GPUCommandEncoder, GPUDevice, GPUPromise
 from .work import Command, Work
 
-BATCH_WEIGHT = 128
-"""Enough dispatches to make a submit's cost vanish, few enough to keep the GPU fed."""
+# An idle GPU gets a small batch, to work on while the host prepares the next. Batches then double
+# until a submit's cost vanishes.
+_FIRST_BATCH = 16
+_FULL_BATCH = 128
 
 # The host waits for the GPU when it is this far ahead, since wgpu frees nothing that is in flight.
 _MAX_SUBMITS_IN_FLIGHT = 64
@@ -38,6 +40,8 @@ class Queue:
         self.gpu = gpu
         self.pending: list[Command] = []
         self.weight = 0
+        self.batch = _FIRST_BATCH
+        """The weight at which pending work is submitted."""
         self.encode: Encode = encode_in_one_pass
         self._submits_in_flight = 0
         self._bytes_in_flight = 0
@@ -46,7 +50,8 @@ class Queue:
         if not work.urgent:
             self.pending += work.commands
             self.weight += work.weight
-            if self.weight >= BATCH_WEIGHT:
+            if self.weight >= self.batch:
+                self.batch = min(2 * self.batch, _FULL_BATCH)
                 self.flush()
             return
         # On its own, so that a fault in someone else's buffer cannot cost the earlier calls.
@@ -91,6 +96,7 @@ class Queue:
         except RuntimeError as error:
             raise DeviceError(f"the device did not finish its work: {error}") from error
         self._submits_in_flight = self._bytes_in_flight = 0
+        self.batch = _FIRST_BATCH
 
     def release_later(self, nbytes: int) -> None:
         """Notes memory that wgpu will free only once the work queued so far has run."""
