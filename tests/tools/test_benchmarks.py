@@ -51,7 +51,7 @@ def test_a_run_writes_results_a_table_and_a_chart(tmp_path):
     )
     command = [sys.executable, "-m", "benchmarks", *options.split(), "--out", tmp_path]
     subprocess.run([*command, "--peers", "eager", "--try", "variant=all"], cwd=ROOT, check=True)
-    default, forced = json.loads((tmp_path / "results.json").read_text())["cases"]
+    default, *_, forced = json.loads((tmp_path / "results.json").read_text())["cases"]
     assert default["eager"]["seconds"] > 0
     assert default["ours"]["copy_seconds"] > 0
     assert forced["settings"] == {"variant": forced["variant"]} != {"variant": default["variant"]}
