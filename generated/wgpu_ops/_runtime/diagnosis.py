@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from .call import DeriveError
 from .facts import facts
 from .selection import Decline
 from .source_view import SourceView, clause_text, member_name
@@ -54,7 +55,7 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
     try:
         if bool(view.value(node)) == wanted:
             return
-    except EVALUATION_ERRORS:
+    except (*EVALUATION_ERRORS, DeriveError):
         return
     if definition := view.definition(node):
         for cause in _causes(view, definition, wanted):

@@ -468,9 +468,14 @@ def split_rows(c: Call) -> Plan:
     columns = 1
     used_columns = 1
     groups = 1
+    depth = 2 if c.strided and c.vec == 4 else 1
+    """Merging four rows at once is dear, so such a split has longer chunks and fewer workgroups."""
+    items = min(c.chunk_loads * depth, 32)
     tiles = ceil_div(c.rows_in_values, used_columns)
-    chunks = ceil_div(c.width_in_values, c.workgroup_size * c.chunk_loads)
-    splits = min(chunks, max(ceil_div(c.split_workgroups, max(tiles, 1)), ceil_div(chunks, 1024)))
+    chunks = ceil_div(c.width_in_values, c.workgroup_size * items)
+    splits = min(
+        chunks, max(ceil_div(div(c.split_workgroups, depth), max(tiles, 1)), ceil_div(chunks, 1024))
+    )
     """Workgroups to a row: enough to fill the GPU, and to keep each one's loop short."""
     partials = Scratch("partials", "float32", (max(c.row_count * splits, 1), 4))
     totals = Scratch("totals", "float32", (div(c.row_count, c.siblings) if c.width > 0 else 1, 4))
@@ -495,7 +500,7 @@ def split_rows(c: Call) -> Plan:
             siblings=c.siblings,
             used_columns=used_columns,
             width_in_values=c.width_in_values,
-            items=c.chunk_loads,
+            items=items,
         ),
         bindings=[
             read("x", c.x, c.io_type),
@@ -539,7 +544,7 @@ def split_rows(c: Call) -> Plan:
             siblings=c.siblings,
             used_columns=used_columns,
             width_in_values=c.width_in_values,
-            items=c.chunk_loads,
+            items=items,
         ),
         bindings=[
             read("partials", partials, "vec4<f32>"),
@@ -575,7 +580,7 @@ def split_rows(c: Call) -> Plan:
             siblings=c.siblings,
             used_columns=used_columns,
             width_in_values=c.width_in_values,
-            items=c.chunk_loads,
+            items=items,
         ),
         bindings=[
             read("x", c.x, c.io_type),
