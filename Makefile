@@ -19,7 +19,7 @@ lint: .venv/ready
 	.venv/bin/ruff format --check
 	.venv/bin/mypy --strict generator/wgpu_opgen
 	.venv/bin/mypy --strict generated/wgpu_ops
-	.venv/bin/wgpu-opgen lint
+	.venv/bin/wgpu-opgen lint --strict
 
 generate: .venv/ready
 	.venv/bin/wgpu-opgen generate

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 from jsonschema import Draft202012Validator
+
 from support.docs import run_page
 from support.tiny_ops import ROOT
-
 from wgpu_opgen.analysis.functions import FILTERS, METHODS, TESTS
 from wgpu_opgen.reading.schema import MANIFEST
 

@@ -132,6 +132,8 @@ class Template:
     body: Body
     lines: tuple[tuple[Place, str], ...]
     """Each line of the text with its includes, and where it comes from."""
+    is_published: bool = False
+    """Whether its package has a metadata.json, and so was written for the JavaScript loader."""
 
     def problem(self, line: int, message: str) -> Problem:
         place, text = self.lines[max(0, min(line, len(self.lines)) - 1)]

@@ -39,6 +39,12 @@ def test_each_cause_points_at_its_clause_through_the_named_contracts(published_o
     assert lines[cause.line - 1].strip() == "and dim(self.gamma.shape, 0) == self.hidden_size"
 
 
+def test_a_variants_own_name_is_explained_too(published_ops):
+    op = published_ops.LpNormalization(axis=0, variant="axis_splitk")
+    explanation = op.explain(*specs(published_ops, (1024, 2)), device=published_ops.DeviceInfo())
+    assert str(explanation.common_cause()).startswith("axis_rows is 2 (from input and axis), ")
+
+
 def test_it_shows_passes_grids_and_scratch(published_ops):
     op = published_ops.LpNormalization(axis=0)
     text = str(op.explain(*specs(published_ops, (1024, 64)), device=published_ops.DeviceInfo()))

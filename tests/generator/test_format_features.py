@@ -53,8 +53,10 @@ def test_the_request_overrides_the_variants_tunables(ops, put):
 def test_the_storage_buffer_budget(ops, device, minimal_device):
     marks = [ops.Budget()(ops.tensor([0.0], device=d)).tolist() for d in (device, minimal_device)]
     assert marks == [[1], [2]]
-    explanation = ops.Budget().explain([0.0], device=ops.DeviceInfo())
-    assert "binds 9 storage buffers, and the device allows 8" in str(explanation)
+    tiny = ops.DeviceInfo(limits=ops.Limits(max_storage_buffers_per_shader_stage=1))
+    explanation = str(ops.Budget().explain([0.0], device=tiny))
+    assert "expected device.limits.max_storage_buffers_per_shader_stage >= 9" in explanation
+    assert "binds 2 storage buffers, and the device allows 1" in explanation
 
 
 def test_families(ops, put):

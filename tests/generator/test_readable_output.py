@@ -53,6 +53,17 @@ def test_an_expression_that_the_manifest_names_uses_the_name(tmp_path):
     assert guard_code(tmp_path, guard, derive=derives) == "require(c.row_count > c.hidden_size)"
 
 
+def test_a_guard_uses_the_variants_name_where_it_computes_the_value_anyway(tmp_path):
+    guards = ["ranks.x > 1", "ranks.x > 5 or shapes.x[1] + 1 > 0", "(shapes.x[1] + 1) * 2 > 8"]
+    passes = [step(dispatch={"x": "size"})]
+    only = variant(when=guards, derive={"size": "shapes.x[1] + 1"}, passes=passes)
+    assert """
+    require(c.x.rank > 5 or at(c.x.shape, 1) + 1 > 0)
+    size = at(c.x.shape, 1) + 1
+    require(size * 2 > 8)
+""" in op_module(tmp_path, manifest(variants=[only]))
+
+
 def test_a_long_conjunction_has_a_line_for_each_clause(tmp_path):
     clauses = [f"dim(shapes.x, {axis}) > 1000" for axis in range(6)]
     code = op_module(tmp_path, manifest(derive={"big": " and ".join(clauses)}, when=["big"]))

@@ -105,11 +105,15 @@ def test_a_bad_manifest(source, expected, tmp_path):
 
 def test_errors_of_every_kind_and_op_are_shown_together(tmp_path, capsys):
     variants = [variant("a", wehn=[]), variant("b", when=["1 +"]), variant("c", when=["nope"])]
-    write_op(tmp_path / "one", manifest(variants=variants), template="{{ 1 | nope }}")
+    write_op(
+        tmp_path / "one",
+        manifest(variants=variants, tunables={"A": {"default": 1, "descripton": ""}}),
+        template="{{ 1 | nope }}",
+    )
     write_op(tmp_path / "two", "{")
     assert main(["generate", str(tmp_path), "--out", str(tmp_path / "out")]) == 1
     said = capsys.readouterr().err
-    assert said.count("error: ") == 5
+    assert said.count("error: ") == 6
     assert "Traceback" not in said
     assert not (tmp_path / "out").exists()
 
@@ -221,9 +225,9 @@ def test_what_is_just_within_the_limits_compiles(guard, tmp_path):
 
 
 class TestMetadata:
-    def package(self, license="MIT", **changes):
+    def package(self, license="MIT", template=COPY, **changes):
         text = json.dumps(manifest())
-        files = {"manifest.json": text, "main.wgsl.jinja": COPY, "test.json": "{}"}
+        files = {"manifest.json": text, "main.wgsl.jinja": template, "test.json": "{}"}
         metadata = {
             "name": "test.Tiny",
             "license": license,
@@ -269,6 +273,24 @@ class TestMetadata:
     )
     def test_a_mismatch(self, changes, expected, tmp_path):
         assert expected in refusal(tmp_path, files=self.package(**changes))
+
+    @pytest.mark.parametrize(
+        ("body", "expected"),
+        [
+            ("{{ at }}{% set at = at + size %}", "at is read in a loop before the loop sets it"),
+            ("{% if loop.first %}{% set s = 1 %}{% endif %}{{ s }}", "s is read in a loop before"),
+            ("a{% if size %}{% break %}{% endif %}", "text is written before break"),
+        ],
+    )
+    def test_what_the_loader_renders_differently_is_refused(self, body, expected, tmp_path):
+        template = f"{{% set at = 0 %}}{{% for size in shapes.x %}}{body}{{% endfor %}}"
+        assert generated(tmp_path, template=template)
+        assert expected in refusal(tmp_path, files=self.package(template=template))
+
+    def test_what_both_render_alike_is_not(self, tmp_path):
+        body = " {% if size %}{% continue %}{% endif %}{% set at = size %}{{ at }}"
+        template = f"{{% for size in shapes.x %}}{body}{{% endfor %}}"
+        assert generated(tmp_path, files=self.package(template=template))
 
     def test_what_is_written_verifies_its_own_sources(self, tmp_path):
         written = generated(tmp_path)["tiny/metadata/test.Tiny/metadata.json"]

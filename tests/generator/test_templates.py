@@ -53,6 +53,13 @@ TEMPLATES = {
     "{% macro e(x) %}{{ x is defined }}{% endmacro %}{{ e() }}{{ e(0) }}",
     "recursion": "{% macro down(k) %}{{ k }}{% if k > 0 %}{{ down(k - 1) }}{% endif %}{% endmacro %}{{ down(n) }}",
     "macros_do_not_see_the_caller": "{% macro m() %}{{ n }}{% endmacro %}{% for n in [7] %}{{ m() }}{% endfor %}",
+    "macros_in_branches": "{% if flag %}{% macro m() %}A{% endmacro %}{{ m() }}{% else %}{% macro m(k=n) %}B{{ k }}{% endmacro %}{% endif %}"
+    "{% if n == 1 %}{% macro one() %}1{% endmacro %}{% endif %}{% macro both() %}{{ m() }}{{ one() if one is defined }}{% endmacro %}{{ m() }}{{ both() }}",
+    "macro_defined_again": "{% macro m() %}A{% endmacro %}{{ m() }}{% if flag %}{% macro m() %}B{% endmacro %}{% endif %}{{ m() }}",
+    "outer_loop": "{% for i in sizes %}{% set outer = loop %}{% for j in [1] %}{{ outer.index }}{{ outer.last }}{% endfor %}{% endfor %}",
+    "set_several": "{% set a, b = [n, 2] %}{% set a, b = b, a %}{{ a }}{{ b }}{{ env.device is defined }}",
+    "methods": "{{ table.get('a', 1) }}{{ table.get('c', 1) }}{{ ' a '.lstrip() ~ word.rstrip() }}{{ word.split('a', 1) }}"
+    "{{ word.startswith(('x', 'l')) }}{{ [table] | map(attribute='a') | join }}{% for k, v in table | dictsort %}{{ k }}{% endfor %}",
     "call_block": "{% macro each(k) %}{% for i in range(k) %}<{{ caller(i) }}>{% endfor %}{% endmacro %}"
     "{% for s in sizes %}{% call(j) each(2) %}{{ j + s }}{{ loop.index }}{% endcall %}{% endfor %}",
     "blocks": "{% set body %}a\nb{{ n }}{% endset %}{{ body | indent(2) }}"
@@ -167,6 +174,10 @@ def test_includes_are_textual_and_may_be_relative(tmp_path, build_package):
     ("template", "message"),
     [
         ("{{ raise_exception('rank ' ~ ranks.x) }}", "rank 1"),
+        (
+            "{% if ranks.x > 1 %}{% macro m() %}{% endmacro %}{% endif %}{{ m() }}",
+            "m is not defined",
+        ),
         ("{{ nope + ranks.x }}", "expected a number"),
         ("{% for i in range(ranks.x * 1000000) %}x{% endfor %}", "is longer than"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion"),
@@ -192,6 +203,7 @@ def test_a_template_that_fails_is_an_error_of_the_package(
         ("{% macro m(a) %}{% endmacro %}{{ m(1, 2) }}", "the macro takes m(a)"),
         ("{% macro m() %}{% endmacro %}{% set alias = m %}", "the macro m can only be called"),
         ("{% for i in [1] %}{{ loop.depth }}{% endfor %}", "loop.depth is not supported"),
+        ("{{ device.limits.maxBindGroup }}", "device.limits has no 'maxBindGroup'; did you mean"),
         ("{% break %}", "break must stand directly in a loop"),
         ("{% if 1 %}", "Unexpected end of template"),
         ("{{ env.wgsl.declarations }}", "env has only device and wgsl.resourceDeclarations"),
@@ -213,6 +225,7 @@ def test_what_is_not_supported_is_refused_in_the_file_that_has_it(line, message,
         ("enable f16;\nvar a: f16;", "enable f16;\nvar a: f16;"),
         ("// f16\nvar width2h: u32; /* 1h */", "// f16\nvar width2h: u32; /* 1h */"),
         ("enable subgroups;\nfn f() {}", "\nfn f() {}"),
+        ("enable f16; enable subgroups;", "enable f16;"),
         ("enable subgroups, f16;\nvar a: f16;", "enable f16;\nvar a: f16;"),
     ],
 )

@@ -28,6 +28,8 @@ _SCALARS = [
     {"name": "shift", "type": "i32"},
     {"name": "scale", "type": "f32", "default": 2},
     {"name": "flag", "type": "u32"},
+    {"name": "_pad0", "type": "u32", "value": 0},
+    {"name": "_pad2", "type": "u32", "value": 0},
 ]
 
 FEATURE_OPS = {

@@ -4,14 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.tiny_ops import ROOT
-
 
 def assert_well_typed(package):
     """It passes `mypy --strict`, and has no unused import or variable."""
     folder = Path(package.__file__).parent
     for command in (
-        ["mypy", "--strict", "--config-file", ROOT / "pyproject.toml", folder.name],
+        ["mypy", "--strict", folder.name],
         ["ruff", "check", "--isolated", "--select", "F", folder.name],
     ):
         result = subprocess.run(

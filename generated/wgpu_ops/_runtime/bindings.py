@@ -45,7 +45,9 @@ class Uniform:
     @property
     def struct_declaration(self) -> str:
         members = [f"{name}: {field.type}" for name, field in self.fields.items()]
-        members += [f"_pad{index}: u32" for index in range(-len(members) % 4)]
+        padding = (f"_pad{index}" for index in range(len(members) + 3))
+        unused = [f"{name}: u32" for name in padding if name not in self.fields]
+        members += unused[: -len(members) % 4]
         return f"struct {self.struct_name} {{ {', '.join(members)} }};"
 
     @property

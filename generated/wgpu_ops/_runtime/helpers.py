@@ -6,11 +6,10 @@ NaN and the infinities pass through those that return `int`. An undefined number
 import builtins
 import itertools
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
-from .device_info import DeviceInfo
+from .device_info import DeviceInfo, camel_case
 from .dtypes import DTYPES
 from .values import (
     NAN,
@@ -21,6 +20,7 @@ from .values import (
     at,
     div,
     identical,
+    integer,
     is_number,
     plain,
     power,
@@ -128,18 +128,12 @@ def suffix(shape: Sequence[T], start: float) -> tuple[T, ...]:
     return to_list(shape)[_clamped(start, len(shape)) :]
 
 
-def _length(count: float) -> int:
-    if not (_is_integer(count) and 0 <= count <= MAX_LIST_LENGTH):
-        raise EvaluationError(f"expected a length from 0 to {MAX_LIST_LENGTH}, got {count!r}")
-    return int(count)
-
-
 def _is_integer(value: Any) -> bool:
     return is_number(value) and value % 1 == 0
 
 
 def fill(value: T, count: float) -> tuple[T, ...]:
-    return (value,) * _length(count)
+    return (value,) * integer("a length", count, 0, MAX_LIST_LENGTH)
 
 
 def _checked_axis(axis: float, rank: int) -> int:
@@ -162,7 +156,7 @@ def permute_shape(shape: Sequence[T], permutation: Sequence[float]) -> tuple[T, 
 
 
 def reversed_axes(rank: float) -> tuple[int, ...]:
-    return tuple(reversed(range(_length(rank))))
+    return tuple(reversed(range(integer("a rank", rank, 0, MAX_LIST_LENGTH))))
 
 
 def _aligned(left: Sequence[Any], right: Sequence[Any]) -> Iterable[tuple[Any, Any]]:
@@ -253,8 +247,4 @@ def has_subgroup_matrix(device: DeviceInfo, patterns: Sequence[Mapping[str, obje
 
 def reported(facts: object) -> dict[str, Any]:
     """The whole of `device.limits` or `device.adapterInfo`, under the format's names."""
-    return {
-        re.sub(r"_(.)", lambda match: match[1].upper(), name): value
-        for name, value in vars(facts).items()
-        if value is not None
-    }
+    return {camel_case(name): value for name, value in vars(facts).items() if value is not None}

@@ -9,7 +9,7 @@ from .buffers import Port, Scratch
 from .errors import PlanError
 from .helpers import ceil_div, min
 from .shader import Shader
-from .values import is_number
+from .values import integer
 
 Grid = tuple[int, int, int]
 
@@ -29,9 +29,7 @@ def folded_grid(workgroups: float) -> Grid:
 
 def repeat(count: float) -> range:
     """The indices of a repeat group."""
-    if not (is_number(count) and count % 1 == 0 and 0 <= count <= FOLD_WIDTH):
-        raise PlanError(f"a repeat count must be an integer from 0 to {FOLD_WIDTH}, got {count!r}")
-    return range(int(count))
+    return range(integer("a repeat count", count, 0, FOLD_WIDTH))
 
 
 class PassList(list["Pass"]):

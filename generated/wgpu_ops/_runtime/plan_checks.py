@@ -2,7 +2,6 @@
 
 import math
 import re
-from typing import Any
 
 from .bindings import Storage, Uniform
 from .buffers import Port, Scratch
@@ -10,7 +9,7 @@ from .call import checked_shape
 from .device_info import Limits
 from .errors import ArgumentError, PlanError
 from .plan import Pass, Plan
-from .values import EVALUATION_ERRORS, is_number, plain
+from .values import EVALUATION_ERRORS, integer, is_number, plain
 
 _INTEGER_RANGES = {"u32": (0, 2**32 - 1), "i32": (-(2**31), 2**31 - 1)}
 _ELEMENT = re.compile(r"(?:vec([234])<)?(?:atomic<)?[fiu](16|32)>?")
@@ -33,7 +32,7 @@ def check_plan(plan: Plan, limits: Limits) -> None:
 
 def _check_pass(step: Pass, limits: Limits) -> None:
     for axis, count in zip("xyz", step.dispatch, strict=True):
-        _check_integer(f"the grid's {axis}", count, 0, limits.max_compute_workgroups_per_dimension)
+        integer(f"the grid's {axis}", count, 0, limits.max_compute_workgroups_per_dimension)
     if not step.runs:
         return
     for binding in step.bindings:
@@ -43,18 +42,13 @@ def _check_pass(step: Pass, limits: Limits) -> None:
             _check_storage(binding, limits)
 
 
-def _check_integer(what: str, value: Any, low: int, high: int) -> None:
-    if not (is_number(value) and value % 1 == 0 and low <= value <= high):
-        raise PlanError(f"{what} must be an integer from {low} to {high}, got {plain(value)!r}")
-
-
 def _check_uniform(binding: Uniform) -> None:
     for name, field in binding.fields.items():
         what = f"{binding.name}.{name}"
         # A bool argument reaches a shader as 0 or 1.
         value = int(field.value) if isinstance(field.value, bool) else field.value
         if field.type in _INTEGER_RANGES:
-            _check_integer(what, value, *_INTEGER_RANGES[field.type])
+            integer(what, value, *_INTEGER_RANGES[field.type])
         elif not is_number(value) or math.isnan(value):
             raise PlanError(f"{what} must be a number, got {value!r}")
 
@@ -74,7 +68,7 @@ def _check_storage(binding: Storage, limits: Limits) -> None:
             f"{source.name} takes {source.nbytes} bytes, past the device's binding limit of {limit}"
         )
     if binding.length is not None:
-        _check_integer(f"the length of {binding.name}", binding.length, 1, 2**32 - 1)
+        integer(f"the length of {binding.name}", binding.length, 1, 2**32 - 1)
         needed = binding.length * element_bytes(binding.element)
         if needed > max(4, source.nbytes + -source.nbytes % 4):
             raise PlanError(f"{binding.name} needs {needed} bytes, but has {source.nbytes}")

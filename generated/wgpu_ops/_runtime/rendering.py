@@ -70,6 +70,12 @@ class Loop:
         return at(self.items, self.index)
 
 
+def loop_members(loop: Loop) -> dict[str, Any]:
+    """`loop` as a value that can be kept or passed on."""
+    names = [name for name, member in vars(Loop).items() if isinstance(member, property)]
+    return {name: getattr(loop, name) for name in ("index0", *names)}
+
+
 def with_loop(items: Sequence[T]) -> Iterator[tuple[Loop, T]]:
     return ((Loop(items, index), item) for index, item in enumerate(items))
 

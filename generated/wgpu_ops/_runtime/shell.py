@@ -9,11 +9,10 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-import wgpu
-
-from .device_info import DeviceInfo
+from .device_info import FEATURES, DeviceInfo
 from .errors import ArgumentError, Error
 from .explanation import Explanation
+from .gpu.api import wgpu
 from .spec import TensorSpec
 from .wording import listed, unknown
 
@@ -64,6 +63,7 @@ def _parser(package: str) -> argparse.ArgumentParser:
         add(
             "--features",
             nargs="*",
+            choices=FEATURES,
             metavar="NAME",
             help="plan for WebGPU's default limits with these features, not for this machine",
         )
@@ -96,7 +96,7 @@ def _value(text: str) -> Any:
         return TensorSpec(map(int, re.findall(r"\d+", spec[2])), spec[1])
     try:
         return ast.literal_eval(text)
-    except (SyntaxError, ValueError):
+    except (SyntaxError, TypeError, ValueError):
         return text
 
 

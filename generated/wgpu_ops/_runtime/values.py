@@ -67,6 +67,14 @@ def number(value: object) -> float:
     return cast(float, value)
 
 
+def integer(what: str, value: Any, low: int, high: int) -> int:
+    """Where only a whole number will do, as in a grid or a count."""
+    if not (is_number(value) and value % 1 == 0 and low <= value <= high):
+        got = plain(value)
+        raise EvaluationError(f"{what} must be an integer from {low} to {high}, got {got!r}")
+    return int(value)
+
+
 def to_number(value: object) -> float:
     """An argument of a numeric helper, which converts as JavaScript's `Number` does."""
     if isinstance(value, int | float):

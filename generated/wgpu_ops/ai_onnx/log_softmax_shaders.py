@@ -20,6 +20,7 @@ from .._runtime.helpers import (
 from .._runtime.rendering import (
     Writer,
     count_up,
+    raise_exception,
     with_loop,
 )
 from .._runtime.shader import (
@@ -240,9 +241,15 @@ class LogSoftmaxShader(Shader):
                 w(
                     f"fn summarize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, stride: u32) -> Partial {{\n"
                 )
-                w(f"{load_chunk(whole)}  var count = 0.0;\n")
+                w(
+                    f"{load_chunk(whole) if has_load_chunk else raise_exception('the macro load_chunk is not defined')}  var count = 0.0;\n"
+                )
                 for item in count_up(self.items):
-                    inside = inside_row(item, whole)
+                    inside = (
+                        inside_row(item, whole)
+                        if has_inside_row
+                        else raise_exception("the macro inside_row is not defined")
+                    )
                     chunk_values = chunk_values + ((f"v{item}", inside),)
                     w("  ")
                     w(
@@ -281,12 +288,20 @@ class LogSoftmaxShader(Shader):
                 w(
                     f"fn normalize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, stride: u32, statistics: Statistics) {{\n"
                 )
-                w(load_chunk(whole))
+                w(
+                    load_chunk(whole)
+                    if has_load_chunk
+                    else raise_exception("the macro load_chunk is not defined")
+                )
                 for item in count_up(self.items):
                     w("  ")
                     w(
                         guarded(
-                            inside_row(item, whole),
+                            (
+                                inside_row(item, whole)
+                                if has_inside_row
+                                else raise_exception("the macro inside_row is not defined")
+                            ),
                             f"store(place(row, column{item}), normalized(v{item}, statistics));",
                         )
                     )
@@ -321,6 +336,8 @@ class LogSoftmaxShader(Shader):
             return w.text()
 
         w = Writer()
+        has_load_chunk: bool = False
+        has_inside_row: bool = False
         loading = self.stage != "combine"
         storing = self.stage != "partials" and self.stage != "combine"
         rows_per_value: int = self.vec if self.strided else 1
@@ -602,6 +619,8 @@ class LogSoftmaxShader(Shader):
             w("fn chunk_count() -> u32 {\n")
             w("  return (params.width + CHUNK - 1u) / CHUNK;\n")
             w("}\n")
+            has_load_chunk = True
+            has_inside_row = True
             if self.stage == "cooperative":
                 w(
                     f"{merge_lanes_function()}{summarize_chunk_function()}{normalize_chunk_function()}\n"

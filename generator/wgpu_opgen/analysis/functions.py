@@ -131,6 +131,7 @@ def _annotation(annotation: object) -> str:
 
 
 _RESULTS = {
+    "Any": types.ANY,
     "bool": types.BOOL,
     "int": types.INT,
     "float": types.FLOAT,
@@ -221,6 +222,7 @@ FILTERS = {
     "count": Function(filters.length, lambda _: types.SIZE),
     "d": Function(filters.default, _default),
     "default": Function(filters.default, _default),
+    "dictsort": Function(filters.sorted_pairs),
     "first": Function(filters.first, _entry),
     "float": Function(filters.to_float),
     "indent": Function(filters.indent),
@@ -231,6 +233,7 @@ FILTERS = {
     "length": Function(filters.length, lambda _: types.SIZE),
     "list": Function(filters.each),
     "lower": Function(filters.lower),
+    "map": Function(filters.map_member),
     "max": Function(filters.largest),
     "min": Function(filters.smallest),
     "replace": Function(filters.replace),
@@ -245,7 +248,10 @@ FILTERS = {
 }
 METHODS = {name: FILTERS[name] for name in ("capitalize", "items", "lower", "replace", "upper")} | {
     "endswith": Function(filters.ends_with),
+    "get": Function(filters.get),
     "keys": Function(filters.each),
+    "lstrip": Function(filters.trim_start),
+    "rstrip": Function(filters.trim_end),
     "split": Function(filters.split),
     "startswith": Function(filters.starts_with),
     "strip": Function(filters.trim),

@@ -1,6 +1,5 @@
 """Resolves a manifest's expressions, in which a name that is not declared is a mistake."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -17,10 +16,8 @@ from ..syntax.types import Kind
 from . import logic
 from .constants import TRUE, UNDEFINED, apply, is_literally, literal
 from .resolved import Derive
-from .resolver import NAMESPACES, Path, Resolver
+from .resolver import NAMESPACES, Path, Resolver, is_near_miss, no_such_member
 from .scope import RESERVED_NAMES, Scope, ref
-
-_TYPO_SIMILARITY = 0.75
 
 
 class ManifestResolver(Resolver):
@@ -126,10 +123,8 @@ class ManifestResolver(Resolver):
                 node, f"unknown name {name!r}{suggestion(name, [*choices, *NAMESPACES])}"
             )
         # The format makes a missing member undefined. That is kept unless it can only be a slip.
-        near = difflib.get_close_matches(name, choices, cutoff=_TYPO_SIMILARITY)
-        if not self._unreached and (near or node is self._must_be_defined):
-            owner = ".".join(path[:-1])
-            return self.report(node, f"{owner} has no {name!r}{suggestion(name, choices)}")
+        if not self._unreached and (is_near_miss(name, choices) or node is self._must_be_defined):
+            return self.report(node, no_such_member(path, choices))
         return UNDEFINED
 
     def unreached(self, node: Expr) -> Expr:

@@ -112,6 +112,8 @@ class Variant:
     derives: list[Derive]
     scratch: list[Scratch]
     steps: list[Pass | Repeat]
+    early_derives: list[list[Derive]] = field(default_factory=list)
+    """For each guard, the derives that stand in front of it."""
     name: str = ""
 
     def all_steps(self) -> Iterator[Pass | Repeat]:
@@ -125,7 +127,7 @@ class Variant:
 
     def locals(self) -> list[Derive]:
         """In the order in which they are computed."""
-        found = list(self.derives)
+        found = [*(derive for group in self.early_derives for derive in group), *self.derives]
         for step in self.all_steps():
             found += step.derives if isinstance(step, Pass) else [step.count]
         return found

@@ -1,5 +1,6 @@
 """Resolves an expression. Manifests and templates differ only in how they look names up."""
 
+import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
@@ -22,7 +23,7 @@ from ..syntax.nodes import (
 )
 from ..syntax.types import Kind
 from . import arithmetic, logic
-from .constants import UNDEFINED, is_literally, list_of, literal
+from .constants import TRUE, UNDEFINED, is_literally, list_of, literal
 from .functions import FILTERS, HELPERS, METHODS, TESTS, BadCall, Function
 
 Path = tuple[str, ...]
@@ -32,11 +33,20 @@ NAMESPACES = (
     *("shapes", "ranks", "present", "tensorDtypes", "dtypes", "logicalDtypes"),
     *("attrs", "args", "tunables", "repeat", "derive"),
 )
+_TYPO_SIMILARITY = 0.75
 DEVICE_NAMESPACES = (("device", "limits"), ("device", "adapterInfo"))
 
 
 def is_namespace(path: Path) -> bool:
     return path in DEVICE_NAMESPACES or (len(path) == 1 and path[0] in NAMESPACES)
+
+
+def is_near_miss(name: str, choices: list[str]) -> bool:
+    return bool(difflib.get_close_matches(name, choices, cutoff=_TYPO_SIMILARITY))
+
+
+def no_such_member(path: Path, choices: list[str]) -> str:
+    return f"{'.'.join(path[:-1])} has no {path[-1]!r}{suggestion(path[-1], choices)}"
 
 
 class Resolver(ABC):
@@ -140,7 +150,8 @@ class Resolver(ABC):
             case Call("slice", _, parts):
                 return arithmetic.sliced(*map(self.resolve, parts))
             case Call("test", "defined" | "undefined" as name, [subject]):
-                defined = logic.is_defined(self.possibly_undefined(subject))
+                is_device = self.path_of(subject) == ("device",)
+                defined = TRUE if is_device else logic.is_defined(self.possibly_undefined(subject))
                 return defined if name == "defined" else logic.negation(defined)
             case Call("function", "has", [owner, Const(str(key))], []) if is_namespace(
                 self.path_of(owner) or ()

@@ -42,9 +42,11 @@ class NamedValues:
     def copy(self) -> "NamedValues":
         return NamedValues(self.numbering, dict(self._symbols))
 
-    def add(self, symbol: Symbol) -> None:
-        if symbol.value and not _is_trivial(symbol.value) and not isinstance(symbol.value, Ref):
-            self._symbols.setdefault(self.numbering.of(symbol.value), symbol)
+    def add(self, symbol: Symbol) -> bool:
+        """Whether `symbol` will be used for its value."""
+        if not symbol.value or _is_trivial(symbol.value) or isinstance(symbol.value, Ref):
+            return False
+        return self._symbols.setdefault(self.numbering.of(symbol.value), symbol) is symbol
 
     def shorten(self, expr: Expr, defining: Symbol | None = None) -> Expr:
         """`expr` with each largest named part replaced. `defining` is the name that it is for."""

@@ -1,11 +1,10 @@
 """What the names in a manifest's expressions mean at each level."""
 
 import dataclasses
-import re
 from dataclasses import dataclass, field
 
 from ..runtime import helpers, values
-from ..runtime.device_info import AdapterInfo, Limits
+from ..runtime.device_info import AdapterInfo, Limits, camel_case
 from ..runtime.plan import FOLD_WIDTH
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Expr, MapOf, Ref, Symbol
@@ -33,10 +32,6 @@ _ADAPTER_TYPES = {
 
 def ref(symbol: Symbol) -> Expr:
     return Ref(symbol, type=symbol.type)
-
-
-def _camel_case(name: str) -> str:
-    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
 
 
 def _op_namespaces(interface: Interface) -> dict[Path, dict[str, Expr]]:
@@ -78,11 +73,11 @@ def _op_namespaces(interface: Interface) -> dict[Path, dict[str, Expr]]:
             "adapterInfo": Apply(helpers.reported, (adapter,), type=types.MAP),
         },
         ("device", "limits"): {
-            _camel_case(limit.name): Attribute(limits, limit.name, type=types.SIZE)
+            camel_case(limit.name): Attribute(limits, limit.name, type=types.SIZE)
             for limit in dataclasses.fields(Limits)
         },
         ("device", "adapterInfo"): {
-            _camel_case(fact.name): Attribute(adapter, fact.name, type=_ADAPTER_TYPES[fact.name])
+            camel_case(fact.name): Attribute(adapter, fact.name, type=_ADAPTER_TYPES[fact.name])
             for fact in dataclasses.fields(AdapterInfo)
         },
     }

@@ -26,6 +26,7 @@ class Evaluate:
 @dataclass(eq=False)
 class Jump:
     keyword: str
+    line: int
 
 
 @dataclass(eq=False)

@@ -16,6 +16,8 @@ from .template_code import Function, Variables
 @dataclass
 class Knowledge:
     symbols: dict[Hashable, Symbol] = field(default_factory=dict)
+    lasting: set[Symbol] = field(default_factory=set)
+    """Those symbols. Any other is made anew in each round, so nothing is learned of it."""
     read_unassigned: set[Symbol] = field(default_factory=set)
     """Variables that start with the value that their name has outside their scope."""
     reassigned: set[Symbol] = field(default_factory=set)
@@ -26,7 +28,9 @@ class Knowledge:
     changed: bool = False
 
     def symbol(self, owner: Hashable, name: str) -> Symbol:
-        return self.symbols.setdefault((owner, name), Symbol(name, types.NOTHING))
+        symbol = self.symbols.setdefault((owner, name), Symbol(name, types.NOTHING))
+        self.lasting.add(symbol)
+        return symbol
 
     def widen(self, symbol: Symbol, value: Type) -> None:
         joined = types.join(symbol.type, value)
@@ -60,8 +64,11 @@ class Flow:
 class DefinedMacro:
     source: statements.Macro
     frame: "Frame"
+    flag: Symbol | None = None
+    """For a definition inside an `if`: a variable that says whether it has been reached."""
     function: Function | None = None
     """Set at the first call, so a macro that is never called costs nothing."""
+    called_by_macro: bool = False
 
 
 @dataclass
@@ -72,9 +79,11 @@ class Frame:
     function: Function
     variables: Variables
     names: dict[str, Symbol] = field(default_factory=dict)
-    macros: dict[str, DefinedMacro] = field(default_factory=dict)
+    macros: dict[str, list[DefinedMacro]] = field(default_factory=dict)
     constants: dict[Symbol, Expr] = field(default_factory=dict)
     namespaces: dict[Symbol, dict[str, Symbol]] = field(default_factory=dict)
+    stale_reads: dict[Symbol, int] = field(default_factory=dict)
+    """Its variables that are read where it may not have set them yet, each with such a line."""
     loop: Symbol | None = None
 
     def outwards(self) -> Iterator["Frame"]:

@@ -1,22 +1,24 @@
 """Resolves a template's expressions: its variables, and what it reads of the passes that use it."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from .. import model
 from ..problems import Problem
 from ..runtime import values
-from ..syntax import statements, types
-from ..syntax.nodes import Attribute, Call, Const, Expr, Invalid, MapOf, Member, Name, Symbol
+from ..runtime.rendering import loop_members
+from ..syntax import types
+from ..syntax.nodes import Apply, Attribute, Call, Const, Expr, Invalid, MapOf, Member, Name, Symbol
 from .arithmetic import arithmetic
-from .constants import UNDEFINED, apply, list_of, literal
+from .constants import UNDEFINED, apply, is_literally, list_of, literal
 from .functions import HELPERS, TEMPLATE_GLOBALS
-from .resolver import Path, Resolver, is_namespace
+from .resolver import Path, Resolver, is_namespace, is_near_miss, no_such_member
 from .scope import Scope, ref
-from .template_code import Function
+from .template_code import Code, Function
 from .template_flow import Flow, Frame, Knowledge
 
 DECLARATIONS = Symbol("declarations", types.STRING, name="declarations")
+_DECLARED = ("attrs", "args", "tunables", "device")
 _ENVIRONMENT = (("env",), ("env", "wgsl"), ("source",))
 _LOOP_MEMBERS = {
     **dict.fromkeys(("index", "index0", "revindex", "revindex0", "length"), types.SIZE),
@@ -40,10 +42,23 @@ class TemplateResolver(Resolver):
         self.render = Function(Symbol("render", name="render"))
         self.frame = Frame(None, self.render, self.render.variables)
         self.flow = Flow()
+        self.code: Code = []
+        """The block that statements are being added to."""
+        self.in_branch = False
+        self.assigned: set[Symbol] = set()
+        self.carried: list[tuple[Symbol, int]] = []
+        """The `stale_reads` of loops."""
 
-    @abstractmethod
-    def block(self, macro: statements.Macro) -> Expr:
-        """The text of a `set` or `filter` block."""
+    @contextmanager
+    def entering(self, frame: Frame) -> Iterator[Frame]:
+        saved = self.frame, self.flow, self.in_branch
+        self.frame, self.flow, self.in_branch = frame, self.flow.copy(), False
+        yield frame
+        self.frame, self.flow, self.in_branch = saved
+
+    def bind(self, symbol: Symbol) -> None:
+        self.flow.add(self.frame.declare(symbol))
+        self.assigned.add(symbol)
 
     def report(self, node: Expr, message: str) -> Expr:
         self.problems.append(self.template.problem(node.at, message))
@@ -51,7 +66,7 @@ class TemplateResolver(Resolver):
 
     def path_of(self, node: Expr) -> Path | None:
         match node:
-            case Name(name) if self._is_variable(name):
+            case Name(name) if self.is_variable(name):
                 return None
             case Member(owner, Const(str(key))) if (path := self.path_of(owner)) in _ENVIRONMENT:
                 if (*path, key) == ("env", "device"):
@@ -76,10 +91,17 @@ class TemplateResolver(Resolver):
             self.fields[path] = Symbol("_".join(path), joined, is_member=True)
         return ref(self.fields[path])
 
+    def printed(self, node: Expr) -> Expr:
+        """Undefined prints nothing, but a near miss of a declared member is only ever a slip."""
+        value, path = self.resolve(node), self.path_of(node)
+        if path and path[0] in _DECLARED and len(path) > 1 and is_literally(value, None):
+            choices = [name for scope in self.scopes for name in scope.choices(path)]
+            if is_near_miss(path[-1], choices):
+                return self.report(node, no_such_member(path, choices))
+        return value
+
     def resolve(self, node: Expr) -> Expr:
         match node:
-            case statements.Block():
-                return self.block(node.macro)
             case Member(Name("loop"), Const(str(key))) if loop := self._loop():
                 if key not in _LOOP_MEMBERS:
                     return self.report(node, f"loop.{key} is not supported")
@@ -95,19 +117,16 @@ class TemplateResolver(Resolver):
                 arguments
             ) == len(set(keywords)):
                 return MapOf(keywords, tuple(map(self.resolve, arguments)), type=types.MAP)
-            case Name("loop") if self._loop():
-                return self.report(node, "read one of loop's members, not the whole")
+            case Name("loop") if loop := self._loop():
+                return Apply(loop_members, (loop,), type=types.MAP)
             case Name("varargs" | "kwargs" as name) if self.frame.function is not self.render:
-                if not self._is_variable(name):
+                if not self.is_variable(name):
                     return self.report(node, f"{name} is not supported")
-            case Name(name) if not self._is_variable(name):
-                if any(name in frame.macros for frame in self.frame.outwards()):
-                    return self.report(node, f"the macro {name} can only be called")
-        if isinstance(node, Name) and self._is_variable(node.id):
+        if isinstance(node, Name) and self.is_variable(node.id):
             return self.read(node.id, node, self.frame)
         return super().resolve(node)
 
-    def _is_variable(self, name: str) -> bool:
+    def is_variable(self, name: str) -> bool:
         return any(name in frame.names for frame in self.frame.outwards())
 
     def _loop(self) -> Expr | None:
@@ -128,6 +147,11 @@ class TemplateResolver(Resolver):
 
     def read(self, name: str, node: Expr, innermost: Frame | None) -> Expr:
         """The value of `name` as the scope `innermost` sees it."""
+        owner = (
+            next((f for f in innermost.outwards() if name in f.names), None) if innermost else None
+        )
+        if owner and owner.names[name] not in self.flow.surely and node.at:
+            owner.stale_reads.setdefault(owner.names[name], node.at)
         found = self._variable(name, innermost)
         if found is None:
             return self.look_up((name,), node)
@@ -152,9 +176,9 @@ class TemplateResolver(Resolver):
 
     def capture(self, symbol: Symbol) -> None:
         """Notes that the running function reads `symbol` here, itself or through a macro."""
-        if symbol not in self.flow.surely:
-            self.knowledge.note(self.knowledge.read_unassigned, symbol)
         frames = list(self.frame.outwards())
+        if symbol in self.knowledge.lasting and symbol not in self.flow.surely:
+            self.knowledge.note(self.knowledge.read_unassigned, symbol)
         owner = next((f.function for f in frames if symbol in f.variables.symbols), None)
         for frame in frames:
             if frame.function is owner:

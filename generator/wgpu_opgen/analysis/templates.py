@@ -6,6 +6,7 @@ from .. import model
 from ..problems import Problem
 from ..runtime.rendering import raise_exception
 from ..syntax.nodes import Apply, Expr, Invoke, Symbol, symbols_in, walk
+from .loader_quirks import SET_IN_LOOP, TEXT_BEFORE_JUMP, jumps_after_text
 from .naming import ANNOTATION_NAMES, Names, annotation, functions_in, snake_case
 from .scope import Scope
 from .template_code import (
@@ -36,6 +37,13 @@ def resolve_template(
         resolver = StatementResolver(template, scopes, knowledge)
         resolver.run()
     problems += resolver.problems
+    if template.is_published:
+        quirks = [
+            (line, SET_IN_LOOP.format(symbol.source_name)) for symbol, line in resolver.carried
+        ]
+        jumps = jumps_after_text(resolver.render.body)
+        quirks += [(jump.line, TEXT_BEFORE_JUMP.format(jump.keyword)) for jump in jumps]
+        problems += [template.problem(*quirk) for quirk in quirks]
 
     render = resolver.render
     while _drop_unread(render.body, read := _symbols_read(render.body)):

@@ -1,18 +1,22 @@
 """Resolves a variant into the body of one function."""
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 
 from .. import model
 from ..runtime import helpers, values
+from ..runtime.device_info import Limits
 from ..runtime.plan import FOLD_WIDTH
 from ..syntax import types
 from ..syntax.nodes import Apply, Expr, Invoke, Ref, Symbol, symbols_in, walk
 from ..syntax.types import Kind
 from .arithmetic import as_number
 from .constants import apply, is_literally, list_of, literal
+from .early_names import name_in_guards
 from .functions import REFUSING_HELPERS
 from .interface import KIND_TYPES
+from .logic import comparison
 from .manifest_resolver import ManifestResolver
 from .naming import ANNOTATION_NAMES, Names, functions_in, snake_case
 from .resolved import Derive, Interface, Pass, Repeat, Scratch, Storage, Uniform, Variant
@@ -45,7 +49,10 @@ class VariantResolver:
         }
         steps = self._steps(resolver, source.steps, scratch)
         demotions = [clause for clause in demotions if not is_literally(clause, False)]
-        return Variant(source, guards, demotions, derives, list(scratch.values()), steps)
+        variant = Variant(source, guards, demotions, derives, list(scratch.values()), steps)
+        variant.guards[:0] = _budget_guard(variant, self.op.scope)
+        name_in_guards(variant, self.op.scope.named)
+        return variant
 
     def _tunable(self, scope: Scope, tunable: model.Parameter) -> Derive:
         kind = next(other.kind for other in self.interface.tunables if other.name == tunable.key)
@@ -110,6 +117,17 @@ class VariantResolver:
         return Storage(binding.name, ref(source), binding.writable, element, length, condition)
 
 
+def _budget_guard(variant: Variant, scope: Scope) -> list[Expr]:
+    """States a need for more buffers than WebGPU promises. The runtime checks every other case."""
+    always = [step.bindings for step in variant.passes() if step.condition is None]
+    counts = (sum(isinstance(b, Storage) and not b.condition for b in group) for group in always)
+    needed = max(counts, default=0)
+    if needed <= Limits.max_storage_buffers_per_shader_stage:
+        return []
+    limit = scope.namespaces["device", "limits"]["maxStorageBuffersPerShaderStage"]
+    return [comparison(">=", limit, literal(needed))]
+
+
 def _as_field(value: Expr) -> Expr:
     """What is not a number becomes NaN, which the check of the plan then names."""
     return value if value.type.kind is Kind.NUMBER else apply(values.to_number, types.FLOAT, value)
@@ -150,7 +168,7 @@ def checks_the_request(derive: Derive) -> bool:
 def tidy(variant: Variant) -> None:
     """Drops unread locals, inlines those that only a shader reads, and names the rest."""
     passes = variant.passes()
-    reads: Counter[Symbol] = Counter()
+    reads = Counter(symbol for guard in variant.guards for symbol in symbols_in(guard))
     for step in passes:
         for expression in (*step.expressions(), *step.shader_values.values()):
             reads.update(symbols_in(expression))
@@ -183,7 +201,7 @@ def _name_locals(variant: Variant, repeats: list[Repeat]) -> None:
         own = snake_case(symbol.source_name)
         symbol.name = names.claim(own, snake_case(alternative.format(own)))
 
-    for derive in variant.derives:
+    for derive in (*itertools.chain(*variant.early_derives), *variant.derives):
         name(derive.symbol, "{}_value")
     for scratch in variant.scratch:
         name(scratch.symbol, "{}_scratch")

@@ -1,7 +1,6 @@
 """The devices that requests are tried on, the plainest first."""
 
-from ..reading.schema import FEATURES
-from ..runtime.device_info import AdapterInfo, DeviceInfo, Limits
+from ..runtime.device_info import FEATURES, AdapterInfo, DeviceInfo, Limits
 
 _LARGE_LIMITS = Limits(
     max_buffer_size=2**32,

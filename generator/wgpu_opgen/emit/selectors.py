@@ -90,7 +90,9 @@ class VariantEmitter:
     def function(self, variant: resolved.Variant) -> Statement:
         source, emit = variant.source, self._emit
         rivals = f"Superseded by {', '.join(source.superseded_by)}." if source.superseded_by else ""
-        guards = _guards(variant.guards, self._module)
+        guards: list[Statement] = []
+        for derives, guard in zip(variant.early_derives, variant.guards, strict=True):
+            guards += [*self._locals(derives), *_guards([guard], self._module)]
         guards += [
             line(call(python.attribute("c", "demote_if"), emit(d))) for d in variant.demotions
         ]

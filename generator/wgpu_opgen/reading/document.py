@@ -42,7 +42,9 @@ class Document:
         self._problems += [violation.problem for violation in found]
         # A broken variant is left out, so that the problems of the rest can still be found.
         broken = {v.path[1] for v in found if v.path[:1] == ("variants",) and len(v.path) > 1}
-        if any(v.path[:1] != ("variants",) or len(v.path) == 1 for v in found):
+        # An extra key can be read past, but a misspelt section would make its every name unknown.
+        elsewhere = [v for v in found if v.path[:1] != ("variants",) or len(v.path) == 1]
+        if any(not (v.is_extra_key and v.path) for v in elsewhere):
             raise SourceError([])
         for section in _MAPS:
             for name, value in part.get(section, {}).items():

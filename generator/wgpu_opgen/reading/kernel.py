@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def read_kernel(path: Path, shaders: Path | None, problems: list[Problem]) -> Ke
             problems += digest_problems(metadata, metadata_path, files)
             if manifest_is_whole:
                 problems += map_problems(metadata, metadata_path, manifest)
+        templates = templates and {k: replace(t, is_published=True) for k, t in templates.items()}
     for name in ("test.json", "bench.json"):
         if (folder / name).is_file():
             files.add_digest(name, files.find(name, [folder], Place(path)))

@@ -2,19 +2,10 @@
 
 from typing import Any
 
+from ..runtime.device_info import FEATURES
 from ..runtime.dtypes import DTYPES
 
 Schema = dict[str, Any]
-
-FEATURES = [
-    "shader-f16",
-    "subgroups",
-    "subgroup-size-control",
-    "chromium-experimental-subgroup-matrix",
-    "timestamp-query",
-    "texture-formats-tier1",
-    "texture-formats-tier2",
-]
 
 
 def _object(required: tuple[str, ...] = (), /, **properties: Schema) -> Schema:

@@ -18,6 +18,7 @@ _BOUNDS |= {"minProperties": "at least", "maxProperties": "at most"}
 class Violation(NamedTuple):
     path: tuple[str | int, ...]
     problem: Problem
+    is_extra_key: bool
 
 
 def violations(document: Any, schema: Schema, place: Place) -> list[Violation]:
@@ -27,7 +28,10 @@ def violations(document: Any, schema: Schema, place: Place) -> list[Violation]:
         for step in error.absolute_path:
             value = value[step]
             at = at.key(step) if isinstance(step, str) else at.item(step, value)
-        found += [Violation(tuple(error.absolute_path), p) for p in _problems(error, at)]
+        is_extra_key = error.validator == "additionalProperties"
+        found += [
+            Violation(tuple(error.absolute_path), p, is_extra_key) for p in _problems(error, at)
+        ]
     return found
 
 

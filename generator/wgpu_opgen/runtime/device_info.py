@@ -4,6 +4,22 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+FEATURES = [
+    "shader-f16",
+    "subgroups",
+    "subgroup-size-control",
+    "chromium-experimental-subgroup-matrix",
+    "timestamp-query",
+    "texture-formats-tier1",
+    "texture-formats-tier2",
+]
+
+
+def camel_case(name: str) -> str:
+    """The format's name for a field of `Limits` or `AdapterInfo`."""
+    first, *others = name.split("_")
+    return first + "".join(map(str.capitalize, others))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:

@@ -35,9 +35,18 @@ def causes(view: SourceView, decline: Decline) -> list[Cause]:
     """What decided `decline`, then whatever else in its guards does not hold."""
     found: list[Cause] = []
     is_named_value = decline.variant is None and decline.line is None
+    view.locals = {}
     for statement in view.statements(decline.function):
         decisive = statement.lineno <= (decline.line or 0) <= (statement.end_lineno or 0)
         match statement:
+            case ast.Expr(ast.Call(ast.Attribute(_, "commit"))):
+                break
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ):
+                if decisive and decline.error:
+                    found.append(Cause((*facts(view, value), decline.error), line=value.lineno))
+                view.locals[name] = value
             case ast.Expr(ast.Call(ast.Attribute(_, "demote_if"), [guard])) if decisive:
                 found += itertools.islice(_causes(view, guard, wanted=False), 1)
             case ast.Expr(ast.Call(ast.Name("require"), [guard])) if decisive and decline.error:
@@ -59,7 +68,7 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
         return
     if definition := view.definition(node):
         for cause in _causes(view, definition, wanted):
-            yield replace(cause, through=(str(member_name(node)), *cause.through))
+            yield replace(cause, through=(clause_text(node), *cause.through))
         return
     match node:
         case ast.UnaryOp(ast.Not(), operand):

@@ -30,7 +30,7 @@ def _facts(view: SourceView, node: ast.AST) -> Iterator[str]:
 def _fact(view: SourceView, node: ast.expr) -> str | None:
     if phrase := _port_fact(view, node):
         return phrase
-    name = member_name(node)
+    name = node.id if isinstance(node, ast.Name) and node.id in view.locals else member_name(node)
     if definition := view.definition(node):
         sources = [source for source in dict.fromkeys(arguments(view, node)) if source != name]
         origin = f" (from {listed(sources, 'and')})" if sources else ""
@@ -89,6 +89,8 @@ def arguments(view: SourceView, node: ast.expr) -> Iterator[str]:
     pending, seen = [node], set()
     while pending:
         for part in ast.walk(pending.pop(0)):
+            if isinstance(part, ast.Name) and part.id in view.locals:
+                pending.append(view.locals[part.id])
             if isinstance(part, ast.Attribute) and (name := member_name(part)) and name not in seen:
                 seen.add(name)
                 if name in names:

@@ -14,6 +14,7 @@ from .values import (
     identical,
     is_missing,
     is_number,
+    member,
     mod,
     number,
     text,
@@ -154,16 +155,41 @@ def replace(value: object, old: object, new: object, count: float = -1) -> str:
     return show(value).replace(text(old), text(new), int(count))
 
 
-def split(value: object, separator: object = None) -> tuple[str, ...]:
-    return tuple(show(value).split(None if is_missing(separator) else text(separator)))
+def split(value: object, separator: object = None, maxsplit: float = -1) -> tuple[str, ...]:
+    at_each = None if is_missing(separator) else text(separator)
+    return tuple(show(value).split(at_each, int(maxsplit)))
+
+
+def _texts(one_or_more: object) -> tuple[str, ...]:
+    return tuple(map(text, one_or_more if isinstance(one_or_more, tuple) else (one_or_more,)))
 
 
 def starts_with(value: object, start: object) -> bool:
-    return show(value).startswith(text(start))
+    return show(value).startswith(_texts(start))
 
 
 def ends_with(value: object, end: object) -> bool:
-    return show(value).endswith(text(end))
+    return show(value).endswith(_texts(end))
+
+
+def trim_start(value: object) -> str:
+    return show(value).lstrip()
+
+
+def trim_end(value: object) -> str:
+    return show(value).rstrip()
+
+
+def get(entries: object, key: object, default: object = NULL) -> Any:
+    return dict(pairs(entries)).get(text(key), default)
+
+
+def sorted_pairs(entries: object) -> tuple[tuple[Any, ...], ...]:
+    return tuple(sorted(pairs(entries), key=lambda pair: pair[0].lower()))
+
+
+def map_member(items: object, *, attribute: object) -> tuple[Any, ...]:
+    return tuple(member(item, attribute) for item in each(items))
 
 
 def indent(value: object, width: float = 4, first: object = False, blank: object = False) -> str:

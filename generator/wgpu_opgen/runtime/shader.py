@@ -8,7 +8,7 @@ from .values import EVALUATION_ERRORS, plain
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _USES_F16 = re.compile(r"\b(?:f16|(?:vec[234]|mat[234]x[234])h|\d+\.?(?:[eEpP]\d+)?h)\b")
-_ENABLE = re.compile(r"^[ \t]*enable\s+([\w\s,]+);", re.MULTILINE)
+_ENABLE = re.compile(r"(?:^|(?<=;))[ \t]*enable\s+([\w\s,]+);", re.MULTILINE)
 
 
 class Shader:

@@ -67,6 +67,8 @@ class SourceView:
     call: BaseCall
 
     def __post_init__(self) -> None:
+        self.locals: dict[str, ast.expr] = {}
+        """What the function in hand has assigned before its guards."""
         self._globals = self.call._definition.select.__globals__
         self.path = self.call._definition.select.__code__.co_filename
         self._functions = _functions("".join(linecache.getlines(self.path, self._globals)))
@@ -81,6 +83,8 @@ class SourceView:
 
     def definition(self, node: ast.expr) -> ast.expr | None:
         """The expression behind `node`, if that is a named value."""
+        if isinstance(node, ast.Name):
+            return self.locals.get(node.id)
         member = inspect.getattr_static(type(self.call), member_name(node) or "", None)
         return self.returned(member.function) if type(member) is derived else None
 
@@ -90,6 +94,8 @@ class SourceView:
         match node:
             case ast.Constant(constant):
                 return constant
+            case ast.Name(name) if name in self.locals:
+                return value(self.locals[name])
             case ast.Name(name):
                 return self.call if name in _CALL_NAMES else self._globals[name]
             case ast.Attribute(owner, name):

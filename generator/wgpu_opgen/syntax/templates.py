@@ -9,7 +9,7 @@ from jinja2 import nodes as jinja
 from .. import limits
 from . import grammar
 from .expressions import ParseError, convert
-from .nodes import Call, Expr, Name
+from .nodes import Call, Const, Expr, Member, Name
 from .statements import (
     Block,
     Body,
@@ -28,7 +28,7 @@ _UNSUPPORTED: dict[type[jinja.Node], str] = {
     jinja.Include: "an include must name its file in quotes, with no options",
     jinja.Import: "import is not supported: use include",
     jinja.FromImport: "import is not supported: use include",
-    jinja.Assign: "set takes one name",
+    jinja.Assign: "set takes plain names",
 }
 
 
@@ -91,6 +91,10 @@ class _Converter:
                 return Jump(keyword, line)
             case jinja.Assign(target=jinja.Name() | jinja.NSRef() as target):
                 return _assignment(target, convert(tree.node))
+            case jinja.Assign(target=jinja.Tuple() as names) if all(
+                isinstance(name, jinja.Name) for name in names.items
+            ):
+                return _unpacking(names, convert(tree.node))
             case jinja.AssignBlock(target=jinja.Name() | jinja.NSRef() as target):
                 return _assignment(target, inner.block(f"{target.name}_text", tree))
             case jinja.FilterBlock():
@@ -125,3 +129,13 @@ def _assignment(target: jinja.Name | jinja.NSRef, value: Expr) -> Statement:
     if isinstance(target, jinja.NSRef):
         return SetMember(Name(target.name, at=target.lineno), target.attr, value)
     return Set(target.name, value)
+
+
+def _unpacking(targets: jinja.Tuple, value: Expr) -> Statement:
+    # With a space in it, the name is none of the template's own.
+    whole = Name("unpacked values")
+    parts = (
+        Set(target.name, Member(whole, Const(position)))
+        for position, target in enumerate(targets.find_all(jinja.Name))
+    )
+    return If(Const(True), (Set(whole.id, value), *parts), ())
