@@ -66,10 +66,18 @@ def compare(package, manifest, request, folders=None):
         }
         for group in ("inputs", "outputs", "attributes", "args")
     }
+    # The runtime takes a tensor of an int64 port's storage type for an int64 one.
+    storage = {
+        k: p.get("storage") for k, p in manifest["inputs"].items() if p.get("dtype") == "int64"
+    }
+    declared = {
+        key: (shape, "int64" if dtype == storage.get(key) else dtype)
+        for key, (shape, dtype) in request.inputs.items()
+    }
     try:
         expected = interpreter.plan(
             manifest,
-            request.inputs,
+            declared,
             request.outputs,
             request.attrs,
             request.args,

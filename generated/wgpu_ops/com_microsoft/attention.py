@@ -683,7 +683,7 @@ class Attention(Op):
         weights (float32 or float16): Shape [input hidden, query hidden + key hidden + value
             hidden].
         bias (float32 or float16, optional): One value for each column of weights.
-        mask_index (int32, optional): The keys to attend to: [batch, sequence] of 1 and 0,
+        mask_index (int64, optional): The keys to attend to: [batch, sequence] of 1 and 0,
             [batch] lengths, or [2 * batch] ends followed by starts.
         past (float32 or float16, optional): Not supported.
         attention_bias (float32 or float16, optional): Not supported.
@@ -706,7 +706,14 @@ class Attention(Op):
             Input("input", "T"),
             Input("weights", "T"),
             Input("bias", "T", optional=True),
-            Input("mask_index", "int32", optional=True, range=Call.mask_index_range),
+            Input(
+                "mask_index",
+                "int64",
+                optional=True,
+                storage="int32",
+                narrowing="saturating",
+                range=Call.mask_index_range,
+            ),
             Input("past", "T", optional=True),
             Input("attention_bias", "T", optional=True),
             Input("past_sequence_length", "int32", optional=True),

@@ -246,7 +246,7 @@ class MaskedMean(Op):
 
     Inputs:
         input (float32 or float16): Shape [batch, sequence, hidden].
-        mask (int32): Shape [batch, sequence]: 1 keeps a position and 0 leaves it out.
+        mask (int64): Shape [batch, sequence]: 1 keeps a position and 0 leaves it out.
 
     Outputs:
         output (float32 or float16): Shape [batch, hidden].
@@ -260,7 +260,7 @@ class MaskedMean(Op):
         name="wgpu.ops.MaskedMean",
         inputs=(
             Input("input", "T"),
-            Input("mask", "int32", range=Call.mask_range),
+            Input("mask", "int64", storage="int32", narrowing="saturating", range=Call.mask_range),
         ),
         outputs=(Output("output", "T"),),
         types={"T": ("float32", "float16")},

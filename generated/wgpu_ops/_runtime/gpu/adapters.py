@@ -6,6 +6,7 @@ import functools
 import logging
 import os
 from collections.abc import Collection, Iterator
+from sys import is_finalizing
 from typing import Any
 
 from ..device_info import AdapterInfo, DeviceInfo, Limits
@@ -35,6 +36,10 @@ FORKED = (
     "wgpu cannot be used in a process that was forked after a device was made; start workers "
     'with "spawn", as in multiprocessing.get_context("spawn")'
 )
+_EXITING = (
+    "the GPU cannot be used while the interpreter shuts down, since wgpu's thread has stopped; "
+    "do this before the program ends, or in an atexit handler"
+)
 _NO_ADAPTER = (
     "no GPU adapter could be opened ({}). Install your GPU's Vulkan, Metal or DirectX 12 "
     "driver, or for a software adapter on Debian and Ubuntu: "
@@ -59,7 +64,10 @@ with contextlib.suppress(RuntimeError):
     wgpu.preconfigure_default_device(PACKAGE, preferred_features=set(_FEATURES.values()))
 
 
-def refuse_if_forked() -> None:
+def check_process() -> None:
+    """Comes before any lock is taken: here the thread that holds it may never run again."""
+    if is_finalizing():
+        raise DeviceError(_EXITING)
     if _forked_with_device:
         raise DeviceError(FORKED)
 
@@ -75,16 +83,33 @@ def default_gpu() -> GPUDevice:
 def open_gpu(
     adapter: GPUAdapter | str | None, without: Collection[str], limits: Limits | None
 ) -> GPUDevice:
-    if unknown := sorted(set(without) - set(_FEATURES)):
-        raise ArgumentError(f"without must list some of {', '.join(_FEATURES)}, got {unknown}")
+    if not isinstance(adapter, GPUAdapter | str | None):
+        raise ArgumentError(f"adapter must be a GPUAdapter or part of its name, got {adapter!r}")
+    dropped = [without] if isinstance(without, str) else without
+    if not isinstance(dropped, Collection) or any(str(name) not in _FEATURES for name in dropped):
+        raise ArgumentError(f"without must list some of {', '.join(_FEATURES)}, got {without!r}")
+    values = _limit_values(limits)
     chosen = _find(adapter)
-    wanted = {feature for name, feature in _FEATURES.items() if name not in without}
+    wanted = {feature for name, feature in _FEATURES.items() if name not in dropped}
     features: list[Any] = sorted(wanted & chosen.features)
-    values = {} if limits is None else dataclasses.asdict(limits)
     try:
         return chosen.request_device_sync(required_features=features, required_limits=values)
     except RuntimeError as error:
         raise DeviceError(f"{chosen.summary} gave no device: {error}") from error
+
+
+def _limit_values(limits: Any) -> dict[str, Any]:
+    if limits is None:
+        return {}
+    # By name, so that another generated package's Limits serves too.
+    if type(limits).__name__ != Limits.__name__:
+        raise ArgumentError(f"limits must be a Limits, got {limits!r}")
+    values = dataclasses.asdict(limits)
+    for name, value in values.items():
+        bits = 64 if name.endswith(("buffer_size", "binding_size")) else 32
+        if not isinstance(value, int) or not 0 <= value < 2**bits:
+            raise ArgumentError(f"limits.{name} must be a {bits}-bit count, got {value!r}")
+    return values
 
 
 def describe(gpu: GPUDevice | GPUAdapter) -> DeviceInfo:
@@ -105,7 +130,7 @@ def describe(gpu: GPUDevice | GPUAdapter) -> DeviceInfo:
 
 
 def _find(adapter: GPUAdapter | str | None) -> GPUAdapter:
-    refuse_if_forked()
+    check_process()
     if isinstance(adapter, GPUAdapter):
         return adapter
     if adapter is None:
@@ -113,8 +138,6 @@ def _find(adapter: GPUAdapter | str | None) -> GPUAdapter:
             best: GPUAdapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
         _log_if_software(best)
         return best
-    if not isinstance(adapter, str):
-        raise ArgumentError(f"adapter must be a GPUAdapter or part of its name, got {adapter!r}")
     adapters: list[GPUAdapter] = wgpu.gpu.enumerate_adapters_sync()
     if not adapters:
         raise DeviceError(_NO_ADAPTER.format("wgpu lists none"))
@@ -127,7 +150,7 @@ def _find(adapter: GPUAdapter | str | None) -> GPUAdapter:
 
 @contextlib.contextmanager
 def _searching() -> Iterator[None]:
-    refuse_if_forked()
+    check_process()
     try:
         yield
     except (RuntimeError, ValueError) as error:

@@ -112,7 +112,7 @@ def restore(data: bytes, dtype: str, shape: Shape) -> Tensor:
 
 def is_tensor(value: object) -> bool:
     """Whether `value` is a `Tensor` of this or of another generated package."""
-    return hasattr(value, "gpu_buffer")
+    return hasattr(type(value), "gpu_buffer")
 
 
 def as_tensor(value: Any) -> Tensor | None:
@@ -133,7 +133,6 @@ def as_tensor(value: Any) -> Tensor | None:
 def upload(form: Form, data: memoryview, *, read_only: bool = False) -> Tensor:
     engine = form.engine
     with engine.access():
-        engine.pool.stock(form.shelf)
         lease = engine.pool.lease(form.shelf)
         if data:
             engine.transfers.write(lease.block.buffer, data)

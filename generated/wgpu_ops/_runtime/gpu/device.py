@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 import weakref
@@ -37,6 +38,10 @@ class Engine:
         self.info = adapters.describe(gpu)
         self.poison = False
         self.lock: AbstractContextManager[Any] = threading.RLock()
+        self.user: threading.Thread | None = None
+        """The thread that is inside `access`."""
+        # Only a reference with a callback is sure to be cleared before any finalizer runs.
+        self._reachable = weakref.ref(self, id)
         self.queue = Queue(gpu)
         self.compiler = Compiler(gpu)
         self.forms: MutableMapping[TensorSpec, Form] = weakref.WeakValueDictionary()
@@ -50,15 +55,33 @@ class Engine:
     @contextmanager
     def access(self) -> Iterator[None]:
         """Surrounds every use of wgpu: one thread at a time, no Ctrl-C, and only our errors."""
+        self.check_caller()
         with self.lock, uninterrupted():
             self.pool.clock += 1
+            self.user = threading.current_thread()
             try:
                 yield
             except GPUError as error:
                 raise DeviceError(f"the device failed: {error}") from error
+            finally:
+                self.user = None
+
+    def check_caller(self) -> None:
+        """Refuses, before the lock is taken, the moments at which a finalizer cannot be served."""
+        adapters.check_process()
+        if self._reachable() is None:
+            raise DeviceError("the device is being garbage-collected; keep a reference to it")
+        thread = threading.current_thread()
+        # Every wait depends on wgpu's own thread, in which garbage may be collected too.
+        if thread is self.user or type(thread).__module__.startswith("wgpu."):
+            raise DeviceError(
+                "a finalizer or signal handler cannot use a device whose work it interrupts"
+            )
 
     def check_shared(self, block: Block, name: str) -> None:
         """Refuses a buffer that would abort the process if it were submitted."""
+        if gc.is_finalized(block.buffer):
+            raise ArgumentError(f"the buffer of {name} has been garbage-collected")
         if block.buffer.map_state != "unmapped":
             raise ArgumentError(f"the buffer of {name} is mapped; unmap it first")
         try:
@@ -82,7 +105,7 @@ class Device:
     def __new__(cls, gpu_device: GPUDevice) -> Device:
         if not isinstance(gpu_device, GPUDevice):
             raise ArgumentError(f"gpu_device must be a wgpu.GPUDevice, got {gpu_device!r}")
-        adapters.refuse_if_forked()
+        adapters.check_process()
         with _registry_lock:
             device = _devices.get(id(gpu_device))
             if device is None:
@@ -171,6 +194,7 @@ def default_device() -> Device:
     """The device that host data goes to. At first it is wgpu's default device."""
     global _default
     if _default is None:
+        adapters.check_process()
         with _registry_lock:
             _default = _default or Device(adapters.default_gpu())
     return _default
@@ -199,6 +223,7 @@ def as_device(device: object) -> Device:
 
 def engines(device: object = None) -> list[Engine]:
     """The given device's engine, or those of all devices in use."""
+    adapters.check_process()
     with _registry_lock:
         return [d._engine for d in (_devices.values() if device is None else [as_device(device)])]
 
@@ -261,9 +286,10 @@ class _ForkedLock(AbstractContextManager[None]):
 def _disable_after_fork() -> None:
     global _registry_lock
     _registry_lock = threading.RLock()
-    for engine in engines():
+    for device in list(_devices.values()):
         import ctypes
 
+        engine = device._engine
         engine.lock = _ForkedLock()
         # Never freed: releasing a device waits for threads that the child lacks.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))

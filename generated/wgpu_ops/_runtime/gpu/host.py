@@ -8,12 +8,13 @@ import math
 import mmap
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
 from ..dtypes import DTYPES
-from ..errors import ArgumentError
+from ..errors import ArgumentError, Error
 from ..spec import Shape, TensorSpec
 
 BOUNDS = {
@@ -32,6 +33,7 @@ _DEFAULTS = {"float": "float32", "int": "int32", "uint": "int32", "bool": "bool"
 _BUFFER_KINDS = {"efd": "float", "bhilqn": "int", "BHILQN": "uint", "?": "bool"}
 _ARRAY_KINDS = {"f": "float", "i": "int", "u": "uint", "b": "bool"}
 _NESTING = (list, tuple, range)
+_WANTED = "a Tensor, an array, a buffer or a list of numbers"
 _MAX_RANK = 64
 _FLOAT16_OVERFLOW = 65520.0
 
@@ -62,6 +64,13 @@ class HostArray:
                 raise ArgumentError(
                     f"{self.name} holds {value}, but {meaning}values must be {allowed}"
                 )
+
+    def fits(self, dtype: str) -> bool:
+        """Whether every value is in the range of that integer dtype."""
+        low, high = BOUNDS[dtype]
+        if dtype == self.dtype or 0 in self.shape:
+            return True
+        return all(low <= value < high for value in self._extremes())
 
     def encode(self, dtype: str) -> memoryview:
         """The bytes of a GPU tensor of that dtype. They are not copied if they can serve as is."""
@@ -144,35 +153,37 @@ class _Elements:
 
 def host_array(name: str, data: object) -> HostArray:
     """Takes numbers, nested sequences, anything with `__array__`, and any buffer."""
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(data, torch.Tensor):
-        data = (data.float() if data.dtype == torch.bfloat16 else data).numpy(force=True)
+    if isinstance(data, type):
+        raise ArgumentError(f"{name} must be {_WANTED}, got the class {data.__name__}")
     if hasattr(data, "__array__"):
-        values = data.__array__()
+        with _reading(name):
+            values = _as_numpy(data)
         kind = _ARRAY_KINDS.get(values.dtype.kind)
         if kind is None:
             raise ArgumentError(f"{name} must hold real numbers, got an array of {values.dtype}")
         return _Array(name, values.shape, kind, 8 * values.itemsize, values)
     if isinstance(data, (*_NESTING, int, float)):
         return _nested(name, data)
-    try:
-        view = memoryview(data)  # type: ignore[arg-type]
-    except TypeError:
-        wanted = "a Tensor, an array, a buffer or a list of numbers"
-        raise ArgumentError(f"{name} must be {wanted}, got {type(data).__name__}") from None
+    with _reading(name):
+        try:
+            view = memoryview(data)  # type: ignore[arg-type]
+        except TypeError:
+            raise ArgumentError(f"{name} must be {_WANTED}, got {type(data).__name__}") from None
     return _Buffer(name, view.shape or (), view.format, view.itemsize, _flat(view))
 
 
 def is_raw(data: object) -> bool:
     """Whether `data` is bytes with no element type of its own."""
     if isinstance(data, memoryview):
-        return data.format == "B" and is_raw(data.obj)
+        with _reading("data"):
+            return data.format == "B" and is_raw(data.obj)
     return isinstance(data, bytes | bytearray | mmap.mmap)
 
 
 def raw_array(name: str, data: Any, dtype: str) -> HostArray:
     """Reads bytes as little-endian elements of `dtype`."""
-    view, code = _flat(memoryview(data)), DTYPES[dtype].host_format
+    with _reading(name):
+        view, code = _flat(memoryview(data)), DTYPES[dtype].host_format
     count, rest = divmod(len(view), struct.calcsize(code))
     if rest:
         raise ArgumentError(f"{name} has {len(view)} bytes, which is no whole number of {dtype}")
@@ -196,13 +207,32 @@ def nested_list(data: memoryview, spec: TensorSpec) -> Any:
     return items[0]
 
 
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Names the argument when its own library cannot give its elements."""
+    try:
+        yield
+    except Error:
+        raise
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ArgumentError(f"{name} cannot be read: {error}") from error
+
+
+def _as_numpy(data: Any) -> Any:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(data, torch.Tensor):
+        return (data.float() if data.dtype == torch.bfloat16 else data).numpy(force=True)
+    return data.__array__()
+
+
 def _nested(name: str, data: object) -> HostArray:
     shape: list[int] = []
     level: list[Any] = [data]
     while len(shape) <= _MAX_RANK:
         types = set(map(type, level))
         if any(hasattr(each, "tolist") for each in types):
-            level = [item.tolist() if hasattr(item, "tolist") else item for item in level]
+            with _reading(name):
+                level = [item.tolist() if hasattr(item, "tolist") else item for item in level]
             types = set(map(type, level))
         nesting = [issubclass(each, _NESTING) for each in types]
         if not any(nesting):

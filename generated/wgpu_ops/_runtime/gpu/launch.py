@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from sys import is_finalizing
 from typing import Any
 
 from .device import Device
@@ -44,14 +45,15 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
         leases.append(lease)
         key.append(lease.block)
 
+    if engine.user or is_finalizing():
+        engine.check_caller()
     with engine.lock:
         for form in routine.created:
-            if not form.shelf.idle:
+            if (new := engine.pool.reuse(form.shelf)) is None:
                 with engine.access():
-                    engine.pool.stock(form.shelf)
-            lease = engine.pool.lease(form.shelf)
-            tensors.append(Tensor(form, lease))
-            key.append(lease.block)
+                    new = engine.pool.lease(form.shelf)
+            tensors.append(Tensor(form, new))
+            key.append(new.block)
 
         work = engine.bound.get(tuple(key))
         queue = engine.queue

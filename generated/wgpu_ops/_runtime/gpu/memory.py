@@ -3,6 +3,10 @@
 Dispatches run in the order of the calls, so a block may serve a new call while older ones that use
 it are still pending. The pool never destroys a buffer, since submitting a destroyed one aborts the
 process: it lets go, and wgpu frees the buffer after its last use.
+
+A block goes back on its shelf when a weak reference to its lease is cleared. For a lease in a
+reference cycle that is before the cycle's finalizers run, which may still use the tensor or even
+keep it. So a shelved block is reused only if its lease has also let go of the block's claim.
 """
 
 from __future__ import annotations
@@ -12,6 +16,7 @@ import gc
 import weakref
 from collections import Counter
 from collections.abc import Iterable
+from sys import getrefcount
 
 from ..device_info import Limits
 from ..errors import DeviceError
@@ -23,13 +28,16 @@ SMALLEST_BLOCK = 256
 _USAGE = BufferUsage.STORAGE | BufferUsage.COPY_SRC | BufferUsage.COPY_DST
 # Other uses let `Tensor.gpu_buffer` feed a render pipeline without a copy.
 _USAGE |= BufferUsage.VERTEX | BufferUsage.INDEX
+_UNCLAIMED = 2
+"""The references to a free block's claim: the block's own, and `getrefcount`'s."""
 
 
 class Lease:
     """The use of a block. A tensor and its reshapes hold one, and the block is free without it."""
 
-    __slots__ = ("__weakref__", "block", "parent")
+    __slots__ = ("__weakref__", "block", "claim", "parent")
     block: Block
+    claim: object
     parent: Lease
 
     def alias(self) -> Lease:
@@ -71,22 +79,35 @@ class Pool:
         size = self._rounded(nbytes)
         return self._shelves.setdefault(size, Shelf(size))
 
-    def lease(self, shelf: Shelf) -> Lease:
-        """Takes an idle block, of which `stock` makes sure that there is one."""
-        shelf.last_used = self.clock
+    def reuse(self, shelf: Shelf) -> Lease | None:
+        """Takes the newest idle block, if that is all there is to do. It does not touch wgpu."""
         lease = Lease()
-        block = lease.block = shelf.idle.popitem()[0]
+        try:
+            block = shelf.idle.popitem()[0]
+        except KeyError:
+            return None
+        if getrefcount(block.claim) > _UNCLAIMED:
+            shelf.idle[block] = None
+            return None
+        shelf.last_used = self.clock
+        lease.block, lease.claim = block, block.claim
         block.watcher = weakref.ref(lease, block.release)
         return lease
 
-    def stock(self, shelf: Shelf) -> None:
-        if not shelf.idle:
+    def lease(self, shelf: Shelf) -> Lease:
+        """Takes an idle block or a new one."""
+        while (lease := self.reuse(shelf)) is None:
+            if shelf.idle:
+                # Still claimed, and nothing will tell when that ends: it stays with its lease.
+                self._retire(shelf.idle.popitem()[0])
+                continue
             self.trim()
             block = self._new_block(shelf.size)
             # No Python code runs when a lease dies. A `__del__` would swallow Ctrl-C, and would
             # run in whichever thread collects garbage, in the middle of anything.
             block.release = functools.partial(shelf.idle.__setitem__, block)
             shelf.idle[block] = None
+        return lease
 
     def scratch(self, sizes: Iterable[int], level: int = 0) -> list[Block]:
         """Distinct blocks for the length of one call. All calls of one level get the same ones."""
@@ -106,7 +127,9 @@ class Pool:
 
     def give_away(self, block: Block) -> None:
         """Takes a block out of the pool for good, because its buffer is being handed out."""
-        self._retire(block)
+        if block.pooled:
+            self._shelves[block.buffer.size].idle.pop(block, None)
+            self._retire(block)
         block.shared = True
 
     @property

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import DeviceError
+from .adapters import check_process
 from .api import BufferUsage, GPUBuffer, GPUCommandEncoder, GPUDevice
 from .queue import encode_in_one_pass
 from .work import Command, Label
@@ -97,6 +98,7 @@ def watch(engine: Engine) -> None:
 
 
 def _set_active(result: Profile, active: bool) -> None:
+    check_process()
     with _lock:
         try:
             for engine in _engines:

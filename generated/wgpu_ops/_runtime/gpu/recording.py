@@ -158,7 +158,12 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
     The function gets tensors, and returns tensors in any nesting of tuples, lists, dicts and
     dataclasses. Other tensors that it uses, such as weights, are kept by reference. It may not
     read a tensor back, since a replay runs none of its Python.
+
+    Host data as an example becomes a tensor as by `tensor(example)`, before any op sees it. For
+    another dtype, pass a tensor of that dtype.
     """
+    if not callable(function):
+        raise ArgumentError(f"function must be callable, got {function!r}")
     refuse_while_recording("start another recording")
     examples: list[Any] = [
         as_tensor(value) or host_array(_input_name(index), value)
@@ -172,6 +177,9 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
     try:
         traces[threading.get_ident()] = trace
         result = function(*tensors)
+    except ArgumentError as error:
+        _explain_default_dtypes(error, examples)
+        raise
     finally:
         traces.pop(threading.get_ident(), None)
 
@@ -184,6 +192,17 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
 
 def _input_name(index: int) -> str:
     return f"input {index} of the recording"
+
+
+def _explain_default_dtypes(error: ArgumentError, examples: Sequence[object]) -> None:
+    """Adds the remedy to an error about a dtype that an example took for want of its own."""
+    remedies = [
+        f"{array.name} is host data, which became {array.default_dtype}: "
+        "pass a tensor of the wanted dtype as the example"
+        for array in examples
+        if isinstance(array, HostArray) and not array.dtype and array.default_dtype in str(error)
+    ]
+    error.args = ("; ".join([str(error), *remedies]),)
 
 
 def _own_handle(example: Tensor | HostArray, device: Device | None, index: int) -> Tensor:

@@ -125,6 +125,7 @@ class Tensor:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
             raise ArgumentError("a tensor cannot leave the GPU without a copy")
+        self._form.engine.check_caller()
         numpy = sys.modules.get("numpy")
         if numpy is None:
             raise ArgumentError("import numpy before converting a tensor to an array")

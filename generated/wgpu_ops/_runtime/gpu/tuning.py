@@ -31,10 +31,12 @@ def load_tuning(path: str | os.PathLike[str] | None, *, device: Device | None = 
     if path is None:
         tunings.clear()
         return
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"path must be the path of a file, got {path!r}")
     try:
         with open(path, "rb") as file:
             saved = json.load(file)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise ArgumentError(f"cannot read the tuning {path}: {error}") from error
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise ArgumentError(f"{path} is not a tuning of format {FORMAT}")

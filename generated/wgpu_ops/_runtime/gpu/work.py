@@ -12,7 +12,16 @@ from .cache import Cache
 class Block:
     """Where a tensor or scratch array lives: the bytes of `buffer` from `offset` on."""
 
-    __slots__ = ("buffer", "dependents", "offset", "pooled", "release", "shared", "watcher")
+    __slots__ = (
+        "buffer",
+        "claim",
+        "dependents",
+        "offset",
+        "pooled",
+        "release",
+        "shared",
+        "watcher",
+    )
 
     def __init__(self, buffer: GPUBuffer, offset: int = 0, *, shared: bool = False) -> None:
         self.buffer = buffer
@@ -23,6 +32,8 @@ class Block:
         self.watcher: object = None
         """A weak reference to the present lease, whose callback is `release`."""
         self.release: Callable[[object], None] | None = None
+        self.claim = object()
+        """Held by the present lease too, so its reference count tells whether that is gone."""
         self.dependents: set[Hashable] = set()
         """The keys of the cached work that binds this block."""
 

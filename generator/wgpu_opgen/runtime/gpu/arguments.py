@@ -92,7 +92,11 @@ class Arguments:
             # Where nothing suits, the data keeps its own dtype and planning says what is wrong.
             dtype = options[0] if options else array.default_dtype
             bound.setdefault(port.dtype, dtype)
-            if options and port.storage and port.narrowing == "checked":
+            if (
+                options
+                and port.storage
+                and (port.narrowing == "checked" or array.fits(port.storage))
+            ):
                 dtype = port.storage
             specs[port.name] = TensorSpec(array.shape, dtype)
         return {name: specs[name] for name in self.inputs}

@@ -1,0 +1,30 @@
+"""A tokenizer's int64 mask serves the model ops in every form, and only as a tensor costs more."""
+
+import numpy as np
+import pytest
+
+import wgpu_ops as ops
+
+
+@pytest.mark.parametrize("name", ["Attention", "MaskedMean"])
+def test_an_int64_mask(device, name):
+    rng = np.random.default_rng(0)
+    x, weights = (ops.tensor(rng.normal(size=s), device=device) for s in ((1, 3, 4), (4, 12)))
+
+    def call(mask):
+        if name == "MaskedMean":
+            return ops.MaskedMean()(x, mask)
+        return ops.Attention(num_heads=1)(x, weights, None, mask)
+
+    def run(mask):
+        with ops.profile() as profile:
+            result = call(mask)
+        return result.tolist(), len(profile.passes)
+
+    host = np.array([[1, 1, 0]], "int64")
+    narrow, wide = (ops.tensor(host, dtype, device=device) for dtype in ("int32", "int64"))
+    expected, passes = run(narrow)
+    assert expected != run([[1, 1, 1]])[0]
+    assert run(host) == (expected, passes)
+    assert run(wide) == (expected, passes + 1)
+    assert ops.record(call, wide)(wide).tolist() == expected
