@@ -92,6 +92,18 @@ def test_embed_inputs_that_do_not_fit(culprit, inputs):
     assert_names(culprit, "EmbedLayerNormalization", inputs)
 
 
+def test_more_rows_than_the_packed_statistics_can_be_bound_for():
+    def plan(count):
+        rows, row = ops.TensorSpec((count, 1)), ops.TensorSpec((1,))
+        outputs = ("mean", "inv_std_var", "input_skip_bias_sum")
+        op = ops.SkipLayerNormalization()
+        return op.plan(rows, rows, row, row, row, outputs=outputs, device=DEVICE)
+
+    assert plan(2**24).scratch[0].nbytes == DEVICE.limits.max_storage_buffer_binding_size
+    with pytest.raises(ops.NoVariantError, match="max_storage_buffer_binding_size"):
+        plan(2**24 + 1)
+
+
 def test_running_statistics_outside_training_mode():
     attrs = {"training_mode": 0}
     assert_names("training_mode", "BatchNormalization", attrs=attrs, outputs=("running_mean",))
