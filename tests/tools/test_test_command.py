@@ -78,6 +78,30 @@ def test_an_output_whose_shape_the_caller_gives(scale, opgen):
     assert opgen("test", scale.write(), "--minimal").out.startswith("example.Scale: 1 passed")
 
 
+def test_settings_take_numbers_written_as_strings_unless_they_take_text(scale, opgen):
+    scale.manifest["attributes"] |= {
+        "bounds": {"type": "floats"},
+        "untyped": {"default": 0},
+        "seed": {"type": "int"},
+        "label": {"type": "string"},
+    }
+    scale.manifest["args"] = {"most": {"kind": "f32"}}
+    scale.manifest["when"] += [
+        "attrs.bounds[0] < -1000 and attrs.untyped > 1000 and args.most > 1000",
+        "attrs.seed > 1000 and attrs.label == 'Infinity'",
+    ]
+    attrs = {
+        "scaleFactor": "-Infinity",
+        "bounds": ["-Infinity", 0],
+        "untyped": "Infinity",
+        "seed": "9007199254740993",
+        "label": "Infinity",
+    }
+    infinite = case("infinite", ["-Infinity"] * 2, attrs=attrs, args={"most": "Infinity"})
+    scale.files["test.json"] = {"cases": [infinite]}
+    assert opgen("test", scale.write()).out.startswith("example.Scale: 1 passed")
+
+
 def test_running_nothing_is_no_success(scale, opgen):
     result = opgen("test", scale.write())
     assert result.status == 1

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from ..model import Manifest
 from ..problems import Place, Problem, SourceError, fatal
 from ..reading.validation import violations
-from ..runtime.definition import Definition
+from ..runtime.definition import Definition, Parameter
 from ..runtime.wording import unknown
 from . import schema
 from .case import TOLERANCES, Case, CaseTensor, Tolerance
@@ -40,7 +41,7 @@ def read_benchmarks(manifest: Manifest, definition: Definition, seed: int = 0) -
     file = _CaseFile(manifest, definition, "bench.json", schema.BENCHMARKS)
     cases = file.cases(lambda entry, place: _bench_cases(file, entry, place, seed))
     space = file.document.get("tunableSpace", {})
-    return Benchmarks(cases, file.renamed("tunable", space, file.place.key("tunableSpace")))
+    return Benchmarks(cases, file.settings("tunable", space, file.place.key("tunableSpace")))
 
 
 class _CaseFile:
@@ -70,6 +71,11 @@ class _CaseFile:
             "argument": paired(manifest.args, definition.args),
             "tunable": {tunable.name: tunable.name for tunable in definition.tunables},
         }
+        self._parameters = {
+            "attribute": definition.attributes,
+            "argument": definition.args,
+            "tunable": definition.tunables,
+        }
 
     def cases(self, read: Callable[[Json, Place], Iterator[Case]]) -> tuple[Case, ...]:
         cases: list[Case] = []
@@ -90,6 +96,11 @@ class _CaseFile:
                 raise fatal(place, unknown(what, key, names))
         return {names[key]: value for key, value in entries.items()}
 
+    def settings(self, what: str, entries: Json, place: Place) -> dict[str, Any]:
+        parameters = {parameter.name: parameter for parameter in self._parameters[what]}
+        renamed = self.renamed(what, entries, place)
+        return {name: _decoded(value, parameters[name]) for name, value in renamed.items()}
+
     def case(self, entry: Json, place: Place, tensor: Callable[[Json, Place], CaseTensor]) -> Case:
         inputs, outputs = (
             {key: tensor(t, place.key(side).key(key)) for key, t in entry.get(side, {}).items()}
@@ -106,10 +117,22 @@ class _CaseFile:
             name=entry["name"],
             inputs=self.renamed("input", inputs, place),
             outputs=self.renamed("output", outputs, place),
-            attributes=self.renamed("attribute", entry.get("attrs", {}), place),
-            args=self.renamed("argument", entry.get("args", {}), place),
-            tunables=self.renamed("tunable", entry.get("tunables", {}), place),
+            attributes=self.settings("attribute", entry.get("attrs", {}), place),
+            args=self.settings("argument", entry.get("args", {}), place),
+            tunables=self.settings("tunable", entry.get("tunables", {}), place),
         )
+
+
+def _decoded(value: Any, parameter: Parameter) -> Any:
+    """NaN, the infinities and large integers are written as strings."""
+    if isinstance(value, list):
+        return [_decoded(item, parameter) for item in value]
+    takes_text = parameter.kind in ("string", "strings") or isinstance(parameter.default, str)
+    if takes_text or not isinstance(value, str):
+        return value
+    if value in ("NaN", "Infinity", "-Infinity"):
+        return float(value)
+    return int(value) if parameter.kind != "any" and re.fullmatch(r"-?\d{1,20}", value) else value
 
 
 def _test_case(file: _CaseFile, entry: Json, place: Place) -> Case:
