@@ -66,6 +66,87 @@ def test_a_threshold_deep_in_a_published_manifest(
     assert (change["kind"], math.prod(tensor["shape"])) == ("variant", elements)
 
 
+STORAGE = "device.limits.maxComputeWorkgroupStorageSize"
+
+
+def facts(example):
+    shape = example["tensors"]["input"]["shape"]
+    return {"size": math.prod(shape), "rank": len(shape), **example["values"], **example["limits"]}
+
+
+@pytest.fixture
+def moved(scale, opgen):
+    """The examples of what changes when `edit` is given `new` instead of `old`."""
+
+    def run(edit, old, new):
+        scale.manifest["attributes"] |= {
+            "shift": {"type": "int", "default": 0},
+            "pads": {"type": "ints", "default": [1, 1]},
+            "mode": {"type": "string", "default": "plain"},
+        }
+        folders = []
+        for name, text in (("old", old), ("new", new)):
+            edit(text)
+            folders.append(scale.write(name))
+        result = opgen("diff", *folders, "--requests", 1000, "--format", "json")
+        changes = json.loads(result.out)["ops"]["example.Scale"]["changes"]
+        return [facts(change["example"]) for change in changes]
+
+    return run
+
+
+@pytest.mark.parametrize("where", ["op", "variant", "template"])
+@pytest.mark.parametrize(
+    ("old", "new", "fact", "value"),
+    [
+        ("numel(shapes.x) < 5000", "numel(shapes.x) < 5001", "size", 5000),
+        ("true", "numel(shapes.x) not in [12344]", "size", 12344),
+        ("size not in [1776, 12344]", "size not in [1776, 12344, 7000]", "size", 7000),
+        ("size not in ['a', 1776]", "size not in ['a']", "size", 1776),
+        ("ranks.x <= 8", "ranks.x <= 9", "rank", 9),
+        ("ranks.x < 32", "ranks.x <= 32", "rank", 32),
+        (f"{STORAGE} >= 32768", f"{STORAGE} >= 32769", "max_compute_workgroup_storage_size", 32768),
+        (
+            f"{STORAGE} / 64 > 900",
+            f"{STORAGE} / 64 >= 900",
+            "max_compute_workgroup_storage_size",
+            57600,
+        ),
+        ("attrs.scaleFactor <= 0.25", "attrs.scaleFactor < 0.25", "scale_factor", 0.25),
+        ("attrs.scaleFactor * 4 > -0.5", "attrs.scaleFactor * 4 >= -0.5", "scale_factor", -0.125),
+        ("attrs.shift > -700", "attrs.shift > -701", "shift", -700),
+        ("attrs.pads[0] < 300", "attrs.pads[0] < 301", "pads", [300]),
+        ("attrs.mode not in ['a']", "attrs.mode not in ['a', 'b']", "mode", "b"),
+    ],
+)
+def test_a_threshold_of_any_kind(scale, moved, where, old, new, fact, value):
+    shader = scale.shader
+
+    def edit(condition):
+        if where == "template":
+            scale.shader = shader + f"// {{{{ 'yes' if {condition} else 'no' }}}}"
+        else:
+            (scale.manifest if where == "op" else scale.vec4)["when"][2:] = [condition]
+
+    scale.manifest["when"].append("true")
+    assert {str(example[fact]) for example in moved(edit, old, new)} == {str(value)}
+
+
+def test_a_limit_that_every_device_has_is_no_change(scale, moved):
+    def edit(least):
+        scale.vec4["requires"] = {"limits": {"maxComputeWorkgroupStorageSize": least}}
+
+    assert moved(edit, 8192, 16384) == []
+
+
+def test_an_example_names_the_limit_that_it_needs(scale, diff):
+    scale.vec4["when"].append(f"{STORAGE} != 20000")
+    assert (
+        "for input: float32[1000], on WebGPU's minimum with f16, "
+        "max_compute_workgroup_storage_size=20000\n"
+    ) in diff().out
+
+
 def test_a_swapped_priority(scale, diff):
     scale.vec4["priority"], scale.scalar["priority"] = 10, 20
     assert summarized(diff.changes()) == [("variant", float32(1000))]

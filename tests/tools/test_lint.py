@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from wgpu_opgen.audit.shader_limits import broken_limits
+from wgpu_opgen.audit.wgsl_layout import Module
 from wgpu_opgen.runtime.device_info import Limits
 
 MANIFESTS = Path(__file__).parents[2] / "manifests"
@@ -137,6 +138,32 @@ def test_a_template_that_raises(scale, lint):
     assert example.startswith("    for input: float16[")
 
 
+def test_a_template_that_raises_for_one_size(scale, lint):
+    scale.shader += "{% if count == 4321 %}{{ raise_exception('not this one') }}{% endif %}"
+    error, example = lint().findings
+    assert "not this one" in error
+    assert example in ("    for input: float32[4321]", "    for input: float32[17284]")
+
+
+def test_a_variant_for_a_limit_that_no_profile_has_is_found_to_win(scale, lint):
+    scale.vec4["requires"] = {"limits": {"maxComputeWorkgroupStorageSize": 65536}}
+    assert lint().findings == []
+
+
+def test_workgroup_memory_held_in_structs(scale, lint):
+    scale.shader = "struct S { a: f32, b: f32 }\nvar<workgroup> s: array<S, 100000>;\n" + (
+        scale.shader.replace("  let i", "  s[0].a = 1.0;\n  let i")
+    )
+    assert "it takes 800000 bytes of workgroup memory" in lint().findings[0]
+
+
+def test_a_derive_that_only_a_profile_reads_is_used(scale, lint):
+    scale.manifest["derive"] |= {"traffic": "size * 8", "work": "size"}
+    step = scale.scalar["passes"][0] | {"profile": {"bytes": "traffic", "more": {"n": ["work"]}}}
+    scale.scalar["passes"] = [{"repeat": {"count": 1, "index": "turn"}, "passes": [step]}]
+    assert lint().findings == []
+
+
 def test_unused_names(scale, lint):
     scale.manifest["derive"]["spare"] = "size + 1"
     scale.manifest["tunables"]["SPARE"] = {"default": 1}
@@ -177,3 +204,35 @@ def test_a_manifest_that_does_not_compile(scale, lint):
 def test_shader_limits(wgsl, broken):
     found = list(broken_limits(wgsl, Limits()))
     assert [broken in fault for fault in found] == ([True] if broken else [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "size"),
+    [
+        ("vec3<f32>", 12),
+        ("array<vec3f, 2>", 32),
+        ("array<vec2h, 0x10u,>", 64),
+        ("array<atomic<u32>, 1u << 4u>", 64),
+        ("array<array<bool, (N >> 1u)>, max(2, 3)>", 48),
+        ("mat3x3<f32>", 48),
+        ("mat4x2h", 16),
+        ("Padded", 32),
+        ("Packed", 16),
+        ("Stated", 128),
+        ("Nested", 112),
+        ("array<Pair, N>", 512),
+        ("array<Padded, unknown(3)>", 32),
+        ("Endless", 1),
+    ],
+)
+def test_sizes_follow_wgsl_layout_rules(kind, size):
+    module = Module("""
+        const N = 8u;
+        alias Pair = array<Padded, 2>;
+        struct Padded { a: f32, b: vec3<f32> }
+        struct Packed { a: vec3<f32>, b: f32, }
+        struct Stated { @size(N * 3) a: f32, b: f32, @align(64) c: f32 }
+        struct Nested { a: f16, b: Pair, c: array<vec2<u32>, 3> }
+        struct Endless { a: Endless }
+    """)
+    assert module.size_of(kind) == size

@@ -12,7 +12,7 @@ from typing import Any
 from .call import BaseCall, derived
 
 _CALL_NAMES = ("c", "self")
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -106,11 +106,11 @@ class SourceView:
                 named = {str(keyword.arg): value(keyword.value) for keyword in keywords}
                 return value(function)(*map(value, arguments), **named)
             case ast.UnaryOp(op, operand):
-                return _OPERATORS[type(op)](value(operand))
+                return OPERATORS[type(op)](value(operand))
             case ast.BinOp(left, op, right):
-                return _OPERATORS[type(op)](value(left), value(right))
+                return OPERATORS[type(op)](value(left), value(right))
             case ast.Compare(left, [comparison], [right]):
-                return _OPERATORS[type(comparison)](value(left), value(right))
+                return OPERATORS[type(comparison)](value(left), value(right))
             case ast.BoolOp(logic, operands):
                 for result in map(value, operands):
                     if bool(result) == isinstance(logic, ast.Or):

@@ -248,6 +248,10 @@ class Call(BaseCall):
 def select(c: Call) -> Plan:
     require(not c.beta.present or c.beta.rank == 1)
     require(not c.beta.present or dim(c.beta.shape, 0) == c.width)
+    require(
+        not c.packed_statistics
+        or c.row_count * 8 <= c.device.limits.max_storage_buffer_binding_size
+    )
     require(c.input.rank >= 2)
     require(c.input.rank <= 3)
     require(c.skip.rank >= 2)

@@ -13,9 +13,10 @@ from ..runtime.plan import Pass, Plan
 from ..runtime.shader import Template
 from ..runtime.values import plain
 from .probe import Probe
-from .search import Search, Trial
+from .search import Search
 from .shrinking import smallest
 from .subject import Outcome, Status, Subject
+from .trial import Trial
 
 KINDS = ("lost", "gained", "variant", "passes", "grid", "shader", "uniforms", "buffers", "outputs")
 _EXCERPT_LINES = 6

@@ -8,8 +8,9 @@ from .checks.few_workgroups import FewWorkgroups
 from .checks.holes import Holes
 from .checks.order import Order
 from .checks.unused import Unused
-from .search import Search, Trial
+from .search import Search
 from .subject import Subject
+from .trial import Trial
 
 
 class Report(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..runtime.definition import Parameter
 from ..runtime.spec import Shape
-from .probe import MAX_RANK, Probe
+from .probe import USUAL_RANK, Probe
 from .profiles import PROFILES
 from .subject import Subject
 from .tracing import Comparison
@@ -151,10 +151,10 @@ class Mutator:
             return probe
         name, shape = self.random.choice(list(probe.shapes.items()))
         at = self.random.randint(0, len(shape))
-        if at < len(shape) and (len(shape) == MAX_RANK or self.random.random() < 0.5):
+        if at < len(shape) and (len(shape) >= USUAL_RANK or self.random.random() < 0.5):
             new = shape[:at] + shape[at + 1 :]
         else:
-            new = (*shape[:at], self.random.choice((1, 2, 3, 5)), *shape[at:])[:MAX_RANK]
+            new = (*shape[:at], self.random.choice((1, 2, 3, 5)), *shape[at:])[:USUAL_RANK]
         alone = self.random.random() < 0.3
         return probe.with_shape(name, new) if alone else probe.reshaped(shape, new)
 
@@ -191,4 +191,4 @@ class Mutator:
         return probe.with_value(parameter.name, None if reset else self.value_for(parameter, probe))
 
     def _profile(self, probe: Probe) -> Probe:
-        return replace(probe, profile=self.random.choice(list(PROFILES)))
+        return probe.on(self.random.choice(list(PROFILES)))

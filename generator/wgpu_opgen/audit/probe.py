@@ -5,10 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..runtime.device_info import DeviceInfo
 from ..runtime.spec import Shape
-from .profiles import PLAIN
+from .profiles import PLAIN, PROFILES, device_of, moved_limits
 
-MAX_RANK = 8
+MAX_RANK = 128
+USUAL_RANK = 8
+"""A request has more axes only where a comparison calls for them."""
+MAX_ELEMENTS = 2**30
 _LARGEST_MULTIPLE = 4
 
 
@@ -23,11 +27,22 @@ class Probe:
     values: Mapping[str, Any] = field(default_factory=dict)
     """Attributes and arguments. One that is absent has its default."""
     profile: str = PLAIN
+    limits: tuple[tuple[str, int], ...] = ()
+    """Those of the device that differ from the profile's."""
+
+    @property
+    def device(self) -> DeviceInfo:
+        return device_of(self.profile, self.limits)
+
+    @property
+    def device_name(self) -> str:
+        return ", ".join([self.profile, *(f"{name}={value}" for name, value in self.limits)])
 
     @property
     def key(self) -> int:
         tensors = frozenset(self.shapes.items()), frozenset(self.dtypes.items())
-        return hash((tensors, self.outputs, self.profile, repr(sorted(self.values.items()))))
+        values = repr(sorted(self.values.items()))
+        return hash((tensors, self.outputs, self.profile, self.limits, values))
 
     @property
     def sizes(self) -> list[int]:
@@ -53,6 +68,14 @@ class Probe:
     def with_value(self, name: str, value: Any) -> "Probe":
         others = {key: kept for key, kept in self.values.items() if key != name}
         return replace(self, values=others if value is None else others | {name: value})
+
+    def with_limit(self, name: str, value: int) -> "Probe":
+        limits = {**dict(self.limits), **moved_limits(self.device.limits, name, value)}
+        usual = vars(PROFILES[self.profile].limits).items()
+        return replace(self, limits=tuple(sorted(limits.items() - usual)))
+
+    def on(self, profile: str) -> "Probe":
+        return replace(self, profile=profile, limits=())
 
     def with_port(self, name: str, shape: Shape, dtype: str) -> "Probe":
         return replace(self.with_shape(name, shape), dtypes={**self.dtypes, name: dtype})
@@ -87,7 +110,7 @@ class Probe:
         parts = [f"{name}: {self.dtypes[name]}{list(shape)}" for name, shape in self.shapes.items()]
         parts += [f"{k}={list(v) if isinstance(v, tuple) else v!r}" for k, v in self.values.items()]
         parts += [f"outputs={sorted(self.outputs)}"] if self.outputs else []
-        return ", ".join(parts) + ("" if self.profile == PLAIN else f", on {self.profile}")
+        return ", ".join(parts) + ("" if self.device_name == PLAIN else f", on {self.device_name}")
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -95,4 +118,13 @@ class Probe:
             "outputs": sorted(self.outputs),
             "values": dict(self.values),
             "device": self.profile,
+            "limits": dict(self.limits),
         }
+
+
+def with_rank(shape: Shape, rank: int) -> Shape:
+    return ((1,) * rank + shape)[len(shape) :]
+
+
+def with_length(items: tuple[Any, ...], length: int) -> tuple[Any, ...]:
+    return (items + (items[-1:] or (1,)) * length)[:length]

@@ -1,5 +1,9 @@
 """The devices that requests are tried on, the plainest first."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
 from ..runtime.device_info import FEATURES, AdapterInfo, DeviceInfo, Limits
 
 _LARGE_LIMITS = Limits(
@@ -11,6 +15,18 @@ _LARGE_LIMITS = Limits(
     max_storage_buffer_binding_size=2**31 - 4,
     max_storage_buffers_per_shader_stage=32,
 )
+LIMIT_RANGES = {
+    name: (1, default) if name.startswith("min_") else (default, 2**40)
+    for name, default in vars(Limits()).items()
+    if name != "max_compute_workgroups_per_dimension"  # It is capped at its default.
+}
+"""What a device may report. None is worse than WebGPU's default."""
+_AT_MOST = {
+    "max_storage_buffer_binding_size": "max_buffer_size",
+    "max_uniform_buffer_binding_size": "max_buffer_size",
+    **{f"max_compute_workgroup_size_{a}": "max_compute_invocations_per_workgroup" for a in "xyz"},
+}
+"""WebGPU promises that each of these is no more than the other."""
 _VENDORS = {4: "arm", 8: "intel", 16: "intel", 32: "apple", 64: "amd", 128: "qualcomm"}
 
 
@@ -43,3 +59,20 @@ PROFILES = {
         AdapterInfo(is_fallback_adapter=True), Limits(), "shader-f16"
     ),
 }
+
+
+@lru_cache(maxsize=1024)
+def device_of(profile: str, limits: tuple[tuple[str, int], ...]) -> DeviceInfo:
+    device = PROFILES[profile]
+    return replace(device, limits=replace(device.limits, **dict(limits)))
+
+
+def moved_limits(limits: Limits, name: str, value: int) -> Mapping[str, int]:
+    """The limit's new value, and those of the limits that must move with it."""
+    moved = {name: value}
+    for lesser, greater in _AT_MOST.items():
+        if name == lesser and getattr(limits, greater) < value:
+            moved[greater] = value
+        elif name == greater and getattr(limits, lesser) > value:
+            moved[lesser] = value
+    return moved

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, TypeGuard
 
 from ..runtime.spec import Shape
-from .probe import MAX_RANK, Probe
+from .probe import USUAL_RANK, Probe, with_length, with_rank
 from .subject import Subject
 from .tracing import Comparison, sites
 
@@ -39,10 +39,6 @@ def repairs(subject: Subject, probe: Probe, failed: Comparison) -> Iterator[Prob
             yield from _with_parameter(subject, probe, old, new)
 
 
-def with_rank(shape: Shape, rank: int) -> Shape:
-    return ((1,) * rank + shape)[len(shape) :]
-
-
 def _with_size(probe: Probe, old: int, new: int) -> Iterator[Probe]:
     if old != new:
         yield from (probe.with_size(k, axis, new) for k, axis, size in probe.slots() if size == old)
@@ -54,7 +50,7 @@ def _with_number(subject: Subject, probe: Probe, old: int, new: int) -> Iterator
         return
     yield from _with_size(probe, old, new)
     for name, shape in probe.shapes.items():
-        if len(shape) == old and new <= MAX_RANK:
+        if len(shape) == old and new <= 2 * USUAL_RANK:
             yield probe.with_shape(name, with_rank(shape, new))
             yield probe.reshaped(shape, with_rank(shape, new))
     for name, axis, size in probe.slots():
@@ -70,8 +66,8 @@ def _with_parameter(subject: Subject, probe: Probe, old: Any, new: Any) -> Itera
         elif isinstance(value, tuple) and type(new) is int:
             if old in value:
                 yield probe.with_value(name, tuple(new if item == old else item for item in value))
-            if len(value) == old and 0 <= new <= 2 * MAX_RANK:
-                yield probe.with_value(name, (value + (value[-1:] or (1,)) * new)[:new])
+            if len(value) == old and 0 <= new <= 2 * USUAL_RANK:
+                yield probe.with_value(name, with_length(value, new))
 
 
 def _without_remainder(subject: Subject, probe: Probe) -> Iterator[Probe]:

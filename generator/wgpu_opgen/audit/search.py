@@ -2,7 +2,8 @@
 
 It works like a coverage-guided fuzzer. A request is kept if it made some comparison come out a new
 way, or land on its threshold, and new requests are made from those kept. One that a guard refuses
-is repaired from the operands that the guard compared.
+is repaired from the operands that the guard compared. Rendering is slow, so the comparisons in
+templates are seen only for requests that are kept, or that were aimed at one of them.
 """
 
 import heapq
@@ -11,46 +12,24 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from .mutation import Mutator
-from .probe import Probe
+from .probe import MAX_ELEMENTS, Probe, with_rank
 from .profiles import DESKTOP, PLAIN
-from .repair import repairs, with_rank
-from .subject import Outcome, Status, Subject
-from .tracing import Comparison, sites
-
-Variants = tuple[str | None, ...]
+from .repair import repairs
+from .subject import Status, Subject
+from .thresholds import Thresholds
+from .tracing import Comparison, gap, sites
+from .trial import Trial, Variants
 
 # An image, a batch of token vectors and a matrix, as models have them.
 _TYPICAL_SHAPES = ((32, 3, 224, 224), (32, 224, 224, 3), (8, 512, 768), (4096, 1024))
-_LARGEST = 2**30
 _REPAIR_STEPS = 24
 _PURSUED = 20
 _COMBINATIONS = 512
 _BASES_PER_COMBINATION = {Status.UNSERVED: 16, Status.BROKEN: 16}
 _LEAST_BASES = 4
-
-
-@dataclass(frozen=True)
-class Trial:
-    probe: Probe
-    outcomes: tuple[Outcome, ...]
-    """One for each subject."""
-
-    @property
-    def variants(self) -> Variants:
-        return tuple(outcome.variant for outcome in self.outcomes)
-
-    @property
-    def is_planned(self) -> bool:
-        return any(outcome.plan for outcome in self.outcomes)
-
-    def comparisons(self) -> Iterator[Comparison]:
-        return itertools.chain.from_iterable(outcome.trace for outcome in self.outcomes)
-
-    def held(self) -> set[int]:
-        return {site for site, _, _, holds in self.comparisons() if holds}
 
 
 class Search:
@@ -59,7 +38,10 @@ class Search:
     def __init__(
         self, subjects: Sequence[Subject], observe: Callable[[Trial, bool], None], seed: int = 0
     ) -> None:
-        """`observe` is given each distinct request's trial, and whether it took a new path."""
+        """`observe` is given each distinct request's trial, and whether it is new.
+
+        That is one that took a new path, or was aimed at a comparison in a template.
+        """
         self.kept: dict[Variants, list[Trial]] = defaultdict(list)
         """The trials with a plan that took a new path, by their variants."""
         self._subjects = subjects
@@ -69,6 +51,7 @@ class Search:
         self._refused: list[Trial] = []
         self._paths: dict[Hashable, set[Hashable]] = defaultdict(set)
         self._aims = Counter[Hashable]()
+        self._thresholds = Thresholds(subjects, self._try, self._random)
         self._seen: set[int] = set()
         self._runs = 0
 
@@ -86,22 +69,29 @@ class Search:
                 if self._runs < requests / 3:
                     self._repaired(self._try(probe), effort=300)
         self._wander(requests // 2)
+        self._cross_thresholds(self._runs + requests // 3)
         for mutator in self._mutators:
             self._try_combinations(mutator)
         self._wander(self._runs + requests // 2)
+        self._cross_thresholds(self._runs + requests // 6)
         for mutator in self._mutators:
             self._pursue_losers(mutator, requests // 3)
 
-    def _try(self, probe: Probe) -> Trial:
+    def _try(self, probe: Probe, render: bool = False) -> Trial:
         self._runs += 1
         trial = Trial(probe, tuple(subject.run(probe) for subject in self._subjects))
-        if (key := probe.key) not in self._seen:
-            self._seen.add(key)
-            known, paths = self._paths[trial.variants], _paths(trial)
-            if is_new := not paths <= known:
-                known |= paths
-                (self.kept[trial.variants] if trial.is_planned else self._refused).append(trial)
-            self._observe(trial, is_new)
+        if (key := probe.key) in self._seen and not render:
+            return trial
+        self._seen.add(key)
+        known, paths = self._paths[trial.variants], _paths(trial)
+        if render or not paths <= known:
+            traces = map(Subject.shader_trace, self._subjects, trial.outcomes)
+            trial = replace(trial, in_shaders=list(itertools.chain.from_iterable(traces)))
+            paths |= {(site, holds) for site, _, _, holds in trial.in_shaders}
+        if is_new := not paths <= known:
+            known |= paths
+            (self.kept[trial.variants] if trial.is_planned else self._refused).append(trial)
+        self._observe(trial, is_new or render)
         return trial
 
     def _first_guesses(self, mutator: Mutator) -> Iterator[Probe]:
@@ -146,7 +136,7 @@ class Search:
                     break
                 nearest = heapq.nlargest(_PURSUED, nearest, key=lambda entry: entry[0])
                 probe = mutator.mutated(self._random.choice(nearest)[1])
-                if probe.key not in self._seen and probe.largest <= _LARGEST:
+                if probe.key not in self._seen and probe.largest <= MAX_ELEMENTS:
                     self._try(probe)
                     nearest.insert(0, (nearness(probe, variant), probe))
 
@@ -162,7 +152,7 @@ class Search:
         else:
             for _ in range(self._random.choice((1, 1, 1, 2, 3))):
                 probe = mutator.mutated(probe)
-        if probe.key in self._seen or probe.largest > _LARGEST:
+        if probe.key in self._seen or probe.largest > MAX_ELEMENTS:
             self._runs += self._random.random() < 0.1  # An op may have few requests in all.
         elif not (trial := self._try(probe)).is_planned and self._random.random() < 0.3:
             self._repaired(trial, effort=40, parent=parent)
@@ -173,11 +163,8 @@ class Search:
 
     def _aim(self, trial: Trial) -> Comparison | None:
         """A comparison to move towards: one seldom aimed at, or one that the versions differ in."""
-        numeric = [c for c in trial.comparisons() if _is_finite(c[1]) and _is_finite(c[2])]
-        counts = Counter((sites[site].is_ordering, *rest) for site, *rest in numeric)
-        changed = [
-            c for c in numeric if counts[sites[c[0]].is_ordering, *c[1:]] % len(self._subjects)
-        ]
+        numeric = [c for c in trial.comparisons() if gap(c) is not None]
+        changed = trial.changed(numeric)
         if changed and self._random.random() < 0.7:
             numeric = changed
         elif self._random.random() < 0.9:
@@ -189,6 +176,16 @@ class Search:
         )
         self._aims[trial.variants, aim[0]] += 1
         return aim
+
+    def _cross_thresholds(self, last_run: int) -> None:
+        while self._runs < last_run:
+            runs = self._runs
+            trials = [*itertools.chain(*self.kept.values())] or self._refused
+            for trial, aim in self._thresholds.among(trials):
+                if self._runs < last_run:
+                    self._thresholds.visit(trial, aim)
+            if self._runs == runs:
+                break
 
     def _repaired(self, trial: Trial, effort: int, parent: Trial | None = None) -> Trial:
         """Takes any repair after which more comparisons hold, until there is a plan."""
@@ -229,7 +226,7 @@ class Search:
             ]
             for profile in (PLAIN, DESKTOP):
                 for count, base in enumerate(bases, 1):
-                    probe = replace(base, profile=profile).without(*absent)
+                    probe = base.on(profile).without(*absent)
                     for variable, dtype in zip(types, choice, strict=False):
                         probe = mutator.with_dtype(probe, variable, str(dtype))
                     status = self._try(probe).outcomes[index].status
@@ -243,14 +240,16 @@ class Search:
             return -len(probe.shapes) - len(probe.outputs), 0 in probe.sizes, probe.largest
 
         ranked = [sorted((t.probe for t in trials), key=fullness) for trials in self.kept.values()]
-        # From the smallest up, since a size of 1 often has a variant of its own.
-        spread = (
+        spread = [
             probes[index * index]
             for probes in ranked
             for index in range(4)
             if index * index < len(probes)
-        )
-        bases = sorted(spread, key=lambda probe: fullness(probe)[:2])
+        ]
+        fullest = sorted(spread, key=lambda probe: fullness(probe)[:2])
+        # A size of 1 often has a variant of its own, which would hide the others.
+        general = sorted(fullest, key=lambda probe: min(probe.sizes, default=0) < 2)
+        bases = itertools.chain.from_iterable(zip(fullest, general, strict=True))
         made_up = []
         for probe in bases:
             for name in mutator.subject.stated:
@@ -265,18 +264,14 @@ class Search:
         return ([self._random.choice(o) for o in options] for _ in range(_COMBINATIONS))
 
 
-def _is_finite(value: object) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
-
-
 def _paths(trial: Trial) -> set[Hashable]:
     paths: set[Hashable] = {(site, holds) for site, _, _, holds in trial.comparisons()}
     probe = trial.probe
     if trial.is_planned:
         paths |= {
-            (site, "at", left - right)
-            for site, left, right, _ in trial.comparisons()
-            if sites[site].is_ordering and left - right in (-1, 0, 1)
+            (c[0], "at", distance)
+            for c in trial.comparisons()
+            if sites[c[0]].is_ordering and (distance := gap(c)) in (-1, 0, 1)
         }
         # The more sizes differ, the more freely each can be changed.
         paths |= {("distinct", len(probe.sizes)), ("bits", probe.largest.bit_length() // 3)}

@@ -1,6 +1,7 @@
 """Makes an example as small as it can be while it still shows the same thing."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +30,11 @@ def smallest(subject: Subject, probe: Probe, still_shows: Callable[[Probe], obje
 
 def _simpler(subject: Subject, probe: Probe) -> Iterator[Probe]:
     profiles = list(PROFILES)
-    yield from (replace(probe, profile=name) for name in profiles[: profiles.index(probe.profile)])
+    for profile in profiles[: profiles.index(probe.profile)]:
+        yield probe.on(profile)
+        yield _with_limits(probe.on(profile), probe.limits)
+    for limit in probe.limits:
+        yield _with_limits(probe.on(probe.profile), (x for x in probe.limits if x != limit))
     yield from (probe.without(name) for name in (*sorted(probe.outputs), *probe.shapes))
     yield from (probe.with_value(name, None) for name in probe.values)
     for variable, dtypes in subject.definition.types.items():
@@ -56,6 +61,8 @@ def _simpler(subject: Subject, probe: Probe) -> Iterator[Probe]:
             yield from (
                 probe.with_value(name, smaller) for smaller in [0] * (value > 0) + _below(value)
             )
+        elif type(value) is float and math.isfinite(value):
+            yield from (probe.with_value(name, rounder) for rounder in _rounder(value))
     for size in reversed(probe.sizes):
         # An empty tensor is a special case, so 1 counts as simpler than 0.
         for smaller in _below(size) if size else [1]:
@@ -65,6 +72,22 @@ def _simpler(subject: Subject, probe: Probe) -> Iterator[Probe]:
         shape = probe.shapes[name]
         for smaller in _below(size):
             yield probe.reshaped(shape, probe.with_size(name, axis, smaller).shapes[name])
+
+
+def _with_limits(probe: Probe, limits: Iterable[tuple[str, int]]) -> Probe:
+    for name, value in limits:
+        probe = probe.with_limit(name, value)
+    return probe
+
+
+def _rounder(number: float) -> list[float]:
+    """Numbers close by that are shorter to write."""
+    nearby = (
+        float(f"{number * scale:.{n}g}")
+        for n in range(1, 8)
+        for scale in (1, 1 + 10**-n * 5, 1 - 10**-n * 5)
+    )
+    return [near for near in nearby if len(repr(near)) < len(repr(number))]
 
 
 def _without_axis(value: Any, axis: int, rank: int) -> Any:

@@ -1,5 +1,6 @@
 """An op under audit: its manifest, and its generated code ready to be probed."""
 
+import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,9 +14,9 @@ from ..model import Kernel
 from ..problems import Problem
 from ..reading.kernel import read_kernel
 from ..runtime.definition import Definition, Input, Output, Parameter
-from ..runtime.errors import ArgumentError, Error
+from ..runtime.errors import ArgumentError, Error, PlanError
 from ..runtime.explanation import Explanation
-from ..runtime.plan import Plan
+from ..runtime.plan import Pass, Plan
 from ..runtime.planning import make_settings, select
 from ..runtime.request import Request, Settings
 from ..runtime.selection import Selection
@@ -25,7 +26,7 @@ from ..syntax.nodes import Const, Expr, Source
 from ..temporary import temporary_package
 from . import tracing
 from .probe import MAX_RANK, Probe
-from .profiles import DESKTOP, PROFILES
+from .profiles import DESKTOP, LIMIT_RANGES
 
 
 class Status(Enum):
@@ -57,7 +58,8 @@ class Outcome:
 
 
 class Subject:
-    def __init__(self, kernel: Kernel, definition: Definition) -> None:
+    def __init__(self, kernel: Kernel, definition: Definition, code: str) -> None:
+        """`code` is the text of the generated modules."""
         self.kernel = kernel
         self.manifest = manifest = kernel.manifest
         self.definition = definition
@@ -85,6 +87,8 @@ class Subject:
             if (rank := _constant(source.rank)) is not None
         }
         """The ranks that the manifest gives as numbers."""
+        self.limits_read = [name for name in LIMIT_RANGES if name in code or "reported(" in code]
+        self._shader_traces: dict[str, list[tracing.Comparison]] = {}
         self._attributes = {parameter.name for parameter in definition.attributes}
 
     def _dtype_is_open(self, port: Output) -> bool:
@@ -96,7 +100,7 @@ class Subject:
         trace = tracing.trace
         try:
             settings, request = self._request(probe, variant)
-            selection = select(self.definition, settings, request, PROFILES[probe.profile])
+            selection = select(self.definition, settings, request, probe.device)
         except ArgumentError as error:
             return Outcome(Status.REFUSED, trace, error=str(error))
         except (Error, *EVALUATION_ERRORS) as error:
@@ -108,6 +112,23 @@ class Subject:
             return Outcome(Status.PLANNED, trace, selection)
         unserved = selection.declines[0].variant is not None and self._fits(probe)
         return Outcome(Status.UNSERVED if unserved else Status.REFUSED, trace, selection)
+
+    def renderable(self, outcome: Outcome) -> list[Pass]:
+        if outcome.plan is None or self.kernel.templates is None:
+            return []
+        return [step for step in outcome.plan.passes if step.runs]
+
+    def shader_trace(self, outcome: Outcome) -> list[tracing.Comparison]:
+        """The distinct comparisons of numbers and text that rendering the plan makes. Slow."""
+        steps = {repr(step.shader): step for step in self.renderable(outcome)}
+        for key, step in steps.items():
+            if key not in self._shader_traces:
+                tracing.trace = []
+                with suppress(PlanError):
+                    _ = step.wgsl
+                scalar = (c for c in tracing.trace if {type(c[1]), type(c[2])} <= {int, float, str})
+                self._shader_traces[key] = list(dict.fromkeys(scalar))
+        return [comparison for key in steps for comparison in self._shader_traces[key]]
 
     def examples(self) -> Iterator[Probe]:
         """The cases of test.json and bench.json."""
@@ -142,7 +163,7 @@ class Subject:
 
     def _fits(self, probe: Probe) -> bool:
         """Whether the device could hold the request's own tensors. If not, nothing can serve it."""
-        device = PROFILES[probe.profile]
+        device = probe.device
         with suppress(Error):
             call = self.definition.call(self.definition, *self._request(probe, None), device)
             ports = [getattr(call, port.name) for port in self.ports]
@@ -171,5 +192,9 @@ def open_subject(manifest: Path, shaders: Path | None) -> Iterator[Subject]:
         kernel = read_kernel(manifest, shaders, problems)
         op_class = package.load(kernel.manifest.id)
         module = sys.modules[op_class.__module__]
-        tracing.instrument(module)
-        yield Subject(kernel, getattr(module, op_class.__name__).definition)
+        # The templates go first, so that the op's module imports their new classes.
+        modules = [m for m in (sys.modules.get(f"{module.__name__}_shaders"), module) if m]
+        for generated in modules:
+            tracing.instrument(generated)
+        code = "".join(map(inspect.getsource, modules))
+        yield Subject(kernel, getattr(module, op_class.__name__).definition, code)

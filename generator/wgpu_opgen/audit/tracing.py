@@ -5,34 +5,51 @@ untouched, and so are its line numbers, from which refusals are explained.
 """
 
 import ast
-import operator
+import math
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-_OPERATORS = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
+from ..runtime.source_view import OPERATORS
+
+_ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
+_MEMBERSHIPS = ("In", "NotIn", "contains")
+_COMPARING_HELPERS = {
+    "broadcast_shape",
+    "broadcastable",
+    "contains",
+    "equal",
+    "identical",
+    "matmul_shape",
+    "same_shape",
 }
-_COMPARING_HELPERS = {"equal", "same_shape", "broadcastable", "broadcast_shape", "matmul_shape"}
-_NOTE = "_note_comparison"
+_ENTRIES_NOTED = 64
 
 
 class Site(NamedTuple):
-    line: int
+    operator: str
     is_ordering: bool
+    is_membership: bool
 
 
 Comparison = tuple[int, Any, Any, bool]
-"""The number of its site, its operands, and whether it held."""
+"""The number of its site, its operands, and whether it held.
+
+Looking for an item in a list counts as comparing it with each entry.
+"""
 
 sites: list[Site] = []
 trace: list[Comparison] = []
+
+
+def gap(comparison: Comparison) -> float | None:
+    """The left side less the right, if both are finite numbers."""
+    _, left, right, _ = comparison
+    if type(left) in (int, float) and type(right) in (int, float):
+        difference: float = left - right
+        return difference if math.isfinite(difference) else None
+    return None
 
 
 def _note(site: int, compare: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
@@ -44,34 +61,43 @@ def _note(site: int, compare: Callable[[Any, Any], Any], left: Any, right: Any) 
         trace.append((site, left, right, result is not False))
 
 
+def _note_entries(site: int, compare: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    result = compare(left, right)
+    item, container = (right, left) if sites[site].operator == "contains" else (left, right)
+    if isinstance(container, tuple | dict):
+        trace.extend((site, item, entry, result) for entry in tuple(container)[:_ENTRIES_NOTED])
+    return result
+
+
 class _Instrument(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        kind = type(node.ops[0])
-        if len(node.ops) > 1 or kind not in _OPERATORS:
+        operator = type(node.ops[0]).__name__
+        if len(node.ops) > 1 or operator in ("Is", "IsNot"):
             return node
-        function = ast.Name(f"_{kind.__name__}", ast.Load())
-        is_ordering = kind not in (ast.Eq, ast.NotEq)
-        return self._noted(node, function, [node.left, *node.comparators], is_ordering)
+        return self._noted(node, operator, f"_{operator}", [node.left, *node.comparators])
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.func, ast.Name) and node.func.id in _COMPARING_HELPERS:
-            return self._noted(node, node.func, node.args, False)
+        match node:
+            case ast.Call(ast.Name(name), [_, _], []) if name in _COMPARING_HELPERS:
+                return self._noted(node, name, name, node.args)
         return node
 
     def _noted(
-        self, node: ast.expr, function: ast.expr, operands: list[ast.expr], is_ordering: bool
+        self, node: ast.expr, operator: str, function: str, operands: list[ast.expr]
     ) -> ast.expr:
-        sites.append(Site(node.lineno, is_ordering))
-        arguments = [ast.Constant(len(sites) - 1), function, *operands]
-        return ast.copy_location(ast.Call(ast.Name(_NOTE, ast.Load()), arguments, []), node)
+        sites.append(Site(operator, operator in _ORDERINGS, operator in _MEMBERSHIPS))
+        note = _note_entries if sites[-1].is_membership else _note
+        arguments = [ast.Constant(len(sites) - 1), ast.Name(function, ast.Load()), *operands]
+        call = ast.Call(ast.Name(note.__name__, ast.Load()), arguments, [])
+        return ast.copy_location(call, node)
 
 
 def instrument(module: ModuleType) -> None:
     """Runs the module again, with its comparisons noted in `trace`."""
     path = Path(str(module.__file__))
     tree = ast.fix_missing_locations(_Instrument().visit(ast.parse(path.read_bytes())))
-    vars(module).update({f"_{kind.__name__}": function for kind, function in _OPERATORS.items()})
-    vars(module)[_NOTE] = _note
+    vars(module).update({f"_{kind.__name__}": function for kind, function in OPERATORS.items()})
+    vars(module).update(_note=_note, _note_entries=_note_entries)
     exec(compile(tree, path, "exec"), vars(module))

@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from ...runtime.errors import PlanError
 from ...runtime.plan import Pass
 from ..probe import Probe
-from ..profiles import PROFILES
 from ..search import Search
 from ..shader_limits import broken_limits
 from ..shrinking import smallest
@@ -22,18 +21,16 @@ class BrokenPlans(Check):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         self._examples: dict[str, Probe] = {}
-        self._rendered: dict[tuple[str | None, str], set[str]] = defaultdict(set)
+        self._rendered: dict[tuple[str | None, str], set[Hashable]] = defaultdict(set)
 
     def observe(self, probe: Probe, outcome: Outcome, is_new: bool) -> None:
-        # Rendering is slow. Half of what is done is kept for requests that take a new path.
-        allowed = _RENDERS_PER_PASS * (1 + is_new)
+        # Rendering is slow, so of the requests that are nothing new only a few are rendered.
         steps = []
-        for step in self._renderable(outcome):
+        for step in self.subject.renderable(outcome):
             rendered = self._rendered[outcome.variant, step.name]
-            if (
-                len(rendered) < allowed
-                and (key := f"{step.shader!r} {probe.profile}") not in rendered
-            ):
+            if (is_new or len(rendered) < _RENDERS_PER_PASS) and (
+                key := (repr(step.shader), probe.device.limits)
+            ) not in rendered:
                 rendered.add(key)
                 steps.append(step)
         for fault in _faults(probe, outcome, steps):
@@ -47,13 +44,8 @@ class BrokenPlans(Check):
 
     def _fault(self, kind: str, probe: Probe) -> str:
         outcome = self.subject.run(probe)
-        faults = _faults(probe, outcome, self._renderable(outcome))
+        faults = _faults(probe, outcome, self.subject.renderable(outcome))
         return next((fault for fault in faults if _kind(fault) == kind), "")
-
-    def _renderable(self, outcome: Outcome) -> list[Pass]:
-        if outcome.plan is None or self.subject.kernel.templates is None:
-            return []
-        return [step for step in outcome.plan.passes if step.runs]
 
 
 def _faults(probe: Probe, outcome: Outcome, steps: list[Pass]) -> Iterator[str]:
@@ -61,7 +53,7 @@ def _faults(probe: Probe, outcome: Outcome, steps: list[Pass]) -> Iterator[str]:
         yield outcome.error
     for step in steps:
         try:
-            fault = next(broken_limits(step.wgsl, PROFILES[probe.profile].limits), None)
+            fault = next(broken_limits(step.wgsl, probe.device.limits), None)
         except PlanError as error:
             fault = str(error)
         if fault:

@@ -29,13 +29,13 @@ class Holes(Check):
         super().__init__(subject)
         self._served: dict[Combination, set[str]] = defaultdict(set)
         self._unserved: dict[Combination, dict[str, Probe]] = defaultdict(dict)
-        """Both by device profile."""
+        """Both by device."""
 
     def observe(self, probe: Probe, outcome: Outcome, is_new: bool) -> None:
         if outcome.status is Status.UNSERVED:
-            self._unserved[self._combination(probe)].setdefault(probe.profile, probe)
+            self._unserved[self._combination(probe)].setdefault(probe.device_name, probe)
         elif outcome.status is not Status.REFUSED:
-            self._served[self._combination(probe)].add(probe.profile)
+            self._served[self._combination(probe)].add(probe.device_name)
 
     def findings(self, search: Search) -> Iterator[Finding]:
         place = self.manifest.place

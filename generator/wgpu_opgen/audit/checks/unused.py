@@ -10,6 +10,7 @@ from ...model import StorageBinding, passes_in
 from ...problems import Place
 from ...reading.document import Document
 from ...reading.files import PackageFiles
+from ...reading.values import ValueReader
 from ...syntax.nodes import Const, Expr, Name, walk
 from ..search import Search
 from .base import Check, Finding
@@ -17,8 +18,10 @@ from .base import Check, Finding
 
 class Unused(Check):
     def findings(self, search: Search) -> Iterator[Finding]:
+        # The model keeps neither the handles of a pass's bindings nor its `profile`.
+        document = Document(self.manifest.place.file, PackageFiles(), [])
         places = defaultdict(list)
-        for place, message in (*self._unbound(), *self._unread()):
+        for place, message in (*self._unbound(document), *self._unread(document)):
             # What an included file defines may be there for other ops.
             if place.file == self.manifest.place.file:
                 places[message].append(place)
@@ -26,26 +29,26 @@ class Unused(Check):
             more = f", here or in {len(others)} more places" if others else ""
             yield Finding("warning", "unused", first, message + more)
 
-    def _unbound(self) -> Iterator[tuple[Place, str]]:
+    def _unbound(self, document: Document) -> Iterator[tuple[Place, str]]:
         for variant in self.manifest.variants:
             bindings = (binding for step in passes_in(variant.steps) for binding in step.bindings)
             bound = [binding.source for binding in bindings if isinstance(binding, StorageBinding)]
             for scratch in variant.intermediates:
                 if scratch not in bound:
                     yield variant.place, f"no pass binds the intermediate {scratch.id}"
-        # The model has each pass's bindings filled in, and so no longer their handles.
-        document = Document(self.manifest.place.file, PackageFiles(), [])
-        listed = {name for entry in document.variants for name in _handles(entry.value)}
+        listed = [binding for step in _passes(document) for binding in step.get("bindings", ())]
         for name, entry in document.maps["bindings"].items():
             if name not in listed:
                 yield entry.place, f"no pass lists the binding {name}"
 
-    def _unread(self) -> Iterator[tuple[Place, str]]:
+    def _unread(self, document: Document) -> Iterator[tuple[Place, str]]:
         if (templates := self.subject.kernel.templates) is None:
             return  # There is no telling what they read.
         texts = (text for template in templates.values() for _, text in template.lines)
         read = {word for text in texts for word in re.findall(r"\w+", text)}
         read.update(_names_read(self.manifest))
+        profiles = [step.get("profile", {}) for step in _passes(document)]
+        read.update(_names_read(ValueReader().expression(profiles, self.manifest.place)))
         for place, what, name in self._definitions():
             if name not in read:
                 yield place, f"nothing reads the {what} {name}"
@@ -64,10 +67,11 @@ class Unused(Check):
         yield from ((a.place, "attribute", a.key) for a in manifest.attributes if a.values is None)
 
 
-def _handles(part: dict[str, Any]) -> Iterator[str]:
-    yield from (binding for binding in part.get("bindings", ()) if isinstance(binding, str))
-    for step in part.get("passes", ()):
-        yield from _handles(step)
+def _passes(document: Document) -> Iterator[dict[str, Any]]:
+    pending = [step for variant in document.variants for step in variant.value["passes"]]
+    while pending:
+        yield (step := pending.pop())
+        pending += step.get("passes", ())
 
 
 def _names_read(part: object) -> Iterator[str]:
