@@ -58,7 +58,7 @@ SHORT_ROWS = (
     HardRow("[1e30, -1e30]", [1e30, -1e30], variance_unrepresentable=True),
     HardRow("[3e38, 3e38]", [3e38, 3e38], variance_unrepresentable=True),
     HardRow("[1e-30, -1e-30]", [1e-30, -1e-30]),
-    HardRow("[1e-20, -3e-20], epsilon 0", [1e-20, -3e-20], "float32", 0.0, True),
+    HardRow("[1e-20, -3e-20], epsilon 0", [1e-20, -3e-20], epsilon=0.0),
     HardRow("[1, 1, 1, 1]", [1, 1, 1, 1]),
     HardRow("[1, -1]", [1, -1]),
     HardRow("[0, 0]", [0, 0]),
