@@ -1,0 +1,57 @@
+"""Attributes at the edge of what is valid."""
+
+import numpy as np
+import pytest
+
+from support.hard_inputs import SMALL_TILES
+from support.problems import OP_IDS, Problem, layouts, noise, over_rows
+
+TINY = float(np.finfo(np.float32).tiny)
+WITH_EPSILON = [
+    (op, layout)
+    for op in OP_IDS
+    for layout in layouts(op)
+    if "epsilon" in {each.name for each in Problem(op, {}).definition.attributes}
+]
+
+
+@pytest.mark.parametrize(("op", "layout"), WITH_EPSILON)
+@pytest.mark.parametrize("epsilon", [0.0, TINY])
+def test_an_epsilon_that_hides_nothing(op, layout, epsilon, device):
+    scales = np.float32([1e-30, 1e-22, 1e-19, 1e-17, 1e-6, 1e-5, 1, 1e15])[:, None]
+    constants = np.float32([0, 1e-25, 2, 1234.567e6])[:, None] if epsilon else scales[:0]
+    for width in (2, 1500):
+        rows = np.vstack([noise(8, width) * scales, np.tile(constants, width)])
+        settings = {"attrs": {"epsilon": epsilon}, "tunables": SMALL_TILES}
+        if width == 2:
+            over_rows(op, rows, layout, outputs=(), **settings).check(device)
+        else:
+            over_rows(op, rows, layout, **settings).check_every_variant(device)
+
+
+@pytest.mark.parametrize(("op", "layout"), WITH_EPSILON)
+def test_constant_float16_rows_with_the_smallest_epsilon(op, layout, device):
+    rows = np.float16([[0] * 3, [2] * 3, [6e-8] * 3, [1234] * 3])
+    over_rows(op, rows, layout, attrs={"epsilon": TINY}).check(device)
+
+
+def test_the_extra_sum_of_a_tiny_epsilon_fits_workgroup_memory(minimal_device):
+    settings = {"attrs": {"epsilon": 0.0}, "tunables": {"WORKGROUP_SIZE": 256}}
+    problem = over_rows("MeanVarianceNormalization", noise(8, 100), "strided", **settings)
+    problem.check_every_variant(minimal_device)
+
+
+@pytest.mark.parametrize("op", ["LayerNormalization", "SkipLayerNormalization"])
+def test_the_mean_outlasts_a_variance_that_overflows(op, device):
+    problem = over_rows(op, np.float32([[1e20, 3e20] * 600]), tunables=SMALL_TILES)
+    for variant in problem.eligible(device):
+        assert problem.run(device, variant)["mean"].item() == pytest.approx(2e20, rel=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("beta", [0.75, 1.0, 2.0, 0.0, -1.0])
+def test_lrn_with_a_base_of_zero_or_less(dtype, beta, device):
+    x = np.array([0, 0, 0, 1, 0, 0, -2, 3, 0.5, 0, 9, np.nan, 0, 0], dtype).reshape(1, -1, 1)
+    for alpha, bias in [(3.0, 0.0), (3.0, -1.0), (-3.0, 4.0), (-3.0, -1.0), (0.0, 0.0)]:
+        attrs = {"size": 3, "alpha": alpha, "beta": beta, "bias": bias}
+        Problem("LRN", {"x": x}, attrs).check_every_variant(device)
