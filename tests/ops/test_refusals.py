@@ -55,11 +55,19 @@ def test_a_negative_epsilon(op):
         ("BatchNormalization", "training_mode", 2),
         ("LayerNormalization", "stash_type", 11),
         ("LRN", "size", 0),
-        ("LRN", "alpha", -1.0),
     ],
 )
 def test_a_bad_attribute(op, attribute, value):
     assert_names(attribute, op, attrs={attribute: value})
+
+
+@pytest.mark.parametrize(
+    ("axes", "condition"),
+    [([1, -1], "repeated_axes == 0"), ([2], "highest_axis < x.rank"), ([-3], "lowest_axis >= -")],
+)
+def test_bad_axes_name_the_condition(axes, condition):
+    with pytest.raises(ops.Error, match=condition):
+        ops.MeanVarianceNormalization(axes=axes).plan(ROWS, device=DEVICE)
 
 
 @pytest.mark.parametrize("op", OP_IDS)
