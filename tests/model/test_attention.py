@@ -69,6 +69,23 @@ def test_agrees_with_onnxruntime(device, form, attrs):
     assert_close(result, onnxruntime_result(ATTENTION, inputs, TWO_HEADS | attrs))
 
 
+@pytest.mark.parametrize("mask", [[[0], [1]], [[0]]])
+@pytest.mark.parametrize("filter_value", [-2.0, -3e38])
+def test_a_mask_of_one_column_masks_nothing(device, mask, filter_value):
+    inputs = projection(2, 40) | {"mask_index": np.int32(mask)}
+    attrs = TWO_HEADS | {"mask_filter_value": filter_value}
+    result, _ = check(ATTENTION, device, inputs, attrs)
+    assert_close(result, onnxruntime_result(ATTENTION, inputs, attrs))
+
+
+@pytest.mark.parametrize("filter_value", [-1e20, -3.4028234e38, -np.inf])
+def test_a_filter_value_that_swamps_every_score(device, filter_value):
+    inputs = {"input": np.float32([[[1], [3]]]), "weights": np.ones((1, 3), "float32")}
+    attrs = {"num_heads": 1, "mask_filter_value": filter_value}
+    result, _ = check(ATTENTION, device, inputs | {"mask_index": np.int32([[0, 0]])}, attrs)
+    assert result.tolist() == [[[2], [2]]]
+
+
 def test_a_split_projection_adds_its_bias_once(device):
     _, plan = check(ATTENTION, device, projection(1, 3, depth=5000), TWO_HEADS)
     assert len(plan.passes) == 3

@@ -147,7 +147,7 @@ def test_rows_and_batches_are_not_shader_text(variant):
     op = ops.MatMul(variant=variant, tunables=PRODUCT_VARIANTS[variant])
     first, second = (
         shaders(op, ((batch, rows, 64), "float32"), ((batch, 64, 64), "float32"))
-        for batch, rows in [(2, 33), (7, 1000)]
+        for batch, rows in [(1, 33), (7, 1000)]
     )
     assert first == second
 

@@ -23,7 +23,7 @@ def bias_gelu(attrs, inputs):
 def kept_keys(mask, batch, length):
     """Any of Attention's forms of mask as [batch, length] booleans."""
     if mask.ndim == 2:
-        return mask > 0
+        return (mask > 0) | (mask.shape[1] == 1)
     positions = np.arange(length)
     starts = mask[batch:, None] if len(mask) > batch else 0
     return (positions >= starts) & (positions < mask[:batch, None])
@@ -41,9 +41,8 @@ def attention(attrs, inputs):
     scores = q @ k.swapaxes(2, 3) * (attrs.get("scale") or q.shape[3] ** -0.5)
     if "mask_index" in inputs:
         kept = kept_keys(np.asarray(inputs["mask_index"]), batch, length)
-        # A term that every key gets cancels, and leaving it out gives its limit at -inf too.
-        kept |= ~kept.any(axis=1, keepdims=True)
-        scores += np.where(kept, 0, attrs.get("mask_filter_value", -10000))[:, None, None]
+        filter_value = max(attrs.get("mask_filter_value", -10000), np.finfo(np.float64).min)
+        scores += np.where(kept, 0, filter_value)[:, None, None]
     weights = np.exp(scores - scores.max(axis=3, keepdims=True, initial=-np.inf))
     result = weights @ v / weights.sum(axis=3, keepdims=True)
     return {"output": result.swapaxes(1, 2).reshape(batch, length, sizes[2])}
