@@ -110,3 +110,19 @@ def test_batch_normalization_of_small_images(shape, training_mode, device):
     operands = dict.fromkeys(("scale", "b", "input_mean", "input_var"), abs(noise(shape[1])))
     inputs = {"x": noise(*shape), **operands}
     Problem("BatchNormalization", inputs, {"training_mode": training_mode}).check(device)
+
+
+@pytest.mark.parametrize(
+    ("shape", "scale", "bias"),
+    [
+        ((2, 3, 5, 8), (2, 1, 5, 8), (3, 1, 1)),
+        (
+            (2, 3, 1, 2, 1, 1, 2, 1, 3, 4),
+            (2, 1, 1, 2, 1, 1, 1, 1, 3, 1),
+            (3, 1, 1, 1, 1, 2, 1, 1, 4),
+        ),
+    ],
+)
+def test_operands_that_differ_from_row_to_row(shape, scale, bias, device):
+    inputs = {"x": noise(*shape), "scale": noise(*scale), "b": noise(*bias)}
+    Problem("LayerNormalization", inputs).check_every_variant(device)

@@ -63,3 +63,27 @@ def test_awkward_shapes_get_a_fair_number_of_workgroups(op, shape, info):
 def test_a_folded_grid_has_no_idle_half():
     (step,) = ops.Softmax().plan(ops.TensorSpec((65536, 8192), "float16"), device=LARGE).passes
     assert step.dispatch == (32768, 2, 1)
+
+
+@every_device
+@pytest.mark.parametrize(
+    "op", [ops.LayerNormalization(), ops.RMSNormalization(), ops.SimplifiedLayerNormalization()]
+)
+def test_the_rows_of_a_broadcast_scale_need_no_new_shader(op, info):
+    shaders = {
+        op.plan(*(ops.TensorSpec((*rows, 64), "float32") for rows in (x, scale)), device=info)
+        .passes[0]
+        .wgsl
+        for x in [(1, 1), (1, 7), (2, 7), (2, 9)]
+        for scale in [(1, 1), (x[0], 1), (1, x[1]), x]
+    }
+    assert len(shaders) == 1
+
+
+@every_device
+@pytest.mark.parametrize(
+    "op", [ops.Softmax(), ops.LpNormalization(), ops.MeanVarianceNormalization(axes=[-1])]
+)
+def test_a_new_sequence_length_needs_no_new_shader(op, info):
+    specs = [ops.TensorSpec((2, length, 64), "float32") for length in (1, 7, 300)]
+    assert len({op.plan(spec, device=info).passes[0].wgsl for spec in specs}) == 1

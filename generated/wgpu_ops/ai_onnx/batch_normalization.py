@@ -280,11 +280,21 @@ class Call(BaseCall):
         return self.vec * dtype_bytes(self.T)
 
     @derived
+    def partial_bytes(self) -> int:
+        """The most that a lane's partial result takes. With so small an epsilon it has one more
+        sum.
+        """
+        return 80 if self.epsilon < 1e-15 else 64
+
+    @derived
     def strided_lanes(self) -> float:
         """The largest workgroup whose partial results fit workgroup memory."""
         return min(
             self.device_lanes,
-            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 64 + 1) / 2,
+            pow2ceil(
+                div(self.device.limits.max_compute_workgroup_storage_size, self.partial_bytes) + 1
+            )
+            / 2,
         )
 
     @derived
@@ -411,10 +421,11 @@ def batch_cooperative(c: Call) -> Plan:
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
+            dtypes_t=c.T,
+            epsilon=c.epsilon,
             present_running_mean=c.running_mean.present,
             present_running_var=c.running_var.present,
             dtypes_t2=c.T2,
-            dtypes_t=c.T,
             least_subgroup=c.least_subgroup,
             lanes=c.batch_lanes,
             groups=groups,
@@ -477,10 +488,11 @@ def batch_split(c: Call) -> Plan:
             stage="partials",
             strided=c.strided,
             vec=c.vec,
+            dtypes_t=c.T,
+            epsilon=c.epsilon,
             present_running_mean=c.running_mean.present,
             present_running_var=c.running_var.present,
             dtypes_t2=c.T2,
-            dtypes_t=c.T,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -525,10 +537,11 @@ def batch_split(c: Call) -> Plan:
             stage="combine",
             strided=c.strided,
             vec=1,
+            dtypes_t=c.T,
+            epsilon=c.epsilon,
             present_running_mean=c.running_mean.present,
             present_running_var=c.running_var.present,
             dtypes_t2=c.T2,
-            dtypes_t=c.T,
             least_subgroup=c.least_subgroup,
             lanes=combine_lanes,
             groups=combine_groups,
@@ -567,10 +580,11 @@ def batch_split(c: Call) -> Plan:
             stage="apply",
             strided=c.strided,
             vec=c.vec,
+            dtypes_t=c.T,
+            epsilon=c.epsilon,
             present_running_mean=c.running_mean.present,
             present_running_var=c.running_var.present,
             dtypes_t2=c.T2,
-            dtypes_t=c.T,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,

@@ -117,12 +117,12 @@ class Call(BaseCall):
         return self.width
 
     @derived
-    def operand_view(self) -> tuple[float, ...]:
-        return (1, self.num_groups, self.group_channels, self.spatial)
+    def group_count(self) -> int:
+        return self.num_groups
 
     @derived
-    def channel_shape(self) -> tuple[float, ...]:
-        return (1, self.num_groups, self.group_channels, 1)
+    def row_shape(self) -> tuple[float, ...]:
+        return (self.group_channels, self.spatial)
 
     @derived
     def strided(self) -> bool:
@@ -264,12 +264,14 @@ def packed_rows(c: Call) -> Plan:
     main = Pass(
         "GroupNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -317,12 +319,14 @@ def row_vec4(c: Call) -> Plan:
     main = Pass(
         "GroupNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -370,12 +374,14 @@ def row_scalar(c: Call) -> Plan:
     main = Pass(
         "GroupNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -415,12 +421,14 @@ def cooperative(c: Call) -> Plan:
     main = Pass(
         "GroupNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=c.row_lanes,
             groups=groups,
@@ -469,12 +477,14 @@ def split_rows(c: Call) -> Plan:
     partials_pass = Pass(
         "GroupNormalization.Partials",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="partials",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,
@@ -510,12 +520,14 @@ def split_rows(c: Call) -> Plan:
     combine = Pass(
         "GroupNormalization.Combine",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="combine",
             strided=c.strided,
             vec=1,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=combine_groups,
@@ -543,12 +555,14 @@ def split_rows(c: Call) -> Plan:
     apply = Pass(
         "GroupNormalization.Apply",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="apply",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,

@@ -15,6 +15,7 @@ from .._runtime.helpers import (
     fill,
     max,
     numel,
+    prefix,
     suffix,
 )
 from .._runtime.rendering import (
@@ -38,12 +39,14 @@ from .._runtime.values import (
 class Group(Shader):
     template = "norm/group.wgsl.jinja"
 
-    channel_shape: tuple[float, ...]
+    group_channels: float
+    group_count: int
     dtypes_t: str
     stage: str
     strided: bool
     vec: int
-    operand_view: tuple[float, ...]
+    epsilon: float
+    row_shape: tuple[float, ...]
     least_subgroup: int
     lanes: float
     groups: float
@@ -113,29 +116,31 @@ class Group(Shader):
             w("" if rows_per_value == 1 else f"[{i}]")
             return w.text()
 
-        def broadcast(name: str, shape: tuple[float, ...], row: str, column: str) -> str:
+        def broadcast(name: str, shape: tuple[float, ...], column: str, row: str) -> str:
             w = Writer()
-            rank = length(self.operand_view)
-            sizes = (2,) + suffix(self.operand_view, 1)
-            padded = fill(1, rank - length(shape)) + shape
-            leading = (True, True) + fill(False, rank - 2)
-            trailing = (False, False) + fill(True, rank - 2)
+            rank = length(self.row_shape)
+            sizes = suffix(fill(1, rank) + shape, length(shape))
             axes_varying: tuple[bool, ...] = ()
             axes_repeats: float = 1
-            for loop, size in with_loop(padded):
+            for loop, size in with_loop(sizes):
                 axes_varying = axes_varying + (size != 1,)
-                if loop.index0 >= 2:
-                    axes_repeats = axes_repeats * at(sizes, loop.index0) if size == 1 else 1
-            unit = self.vec if numel(suffix(padded, 2)) == numel(suffix(sizes, 2)) else 1
-            start = remap(row, sizes, leading, axes_varying, 1, unit)
-            element = f"{name}[" + ("" if start == "0u" else f"{start} + ")
+                axes_repeats = axes_repeats * at(self.row_shape, loop.index0) if size == 1 else 1
+            unit = self.vec if numel(sizes) == numel(self.row_shape) else 1
+            element = f"{name}[" + (
+                f"{row} * {lenient_text(floor_div(numel(sizes), unit))}u + " if row else ""
+            )
             if unit == self.vec or mod(axes_repeats, self.vec) == 0:
                 w(
-                    f"Value({vector('f32', unit)}({element}{remap(column, sizes, trailing, axes_varying, self.vec, unit)}]))"
+                    f"Value({vector('f32', unit)}({element}{remap(column, self.row_shape, fill(True, rank), axes_varying, self.vec, unit)}]))"
                 )
             else:
                 for loop, i in with_loop(count_up(self.vec)):
-                    index = remap(f"({column} * {self.vec}u + {i}u)", sizes, trailing, axes_varying)
+                    index = remap(
+                        f"({column} * {self.vec}u + {i}u)",
+                        self.row_shape,
+                        fill(True, rank),
+                        axes_varying,
+                    )
                     w(
                         f"{'Value(' if loop.first else ', '}f32({element}{index}]){')' if loop.last else ''}"
                     )
@@ -349,9 +354,18 @@ class Group(Shader):
             w = Writer()
             w(f"vec4({partial}.count, ")
             w(of_row(f"{partial}.pivot", i))
-            for field in sum_fields:
+            for loop, field in with_loop(stored_fields):
                 w(", ")
-                w(of_row(f"{partial}.sums.{field}", i))
+                w(
+                    of_row(
+                        (
+                            f"stored({partial}.sums)[{loop.index0}]"
+                            if squeezed
+                            else f"{partial}.sums.{field}"
+                        ),
+                        i,
+                    )
+                )
             w(f"{', 0.0' if length(sum_fields) == 1 else ''})")
             return w.text()
 
@@ -366,8 +380,10 @@ class Group(Shader):
         w = Writer()
         has_load_chunk: bool = False
         has_inside_row: bool = False
-        bias_shape = self.channel_shape
-        scale_shape = self.channel_shape
+        bias_shape = (self.group_channels, 1)
+        scale_shape = (self.group_channels, 1)
+        scale_row = f"at.row.index % {max(self.group_count, 1)}u"
+        bias_row = scale_row
         output_scalar = self.dtypes_t
         loading = self.stage != "combine"
         storing = self.stage != "partials" and self.stage != "combine"
@@ -398,14 +414,42 @@ class Group(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        sum_fields: tuple[str, ...] = ("deviations", "squares")
+        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        sum_fields: tuple[str, ...] = (
+            ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
+        )
         w("\n")
         w(
             "// Stops a compiler from cancelling (a + b) - a or a - a: the rounding error, or the NaN, is wanted.\n"
         )
         w("fn rounded(v: Stat) -> Stat {\n")
         w("  return max(v, Stat(LOWEST));\n")
-        w("}\n\n")
+        w("}\n")
+        if magnifies:
+            w("\n")
+            w("fn magnify(v: Stat) -> Stat {\n")
+            w("  return rounded(v * 0x1p+80f);\n")
+            w("}\n\n")
+            w("fn magnified_squares(deviation: Value) -> Stat {\n")
+            w("  let large = max(abs(deviation) * 0x1p+80f, Value());\n")
+            w("  return sum_of(large * large);\n")
+            w("}\n\n")
+            w(
+                "// Between passes one float holds both sums of squares: the magnified one, negated, if it is finite.\n"
+            )
+            w("fn stored(sums: Sums) -> array<Stat, 2> {\n")
+            w("  let plain = select(sums.squares, Stat(), sums.squares < Stat());\n")
+            w(
+                "  return array(sums.deviations, select(-max(sums.magnified, Stat()), plain, not_finite(sums.magnified)));\n"
+            )
+            w("}\n\n")
+            w("fn restored(deviations: Stat, squares: Stat) -> Sums {\n")
+            w(
+                "  let plain = select(squares, rounded(squares * -0x1p-80f) * 0x1p-80f, squares < Stat());\n"
+            )
+            w("  return Sums(deviations, plain, nan_where(-squares, squares > Stat()));\n")
+            w("}\n")
+        w("\n")
         w("fn no_pivot() -> Stat {\n")
         w("  return Stat();\n")
         w("}\n\n")
@@ -420,12 +464,22 @@ class Group(Shader):
         w("}\n\n")
         w("fn terms(v: Value, pivot: Stat) -> Sums {\n")
         w("  let deviation = v - pivot;\n")
-        w("  return Sums(sum_of(deviation), sum_of(deviation * deviation));\n")
+        w(
+            f"  return Sums(sum_of(deviation), sum_of(deviation * deviation){', magnified_squares(deviation)' if magnifies else ''});\n"
+        )
         w("}\n\n")
         w("fn rebase(p: Partial, pivot: Stat) -> Sums {\n")
         w("  let shift = p.pivot - pivot;\n")
         w("  let deviations = p.sums.deviations + p.count * shift;\n")
-        w("  return Sums(deviations, p.sums.squares + shift * (p.sums.deviations + deviations));\n")
+        w("  let both = p.sums.deviations + deviations;\n")
+        if magnifies:
+            w("  // An empty part may be any distance from the pivot.\n")
+            w("  let growth = select(magnify(shift) * magnify(both), Stat(), p.count == 0.0);\n")
+            w(
+                "  return Sums(deviations, p.sums.squares + shift * both, p.sums.magnified + growth);\n"
+            )
+        else:
+            w("  return Sums(deviations, p.sums.squares + shift * both);\n")
         w("}\n\n")
         w(
             "// Moves the pivot to the float nearest the mean, which leaves a constant row with sums of exactly 0.\n"
@@ -444,22 +498,40 @@ class Group(Shader):
         w(
             "struct Statistics { pivot: Stat, residual: Stat, mean: Stat, variance: Stat, inv_std: Stat }\n\n"
         )
+        w("fn variance_of(squares: Stat, count: f32, residual: Stat) -> Stat {\n")
+        w("  return max(squares / count - residual * residual, Stat());\n")
+        w("}\n\n")
+        w("fn inverse_deviation(variance: Stat, epsilon: Stat) -> Stat {\n")
+        w("  return inverseSqrt(variance + epsilon);\n")
+        w("}\n\n")
         w("fn finish(p: Partial) -> Statistics {\n")
         w("  let residual = p.sums.deviations / p.count;\n")
-        w("  let square = p.sums.squares / p.count;\n")
-        w("  let variance = max(square - residual * residual, Stat());\n")
-        w("  let inv_std = inverseSqrt(variance + params.epsilon);\n")
-        w(
-            "  // Squares that overflowed, or underflowed with no epsilon to hide them, must not give a number.\n"
-        )
-        w("  let overflowed = not_finite(square);\n")
-        w("  let underflowed = inv_std > Stat(0x1p+55f);\n")
+        w("  let mean = p.pivot + residual;\n")
+        w("  let variance = variance_of(p.sums.squares, p.count, residual);\n")
+        w("  var inv_std = inverse_deviation(variance, Stat(params.epsilon));\n")
+        if magnifies:
+            w("  let large_variance = variance_of(p.sums.magnified, p.count, magnify(residual));\n")
+            w("  let large_epsilon = magnify(magnify(Stat(params.epsilon)));\n")
+            w(
+                "  let precise_inv_std = magnify(inverse_deviation(large_variance, large_epsilon));\n"
+            )
+            w(
+                "  // Deviations so small that some may have been flushed to 0 must not give a number.\n"
+            )
+            w(
+                "  let underflowed = select(Stat(), precise_inv_std, large_variance > Stat()) > Stat(0x1p+110f);\n"
+            )
+            w(
+                "  inv_std = select(nan_where(precise_inv_std, underflowed), inv_std, not_finite(p.sums.magnified));\n"
+            )
+        w("  // Nor must sums that overflowed.\n")
+        w("  let overflowed = not_finite(p.sums.squares / p.count);\n")
         w("  return Statistics(\n")
         w("    p.pivot,\n")
         w("    residual,\n")
-        w("    nan_where(p.pivot + residual, overflowed),\n")
+        w("    nan_where(mean, not_finite(mean)),\n")
         w("    nan_where(variance, overflowed),\n")
-        w("    nan_where(inv_std, overflowed | underflowed),\n")
+        w("    nan_where(inv_std, overflowed),\n")
         w("  );\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
@@ -473,10 +545,8 @@ class Group(Shader):
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
-            w(
-                f"  var result = v * {broadcast('scale', scale_shape, 'at.row.index', 'at.column')};\n"
-            )
-            w(f"  result += {broadcast('bias', bias_shape, 'at.row.index', 'at.column')};\n")
+            w(f"  var result = v * {broadcast('scale', scale_shape, 'at.column', scale_row)};\n")
+            w(f"  result += {broadcast('bias', bias_shape, 'at.column', bias_row)};\n")
             w(f"  y[at.offset] = {vector(output_scalar, self.vec)}(result);\n")
             w("}\n")
         w("\n")
@@ -672,14 +742,16 @@ class Group(Shader):
                 w("  }\n")
                 w("}\n")
             else:
+                squeezed: bool = length(sum_fields) > 2
+                stored_fields: tuple[str, ...] = prefix(sum_fields, 2)
                 if self.stage != "partials":
                     w("\n")
                     w("fn unpacked(")
                     for loop, i in with_loop(count_up(rows_per_value)):
                         w(f"p{i}: vec4<f32>{'' if loop.last else ', '}")
                     w(") -> Partial {\n")
-                    w("  let sums = Sums(")
-                    for loop, field in with_loop(sum_fields):
+                    w(f"  let sums = {'restored' if squeezed else 'Sums'}(")
+                    for loop, field in with_loop(stored_fields):
                         w(f"{across_rows(loop.index0 + 2)}{'' if loop.last else ', '}")
                     w(");\n")
                     w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")

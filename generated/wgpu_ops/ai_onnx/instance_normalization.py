@@ -103,7 +103,7 @@ class Call(BaseCall):
 
     @derived
     def row_count(self) -> int:
-        return dim(self.input.shape, 0) * dim(self.input.shape, 1)
+        return dim(self.input.shape, 0) * self.group_count
 
     @derived
     def width(self) -> int:
@@ -114,12 +114,12 @@ class Call(BaseCall):
         return self.width
 
     @derived
-    def operand_view(self) -> tuple[int, ...]:
-        return (1, dim(self.input.shape, 1), self.group_channels, self.spatial)
+    def group_count(self) -> int:
+        return dim(self.input.shape, 1)
 
     @derived
-    def channel_shape(self) -> tuple[int, ...]:
-        return (1, dim(self.input.shape, 1), self.group_channels, 1)
+    def row_shape(self) -> tuple[int, ...]:
+        return (self.group_channels, self.spatial)
 
     @derived
     def strided(self) -> bool:
@@ -224,9 +224,9 @@ class Call(BaseCall):
 def select(c: Call) -> Plan:
     require(c.input.rank >= 2)
     require(c.scale.rank == 1)
-    require(dim(c.scale.shape, 0) == dim(c.input.shape, 1))
+    require(dim(c.scale.shape, 0) == c.group_count)
     require(c.b.rank == 1)
-    require(dim(c.b.shape, 0) == dim(c.input.shape, 1))
+    require(dim(c.b.shape, 0) == c.group_count)
     require(c.epsilon >= 0)
     require(f16_ok(c.device, c.T))
     return first_match(
@@ -259,12 +259,14 @@ def packed_rows(c: Call) -> Plan:
     main = Pass(
         "InstanceNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -312,12 +314,14 @@ def row_vec4(c: Call) -> Plan:
     main = Pass(
         "InstanceNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -365,12 +369,14 @@ def row_scalar(c: Call) -> Plan:
     main = Pass(
         "InstanceNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -410,12 +416,14 @@ def cooperative(c: Call) -> Plan:
     main = Pass(
         "InstanceNormalization.Normalize",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=c.row_lanes,
             groups=groups,
@@ -464,12 +472,14 @@ def split_rows(c: Call) -> Plan:
     partials_pass = Pass(
         "InstanceNormalization.Partials",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="partials",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,
@@ -505,12 +515,14 @@ def split_rows(c: Call) -> Plan:
     combine = Pass(
         "InstanceNormalization.Combine",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="combine",
             strided=c.strided,
             vec=1,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=combine_groups,
@@ -538,12 +550,14 @@ def split_rows(c: Call) -> Plan:
     apply = Pass(
         "InstanceNormalization.Apply",
         shader=Group(
-            channel_shape=c.channel_shape,
+            group_channels=c.group_channels,
+            group_count=c.group_count,
             dtypes_t=c.T,
             stage="apply",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            row_shape=c.row_shape,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,

@@ -64,6 +64,7 @@ from .._runtime.selection import (
     require,
 )
 from .._runtime.values import (
+    at,
     div,
 )
 from .layer_normalization_shaders import (
@@ -115,22 +116,19 @@ class Call(BaseCall):
 
     @derived
     def width(self) -> int:
-        return numel(suffix(self.x.shape, self.leading_axes))
+        return numel(self.row_shape)
 
     @derived
     def run(self) -> int:
         return self.width
 
     @derived
-    def operand_view(self) -> tuple[int, ...]:
-        return (1,) + suffix(self.x.shape, 1) if self.leading_axes > 0 else self.x.shape
+    def row_shape(self) -> tuple[int, ...]:
+        return suffix(self.x.shape, self.leading_axes)
 
     @derived
-    def scale_spans_row(self) -> bool:
-        return (
-            numel(suffix(self.scale.shape, self.leading_axes + self.scale.rank - self.x.rank))
-            == self.width
-        )
+    def x_leading(self) -> tuple[int, ...]:
+        return (1, 1, 1, 1, 1, 1, 1) + prefix(self.x.shape, self.leading_axes)
 
     @derived
     def strided(self) -> bool:
@@ -228,8 +226,32 @@ class Call(BaseCall):
         return min(self.MIN_LANE_LOADS * (2 if self.width == 1 else 1), 16)
 
     @derived
+    def scale_axes(self) -> int:
+        """The operand's axes that line up with axes of x that count rows."""
+        return max(self.leading_axes + self.scale.rank - self.x.rank, 0)
+
+    @derived
+    def scale_leading(self) -> tuple[int, ...]:
+        return (1, 1, 1, 1, 1, 1, 1) + prefix(self.scale.shape, self.scale_axes)
+
+    @derived
     def scale_type(self) -> str:
-        return f"vec{self.vec}<{self.T}>" if self.vec > 1 and self.scale_spans_row else self.T
+        return (
+            f"vec{self.vec}<{self.T}>"
+            if self.vec > 1 and numel(suffix(self.scale.shape, self.scale_axes)) == self.width
+            else self.T
+        )
+
+    @derived
+    def bias_axes(self) -> int:
+        """The operand's axes that line up with axes of x that count rows."""
+        return max(self.leading_axes + self.b.rank - self.x.rank, 0) if self.b.present else 0
+
+    @derived
+    def bias_leading(self) -> tuple[int, ...]:
+        return (1, 1, 1, 1, 1, 1, 1) + (
+            prefix(self.b.shape, self.bias_axes) if self.b.present else ()
+        )
 
     @derived
     def bias_type(self) -> str:
@@ -237,8 +259,7 @@ class Call(BaseCall):
             f"vec{self.vec}<{self.T}>"
             if self.vec > 1
             and self.b.present
-            and numel(suffix(self.b.shape, self.leading_axes + self.b.rank - self.x.rank))
-            == self.width
+            and numel(suffix(self.b.shape, self.bias_axes)) == self.width
             else self.T
         )
 
@@ -288,8 +309,12 @@ def packed_rows(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            scale_axes=c.scale_axes,
+            bias_axes=c.bias_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             present_mean=c.mean.present,
             present_inv_std_dev=c.inv_std_dev.present,
             least_subgroup=c.least_subgroup,
@@ -307,7 +332,51 @@ def packed_rows(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             read("bias", c.b, c.bias_type) if c.b.present else None,
+            (
+                uniform(
+                    "bias_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.bias_leading, -1)),
+                    own1=u32(at(c.bias_leading, -2)),
+                    own2=u32(at(c.bias_leading, -3)),
+                    own3=u32(at(c.bias_leading, -4)),
+                    own4=u32(at(c.bias_leading, -5)),
+                    own5=u32(at(c.bias_leading, -6)),
+                    own6=u32(at(c.bias_leading, -7)),
+                )
+                if c.bias_axes > 0
+                else None
+            ),
             write("y", c.y, c.io_type),
             write("mean", c.mean, "f32") if c.mean.present else None,
             write("inv_std_dev", c.inv_std_dev, "f32") if c.inv_std_dev.present else None,
@@ -348,8 +417,12 @@ def row_vec4(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            scale_axes=c.scale_axes,
+            bias_axes=c.bias_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             present_mean=c.mean.present,
             present_inv_std_dev=c.inv_std_dev.present,
             least_subgroup=c.least_subgroup,
@@ -367,7 +440,51 @@ def row_vec4(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             read("bias", c.b, c.bias_type) if c.b.present else None,
+            (
+                uniform(
+                    "bias_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.bias_leading, -1)),
+                    own1=u32(at(c.bias_leading, -2)),
+                    own2=u32(at(c.bias_leading, -3)),
+                    own3=u32(at(c.bias_leading, -4)),
+                    own4=u32(at(c.bias_leading, -5)),
+                    own5=u32(at(c.bias_leading, -6)),
+                    own6=u32(at(c.bias_leading, -7)),
+                )
+                if c.bias_axes > 0
+                else None
+            ),
             write("y", c.y, c.io_type),
             write("mean", c.mean, "f32") if c.mean.present else None,
             write("inv_std_dev", c.inv_std_dev, "f32") if c.inv_std_dev.present else None,
@@ -408,8 +525,12 @@ def row_scalar(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            scale_axes=c.scale_axes,
+            bias_axes=c.bias_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             present_mean=c.mean.present,
             present_inv_std_dev=c.inv_std_dev.present,
             least_subgroup=c.least_subgroup,
@@ -427,7 +548,51 @@ def row_scalar(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             read("bias", c.b, c.bias_type) if c.b.present else None,
+            (
+                uniform(
+                    "bias_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.bias_leading, -1)),
+                    own1=u32(at(c.bias_leading, -2)),
+                    own2=u32(at(c.bias_leading, -3)),
+                    own3=u32(at(c.bias_leading, -4)),
+                    own4=u32(at(c.bias_leading, -5)),
+                    own5=u32(at(c.bias_leading, -6)),
+                    own6=u32(at(c.bias_leading, -7)),
+                )
+                if c.bias_axes > 0
+                else None
+            ),
             write("y", c.y, c.io_type),
             write("mean", c.mean, "f32") if c.mean.present else None,
             write("inv_std_dev", c.inv_std_dev, "f32") if c.inv_std_dev.present else None,
@@ -460,8 +625,12 @@ def cooperative(c: Call) -> Plan:
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            scale_axes=c.scale_axes,
+            bias_axes=c.bias_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             present_mean=c.mean.present,
             present_inv_std_dev=c.inv_std_dev.present,
             least_subgroup=c.least_subgroup,
@@ -479,7 +648,51 @@ def cooperative(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             read("bias", c.b, c.bias_type) if c.b.present else None,
+            (
+                uniform(
+                    "bias_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.bias_leading, -1)),
+                    own1=u32(at(c.bias_leading, -2)),
+                    own2=u32(at(c.bias_leading, -3)),
+                    own3=u32(at(c.bias_leading, -4)),
+                    own4=u32(at(c.bias_leading, -5)),
+                    own5=u32(at(c.bias_leading, -6)),
+                    own6=u32(at(c.bias_leading, -7)),
+                )
+                if c.bias_axes > 0
+                else None
+            ),
             write("y", c.y, c.io_type),
             write("mean", c.mean, "f32") if c.mean.present else None,
             write("inv_std_dev", c.inv_std_dev, "f32") if c.inv_std_dev.present else None,
@@ -521,8 +734,12 @@ def split_rows(c: Call) -> Plan:
             stage="partials",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            scale_axes=c.scale_axes,
+            bias_axes=c.bias_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             present_mean=c.mean.present,
             present_inv_std_dev=c.inv_std_dev.present,
             least_subgroup=c.least_subgroup,
@@ -567,8 +784,12 @@ def split_rows(c: Call) -> Plan:
             stage="combine",
             strided=c.strided,
             vec=1,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            scale_axes=c.scale_axes,
+            bias_axes=c.bias_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             present_mean=c.mean.present,
             present_inv_std_dev=c.inv_std_dev.present,
             least_subgroup=c.least_subgroup,
@@ -607,8 +828,12 @@ def split_rows(c: Call) -> Plan:
             stage="apply",
             strided=c.strided,
             vec=c.vec,
-            operand_view=c.operand_view,
+            epsilon=c.epsilon,
+            scale_axes=c.scale_axes,
+            bias_axes=c.bias_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             present_mean=c.mean.present,
             present_inv_std_dev=c.inv_std_dev.present,
             least_subgroup=c.least_subgroup,
@@ -626,7 +851,51 @@ def split_rows(c: Call) -> Plan:
             read("x", c.x, c.io_type),
             read("totals", totals, "vec4<f32>"),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             read("bias", c.b, c.bias_type) if c.b.present else None,
+            (
+                uniform(
+                    "bias_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.bias_leading, -1)),
+                    own1=u32(at(c.bias_leading, -2)),
+                    own2=u32(at(c.bias_leading, -3)),
+                    own3=u32(at(c.bias_leading, -4)),
+                    own4=u32(at(c.bias_leading, -5)),
+                    own5=u32(at(c.bias_leading, -6)),
+                    own6=u32(at(c.bias_leading, -7)),
+                )
+                if c.bias_axes > 0
+                else None
+            ),
             write("y", c.y, c.io_type),
             uniform(
                 rows=u32(c.rows_in_values),

@@ -15,6 +15,7 @@ from .._runtime.helpers import (
     fill,
     max,
     numel,
+    prefix,
     suffix,
 )
 from .._runtime.rendering import (
@@ -45,8 +46,12 @@ class Layer(Shader):
     stage: str
     strided: bool
     vec: int
-    operand_view: tuple[int, ...]
+    epsilon: float
+    scale_axes: int
+    bias_axes: int
+    shapes_x: tuple[int, ...]
     leading_axes: int
+    row_shape: tuple[int, ...]
     present_mean: bool
     present_inv_std_dev: bool
     least_subgroup: int
@@ -118,36 +123,51 @@ class Layer(Shader):
             w("" if rows_per_value == 1 else f"[{i}]")
             return w.text()
 
-        def broadcast(name: str, shape: tuple[int, ...], row: str, column: str) -> str:
+        def find_row(result: str, uniforms: str, shape: tuple[int, ...], axes: int) -> str:
             w = Writer()
-            rank = length(self.operand_view)
-            sizes = (
-                (2,) + suffix(self.operand_view, 1) if self.leading_axes > 0 else self.operand_view
-            )
-            padded = fill(1, rank - length(shape)) + shape
-            leading = fill(True, self.leading_axes) + fill(False, rank - self.leading_axes)
-            trailing = fill(False, self.leading_axes) + fill(True, rank - self.leading_axes)
+            w("  rest = row;\n")
+            w("  stride = 1u;\n")
+            for axis in count_up(axes):
+                size = (
+                    f"{uniforms}.x{axis}"
+                    if axis < 7
+                    else f"{lenient_text(at(self.shapes_x, self.leading_axes - 1 - axis))}u"
+                )
+                own = (
+                    f"{uniforms}.own{axis}"
+                    if axis < 7
+                    else f"{lenient_text(at(shape, axes - 1 - axis))}u"
+                )
+                w(f"  {result} += min(rest % max({size}, 1u), {own} - 1u) * stride;\n")
+                w(f"  rest /= max({size}, 1u);\n")
+                w(f"  stride *= {own};\n")
+            return w.text()
+
+        def broadcast(name: str, shape: tuple[int, ...], column: str, row: str) -> str:
+            w = Writer()
+            rank = length(self.row_shape)
+            sizes = suffix(fill(1, rank) + shape, length(shape))
             axes_varying: tuple[bool, ...] = ()
             axes_repeats: int = 1
-            for loop, size in with_loop(padded):
+            for loop, size in with_loop(sizes):
                 axes_varying = axes_varying + (size != 1,)
-                if loop.index0 >= self.leading_axes:
-                    axes_repeats = axes_repeats * at(sizes, loop.index0) if size == 1 else 1
-            unit = (
-                self.vec
-                if numel(suffix(padded, self.leading_axes))
-                == numel(suffix(sizes, self.leading_axes))
-                else 1
+                axes_repeats = axes_repeats * at(self.row_shape, loop.index0) if size == 1 else 1
+            unit = self.vec if numel(sizes) == numel(self.row_shape) else 1
+            element = f"{name}[" + (
+                f"{row} * {lenient_text(floor_div(numel(sizes), unit))}u + " if row else ""
             )
-            start = remap(row, sizes, leading, axes_varying, 1, unit)
-            element = f"{name}[" + ("" if start == "0u" else f"{start} + ")
             if unit == self.vec or mod(axes_repeats, self.vec) == 0:
                 w(
-                    f"Value({vector('f32', unit)}({element}{remap(column, sizes, trailing, axes_varying, self.vec, unit)}]))"
+                    f"Value({vector('f32', unit)}({element}{remap(column, self.row_shape, fill(True, rank), axes_varying, self.vec, unit)}]))"
                 )
             else:
                 for loop, i in with_loop(count_up(self.vec)):
-                    index = remap(f"({column} * {self.vec}u + {i}u)", sizes, trailing, axes_varying)
+                    index = remap(
+                        f"({column} * {self.vec}u + {i}u)",
+                        self.row_shape,
+                        fill(True, rank),
+                        axes_varying,
+                    )
                     w(
                         f"{'Value(' if loop.first else ', '}f32({element}{index}]){')' if loop.last else ''}"
                     )
@@ -361,9 +381,18 @@ class Layer(Shader):
             w = Writer()
             w(f"vec4({partial}.count, ")
             w(of_row(f"{partial}.pivot", i))
-            for field in sum_fields:
+            for loop, field in with_loop(stored_fields):
                 w(", ")
-                w(of_row(f"{partial}.sums.{field}", i))
+                w(
+                    of_row(
+                        (
+                            f"stored({partial}.sums)[{loop.index0}]"
+                            if squeezed
+                            else f"{partial}.sums.{field}"
+                        ),
+                        i,
+                    )
+                )
             w(f"{', 0.0' if length(sum_fields) == 1 else ''})")
             return w.text()
 
@@ -412,14 +441,42 @@ class Layer(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        sum_fields: tuple[str, ...] = ("deviations", "squares")
+        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        sum_fields: tuple[str, ...] = (
+            ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
+        )
         w("\n")
         w(
             "// Stops a compiler from cancelling (a + b) - a or a - a: the rounding error, or the NaN, is wanted.\n"
         )
         w("fn rounded(v: Stat) -> Stat {\n")
         w("  return max(v, Stat(LOWEST));\n")
-        w("}\n\n")
+        w("}\n")
+        if magnifies:
+            w("\n")
+            w("fn magnify(v: Stat) -> Stat {\n")
+            w("  return rounded(v * 0x1p+80f);\n")
+            w("}\n\n")
+            w("fn magnified_squares(deviation: Value) -> Stat {\n")
+            w("  let large = max(abs(deviation) * 0x1p+80f, Value());\n")
+            w("  return sum_of(large * large);\n")
+            w("}\n\n")
+            w(
+                "// Between passes one float holds both sums of squares: the magnified one, negated, if it is finite.\n"
+            )
+            w("fn stored(sums: Sums) -> array<Stat, 2> {\n")
+            w("  let plain = select(sums.squares, Stat(), sums.squares < Stat());\n")
+            w(
+                "  return array(sums.deviations, select(-max(sums.magnified, Stat()), plain, not_finite(sums.magnified)));\n"
+            )
+            w("}\n\n")
+            w("fn restored(deviations: Stat, squares: Stat) -> Sums {\n")
+            w(
+                "  let plain = select(squares, rounded(squares * -0x1p-80f) * 0x1p-80f, squares < Stat());\n"
+            )
+            w("  return Sums(deviations, plain, nan_where(-squares, squares > Stat()));\n")
+            w("}\n")
+        w("\n")
         w("fn no_pivot() -> Stat {\n")
         w("  return Stat();\n")
         w("}\n\n")
@@ -434,12 +491,22 @@ class Layer(Shader):
         w("}\n\n")
         w("fn terms(v: Value, pivot: Stat) -> Sums {\n")
         w("  let deviation = v - pivot;\n")
-        w("  return Sums(sum_of(deviation), sum_of(deviation * deviation));\n")
+        w(
+            f"  return Sums(sum_of(deviation), sum_of(deviation * deviation){', magnified_squares(deviation)' if magnifies else ''});\n"
+        )
         w("}\n\n")
         w("fn rebase(p: Partial, pivot: Stat) -> Sums {\n")
         w("  let shift = p.pivot - pivot;\n")
         w("  let deviations = p.sums.deviations + p.count * shift;\n")
-        w("  return Sums(deviations, p.sums.squares + shift * (p.sums.deviations + deviations));\n")
+        w("  let both = p.sums.deviations + deviations;\n")
+        if magnifies:
+            w("  // An empty part may be any distance from the pivot.\n")
+            w("  let growth = select(magnify(shift) * magnify(both), Stat(), p.count == 0.0);\n")
+            w(
+                "  return Sums(deviations, p.sums.squares + shift * both, p.sums.magnified + growth);\n"
+            )
+        else:
+            w("  return Sums(deviations, p.sums.squares + shift * both);\n")
         w("}\n\n")
         w(
             "// Moves the pivot to the float nearest the mean, which leaves a constant row with sums of exactly 0.\n"
@@ -458,27 +525,60 @@ class Layer(Shader):
         w(
             "struct Statistics { pivot: Stat, residual: Stat, mean: Stat, variance: Stat, inv_std: Stat }\n\n"
         )
+        w("fn variance_of(squares: Stat, count: f32, residual: Stat) -> Stat {\n")
+        w("  return max(squares / count - residual * residual, Stat());\n")
+        w("}\n\n")
+        w("fn inverse_deviation(variance: Stat, epsilon: Stat) -> Stat {\n")
+        w("  return inverseSqrt(variance + epsilon);\n")
+        w("}\n\n")
         w("fn finish(p: Partial) -> Statistics {\n")
         w("  let residual = p.sums.deviations / p.count;\n")
-        w("  let square = p.sums.squares / p.count;\n")
-        w("  let variance = max(square - residual * residual, Stat());\n")
-        w("  let inv_std = inverseSqrt(variance + params.epsilon);\n")
-        w(
-            "  // Squares that overflowed, or underflowed with no epsilon to hide them, must not give a number.\n"
-        )
-        w("  let overflowed = not_finite(square);\n")
-        w("  let underflowed = inv_std > Stat(0x1p+55f);\n")
+        w("  let mean = p.pivot + residual;\n")
+        w("  let variance = variance_of(p.sums.squares, p.count, residual);\n")
+        w("  var inv_std = inverse_deviation(variance, Stat(params.epsilon));\n")
+        if magnifies:
+            w("  let large_variance = variance_of(p.sums.magnified, p.count, magnify(residual));\n")
+            w("  let large_epsilon = magnify(magnify(Stat(params.epsilon)));\n")
+            w(
+                "  let precise_inv_std = magnify(inverse_deviation(large_variance, large_epsilon));\n"
+            )
+            w(
+                "  // Deviations so small that some may have been flushed to 0 must not give a number.\n"
+            )
+            w(
+                "  let underflowed = select(Stat(), precise_inv_std, large_variance > Stat()) > Stat(0x1p+110f);\n"
+            )
+            w(
+                "  inv_std = select(nan_where(precise_inv_std, underflowed), inv_std, not_finite(p.sums.magnified));\n"
+            )
+        w("  // Nor must sums that overflowed.\n")
+        w("  let overflowed = not_finite(p.sums.squares / p.count);\n")
         w("  return Statistics(\n")
         w("    p.pivot,\n")
         w("    residual,\n")
-        w("    nan_where(p.pivot + residual, overflowed),\n")
+        w("    nan_where(mean, not_finite(mean)),\n")
         w("    nan_where(variance, overflowed),\n")
-        w("    nan_where(inv_std, overflowed | underflowed),\n")
+        w("    nan_where(inv_std, overflowed),\n")
         w("  );\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
         w("  return fma(v - s.pivot, Value(s.inv_std), Value(-s.residual * s.inv_std));\n")
         w("}\n")
+        scale_row = "at.row.context.x" if self.scale_axes else ""
+        bias_row = "at.row.context.y" if self.bias_axes else ""
+        row_context = "vec2<u32>" if storing and (self.scale_axes or self.bias_axes) else ""
+        if row_context:
+            w("\n")
+            w("fn row_context(row: u32) -> vec2<u32> {\n")
+            w("  var rows: vec2<u32>;\n")
+            w("  var rest: u32;\n")
+            w("  var stride: u32;\n")
+            if self.scale_axes:
+                w(find_row("rows.x", "scale_sizes", scale_shape, self.scale_axes))
+            if self.bias_axes:
+                w(find_row("rows.y", "bias_sizes", bias_shape, self.bias_axes))
+            w("  return rows;\n")
+            w("}\n")
         if loading:
             w("\n")
             w("fn load(at: Place) -> Value {\n")
@@ -487,11 +587,9 @@ class Layer(Shader):
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
-            w(
-                f"  var result = v * {broadcast('scale', scale_shape, 'at.row.index', 'at.column')};\n"
-            )
+            w(f"  var result = v * {broadcast('scale', scale_shape, 'at.column', scale_row)};\n")
             if has_bias:
-                w(f"  result += {broadcast('bias', bias_shape, 'at.row.index', 'at.column')};\n")
+                w(f"  result += {broadcast('bias', bias_shape, 'at.column', bias_row)};\n")
             w(f"  y[at.offset] = {vector(output_scalar, self.vec)}(result);\n")
             w("}\n")
         stores_statistics = reporting and (self.present_mean or self.present_inv_std_dev)
@@ -597,11 +695,15 @@ class Layer(Shader):
                 )
                 w("}\n")
             w("\n")
-            w("struct Row { index: u32, live: bool, offset: u32 }\n\n")
+            w("struct Row { index: u32, live: bool, offset: u32")
+            w(f", context: {row_context}" if row_context else "")
+            w(" }\n\n")
             w("// One Value of a row: its column in the row and its offset in the tensor.\n")
             w("struct Place { row: Row, column: u32, offset: u32 }\n\n")
             w("fn row_at(index: u32, live: bool) -> Row {\n")
-            w("  return Row(index, live, row_offset(index));\n")
+            w(
+                f"  return Row(index, live, row_offset(index){', row_context(index)' if row_context else ''});\n"
+            )
             w("}\n\n")
             w(
                 "// An invocation with no row of its own repeats a real one, to keep the barriers, and stores nothing.\n"
@@ -700,14 +802,16 @@ class Layer(Shader):
                 w("  }\n")
                 w("}\n")
             else:
+                squeezed: bool = length(sum_fields) > 2
+                stored_fields: tuple[str, ...] = prefix(sum_fields, 2)
                 if self.stage != "partials":
                     w("\n")
                     w("fn unpacked(")
                     for loop, i in with_loop(count_up(rows_per_value)):
                         w(f"p{i}: vec4<f32>{'' if loop.last else ', '}")
                     w(") -> Partial {\n")
-                    w("  let sums = Sums(")
-                    for loop, field in with_loop(sum_fields):
+                    w(f"  let sums = {'restored' if squeezed else 'Sums'}(")
+                    for loop, field in with_loop(stored_fields):
                         w(f"{across_rows(loop.index0 + 2)}{'' if loop.last else ', '}")
                     w(");\n")
                     w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")

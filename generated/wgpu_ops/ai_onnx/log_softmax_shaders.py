@@ -321,9 +321,18 @@ class LogSoftmaxShader(Shader):
             w = Writer()
             w(f"vec4({partial}.count, ")
             w(of_row(f"{partial}.pivot", i))
-            for field in sum_fields:
+            for loop, field in with_loop(stored_fields):
                 w(", ")
-                w(of_row(f"{partial}.sums.{field}", i))
+                w(
+                    of_row(
+                        (
+                            f"stored({partial}.sums)[{loop.index0}]"
+                            if squeezed
+                            else f"{partial}.sums.{field}"
+                        ),
+                        i,
+                    )
+                )
             w(f"{', 0.0' if length(sum_fields) == 1 else ''})")
             return w.text()
 
@@ -638,14 +647,16 @@ class LogSoftmaxShader(Shader):
                 w("  }\n")
                 w("}\n")
             else:
+                squeezed: bool = length(sum_fields) > 2
+                stored_fields: tuple[str, ...] = prefix(sum_fields, 2)
                 if self.stage != "partials":
                     w("\n")
                     w("fn unpacked(")
                     for loop, i in with_loop(count_up(rows_per_value)):
                         w(f"p{i}: vec4<f32>{'' if loop.last else ', '}")
                     w(") -> Partial {\n")
-                    w("  let sums = Sums(")
-                    for loop, field in with_loop(sum_fields):
+                    w(f"  let sums = {'restored' if squeezed else 'Sums'}(")
+                    for loop, field in with_loop(stored_fields):
                         w(f"{across_rows(loop.index0 + 2)}{'' if loop.last else ', '}")
                     w(");\n")
                     w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")

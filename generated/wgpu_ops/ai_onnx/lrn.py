@@ -137,8 +137,6 @@ class Call(BaseCall):
 def select(c: Call) -> Plan:
     require(c.x.rank >= 2)
     require(c.size >= 1)
-    require(c.alpha >= 0)
-    require(c.bias >= 0)
     require(min(c.size, c.channels) <= 262144)
     require(f16_ok(c.device, c.T))
     return first_match(
@@ -165,6 +163,9 @@ def sliding(c: Call) -> Plan:
             channels=c.channels,
             spatial=c.spatial,
             span=span,
+            beta=c.beta,
+            bias=c.bias,
+            alpha=c.alpha,
             sliding=True,
             window=c.window,
             below=c.below,
@@ -202,6 +203,9 @@ def wide_window(c: Call) -> Plan:
             channels=c.channels,
             spatial=c.spatial,
             span=span,
+            beta=c.beta,
+            bias=c.bias,
+            alpha=c.alpha,
             sliding=False,
             window=c.window,
             below=c.below,

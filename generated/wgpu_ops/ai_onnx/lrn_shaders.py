@@ -11,6 +11,7 @@ from .._runtime.filters import (
 )
 from .._runtime.helpers import (
     ceil_div,
+    floor,
 )
 from .._runtime.rendering import (
     Writer,
@@ -35,6 +36,9 @@ class Lrn(Shader):
     channels: int
     spatial: int
     span: int
+    beta: float
+    bias: float
+    alpha: float
     sliding: bool
     window: int
     below: int
@@ -186,22 +190,59 @@ class Lrn(Shader):
         w("  let v = Value(x[start + min(channel, CHANNELS - 1u) * SPATIAL]);\n")
         w("  return select(Value(), v, channel < CHANNELS);\n")
         w("}\n\n")
-        w("// v / (bias + weight * sum) ^ beta, in logarithms since the sum may not fit a float.\n")
+        if has_pivot:
+            w(f"alias Exponent = {vector('i32', self.vec)};\n\n")
+            w("fn exponent_of(v: Stat) -> Exponent {\n")
+            w("  return Exponent((bitcast<Bits>(v) & Bits(EXPONENT)) >> Bits(23u)) - 127;\n")
+            w("}\n\n")
+            w("fn two_to(exponent: Exponent) -> Stat {\n")
+            w(
+                "  return bitcast<Stat>(Bits(clamp(exponent, Exponent(-126), Exponent(127)) + 127) << Bits(23u));\n"
+            )
+            w("}\n\n")
+        w("// v / (bias + weight * sum) ^ beta.\n")
         w(f"fn respond(v: Value, window: Partial) -> {vector(self.dtypes_t, self.vec)} {{\n")
+        w("  let weighted = params.weight * window.sums.powers;\n")
         if has_pivot:
             w(
-                "  let log_scale = Stat(bitcast<Bits>(scale_for(window.pivot)) >> Bits(23u)) - 127.0;\n"
+                "  // The base may not fit a float, so the larger term's exponent is kept apart. A term of 0 has none.\n"
             )
-            w("  let weighted = log2(params.weight * window.sums.powers) - 2.0 * log_scale;\n")
-            w("  let large = max(weighted, Stat(log2(params.bias)));\n")
-            w("  let log_base = large + log2(1.0 + exp2(-abs(weighted - log2(params.bias))));\n")
-            w("  let half_factor = exp2(-0.5 * params.beta * log_base);\n")
+            w("  let shift = -2 * exponent_of(scale_for(window.pivot));\n")
+            w("  let bias = Stat(params.bias);\n")
+            w("  let exponent = max(\n")
+            w("    select(exponent_of(weighted) + shift, Exponent(-512), weighted == Stat()),\n")
+            w("    select(exponent_of(bias), Exponent(-512), bias == Stat()),\n")
+            w("  );\n")
+            w("  let base = weighted * two_to(shift - exponent) + bias * two_to(-exponent);\n")
             w(
-                f"  return {vector(self.dtypes_t, self.vec)}(abs(half_factor) * (v * half_factor));\n"
+                "  let half_factor = exp2(-0.5 * params.beta * (log2(abs(base)) + Stat(exponent)));\n"
             )
+            w("  var result = abs(half_factor) * (v * half_factor);\n")
         else:
-            w("  let log_base = log2(params.bias + params.weight * window.sums.powers);\n")
-            w(f"  return {vector(self.dtypes_t, self.vec)}(v * exp2(-params.beta * log_base));\n")
+            w("  let base = weighted + params.bias;\n")
+            w("  var result = v * exp2(-params.beta * log2(abs(base)));\n")
+        w("  // log2 and exp2 need not pass a NaN on.\n")
+        w(
+            "  result = nan_where(result, (bitcast<Bits>(base) << Bits(1u)) > Bits(EXPONENT << 1u));\n"
+        )
+        if self.beta == 0:
+            w("  result = v;\n")
+        elif self.bias <= 0 or self.alpha < 0:
+            w("  // WGSL leaves the powers of 0 and of negative numbers open.\n")
+            if self.beta > 0:
+                w(
+                    "  let infinite = bitcast<Stat>((bitcast<Bits>(v) & Bits(1u << 31u)) | Bits(EXPONENT));\n"
+                )
+                w("  result = select(result, nan_where(infinite, v == Stat()), base == Stat());\n")
+            else:
+                w("  result = select(result, Stat(), base == Stat());\n")
+            if self.beta != floor(self.beta):
+                w(
+                    "  result = nan_where(result, select(base, Stat(), not_finite(base)) < Stat());\n"
+                )
+            elif self.beta % 2 != 0:
+                w("  result = select(result, -result, base < Stat());\n")
+        w(f"  return {vector(self.dtypes_t, self.vec)}(result);\n")
         w("}\n")
         step = self.window if self.sliding else 8
         held_values: tuple[tuple[str, ...], ...] = ()

@@ -120,7 +120,7 @@ class Call(BaseCall):
 
     @derived
     def batch_axes(self) -> int:
-        return 0 if self.shares_b else max(self.a.rank, self.b.rank) - 2
+        return 0 if self.b.rank <= 2 else max(self.a.rank, self.b.rank) - 2
 
     @derived
     def batch_count(self) -> int:
@@ -133,6 +133,21 @@ class Call(BaseCall):
     @derived
     def product_scalar(self) -> str:
         return self.T
+
+    @derived
+    def slice_threads(self) -> float:
+        """Invocations in a workgroup that sums down columns."""
+        return min(
+            256,
+            pow2ceil(
+                min(
+                    self.device.limits.max_compute_invocations_per_workgroup,
+                    self.device.limits.max_compute_workgroup_size_x,
+                )
+                + 1
+            )
+            / 2,
+        )
 
     @derived
     def depth_quads(self) -> int:
@@ -173,6 +188,8 @@ def select(c: Call) -> Plan:
     require(c.b.rank <= 8)
     require(c.depth == dim(c.b.shape, -2))
     require(c.LARGE_TILE_COLUMNS in (64, 128))
+    require(c.device.limits.max_compute_invocations_per_workgroup >= 128)
+    require(c.device.limits.max_compute_workgroup_size_x >= 128)
     return first_match(
         c,
         few_rows,  # priority 30
@@ -194,8 +211,8 @@ def few_rows(c: Call) -> Plan:
 
     tile_rows = 4
     tile_quads = min(8, pow2ceil(c.column_quads))
-    step_quads = min(div(256, tile_quads), pow2ceil(c.depth_quads / 2))
-    tiles_per_workgroup = div(256, tile_quads * step_quads)
+    step_quads = min(div(c.slice_threads, tile_quads), pow2ceil(c.depth_quads / 2))
+    tiles_per_workgroup = div(c.slice_threads, tile_quads * step_quads)
     tiles = c.batch_count * ceil_div(c.row_count, tile_rows) * ceil_div(c.column_quads, tile_quads)
     steps = max(1, ceil_div(c.depth_quads, step_quads))
     wanted_splits = max(1, floor(div(c.BUSY_WORKGROUPS * tiles_per_workgroup, max(1, tiles))))
@@ -213,6 +230,7 @@ def few_rows(c: Call) -> Plan:
         shader=MatmulFewRows(
             quads_across=tile_quads,
             slices=step_quads,
+            slice_threads=c.slice_threads,
             tile_rows=tile_rows,
             tile_quads=tile_quads,
             batch_axes=c.batch_axes,
@@ -261,7 +279,7 @@ def few_rows(c: Call) -> Plan:
     )
     passes.append(multiply)
     if splits > 1:
-        slices = 32 if splits > 32 else 2
+        slices = c.slice_threads / 8 if splits > 32 else 2
         merge_writes_partials = False
         merge_items = c.batch_count * c.row_count * ceil_div(c.column_quads, tile_quads)
         merge = Pass(
@@ -269,6 +287,7 @@ def few_rows(c: Call) -> Plan:
             shader=MatmulMerge(
                 quads_across=tile_quads,
                 slices=slices,
+                slice_threads=c.slice_threads,
                 writes_partials=merge_writes_partials,
                 adds_bias=c.adds_bias,
                 t=c.T,
@@ -287,7 +306,7 @@ def few_rows(c: Call) -> Plan:
                     items=u32(merge_items),
                 ),
             ],
-            dispatch=folded_grid(ceil_div(merge_items * tile_quads * slices, 256)),
+            dispatch=folded_grid(ceil_div(merge_items * tile_quads * slices, c.slice_threads)),
         )
         passes.append(merge)
     return Plan("few_rows", *passes)
@@ -373,7 +392,7 @@ def large_tiles(c: Call) -> Plan:
     passes.append(multiply)
     if splits > 1:
         quads_across = min(8, pow2ceil(c.column_quads))
-        slices = 32 if splits > 32 else 2
+        slices = c.slice_threads / 8 if splits > 32 else 2
         merge_writes_partials = False
         merge_items = c.batch_count * c.row_count * ceil_div(c.column_quads, quads_across)
         merge = Pass(
@@ -381,6 +400,7 @@ def large_tiles(c: Call) -> Plan:
             shader=MatmulMerge(
                 quads_across=quads_across,
                 slices=slices,
+                slice_threads=c.slice_threads,
                 writes_partials=merge_writes_partials,
                 adds_bias=c.adds_bias,
                 t=c.T,
@@ -399,7 +419,7 @@ def large_tiles(c: Call) -> Plan:
                     items=u32(merge_items),
                 ),
             ],
-            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, 256)),
+            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, c.slice_threads)),
         )
         passes.append(merge)
     return Plan("large_tiles", *passes)
@@ -480,7 +500,7 @@ def small_tiles(c: Call) -> Plan:
     passes.append(multiply)
     if splits > 1:
         quads_across = min(8, pow2ceil(c.column_quads))
-        slices = 32 if splits > 32 else 2
+        slices = c.slice_threads / 8 if splits > 32 else 2
         merge_writes_partials = False
         merge_items = c.batch_count * c.row_count * ceil_div(c.column_quads, quads_across)
         merge = Pass(
@@ -488,6 +508,7 @@ def small_tiles(c: Call) -> Plan:
             shader=MatmulMerge(
                 quads_across=quads_across,
                 slices=slices,
+                slice_threads=c.slice_threads,
                 writes_partials=merge_writes_partials,
                 adds_bias=c.adds_bias,
                 t=c.T,
@@ -506,7 +527,7 @@ def small_tiles(c: Call) -> Plan:
                     items=u32(merge_items),
                 ),
             ],
-            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, 256)),
+            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, c.slice_threads)),
         )
         passes.append(merge)
     return Plan("small_tiles", *passes)

@@ -31,6 +31,7 @@ class MatmulFewRows(Shader):
 
     quads_across: int
     slices: float
+    slice_threads: float
     tile_rows: int
     tile_quads: int
     batch_axes: int
@@ -127,7 +128,7 @@ class MatmulFewRows(Shader):
         w(f"{declarations}\n")
         columns: int = self.quads_across
         lanes: float = self.slices
-        groups: float = floor_div(256, self.quads_across * self.slices)
+        groups: float = floor_div(self.slice_threads, self.quads_across * self.slices)
         w("\n")
         w(f"const GROUPS: u32 = {show(groups)}u;\n")
         w(f"const LANES: u32 = {show(lanes)}u;\n")
@@ -276,7 +277,8 @@ class MatmulMerge(Shader):
     template = "model/matmul-merge.wgsl.jinja"
 
     quads_across: int
-    slices: int
+    slices: float
+    slice_threads: float
     writes_partials: bool
     adds_bias: bool
     t: str
@@ -367,11 +369,11 @@ class MatmulMerge(Shader):
         sums = ("total",)
         w(f"{declarations}\n")
         columns: int = self.quads_across
-        lanes: int = self.slices
-        groups: int = floor_div(256, self.quads_across * self.slices)
+        lanes: float = self.slices
+        groups: float = floor_div(self.slice_threads, self.quads_across * self.slices)
         w("\n")
         w(f"const GROUPS: u32 = {show(groups)}u;\n")
-        w(f"const LANES: u32 = {lanes}u;\n")
+        w(f"const LANES: u32 = {show(lanes)}u;\n")
         w(f"const COLUMNS: u32 = {show(columns)}u;\n\n")
         w("var<private> thread: u32;\n")
         w("var<private> lane: u32;\n")

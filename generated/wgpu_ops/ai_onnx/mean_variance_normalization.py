@@ -31,6 +31,12 @@ from .._runtime.definition import (
 from .._runtime.explanation import (
     Explanation,
 )
+from .._runtime.filters import (
+    largest,
+    length,
+    smallest,
+    total,
+)
 from .._runtime.helpers import (
     ceil,
     ceil_div,
@@ -38,7 +44,6 @@ from .._runtime.helpers import (
     f16_ok,
     fill,
     has_axis,
-    is_unique_int_list,
     max,
     min,
     numel,
@@ -70,6 +75,7 @@ from .._runtime.values import (
     at,
     div,
     mod,
+    to_numbers,
 )
 from .mean_variance_normalization_shaders import (
     MeanVariance,
@@ -105,7 +111,19 @@ class Call(BaseCall):
 
     @derived
     def axes_value(self) -> tuple[int, ...]:
-        return self.axes or reversed_axes(self.x.rank)
+        return (
+            (0, 2)
+            if self.x.rank == 3 and same_shape(self.axes, (0, 2, 3))
+            else self.axes or reversed_axes(self.x.rank)
+        )
+
+    @derived
+    def lowest_axis(self) -> float:
+        return smallest(self.axes_value)
+
+    @derived
+    def highest_axis(self) -> float:
+        return largest(self.axes_value)
 
     @derived
     def sizes(self) -> tuple[int, ...]:
@@ -123,6 +141,11 @@ class Call(BaseCall):
             self.x.rank > 6 and has_axis(self.axes_value, 6, self.x.rank),
             self.x.rank > 7 and has_axis(self.axes_value, 7, self.x.rank),
         )
+
+    @derived
+    def repeated_axes(self) -> float:
+        """Entries of `axes` that name the same axis as an earlier one."""
+        return length(self.axes_value) - total(to_numbers(self.view_reduced))
 
     @derived
     def view_sizes(self) -> tuple[int, ...]:
@@ -363,11 +386,21 @@ class Call(BaseCall):
         return self.vec * dtype_bytes(self.T)
 
     @derived
+    def partial_bytes(self) -> int:
+        """The most that a lane's partial result takes. With so small an epsilon it has one more
+        sum.
+        """
+        return 80 if self.epsilon < 1e-15 else 64
+
+    @derived
     def strided_lanes(self) -> float:
         """The largest workgroup whose partial results fit workgroup memory."""
         return min(
             self.device_lanes,
-            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 64 + 1) / 2,
+            pow2ceil(
+                div(self.device.limits.max_compute_workgroup_storage_size, self.partial_bytes) + 1
+            )
+            / 2,
         )
 
     @derived
@@ -421,10 +454,9 @@ class Call(BaseCall):
 def select(c: Call) -> Plan:
     require(c.x.rank >= 1)
     require(c.x.rank <= 8)
-    require(
-        is_unique_int_list(c.axes, -c.x.rank, c.x.rank, c.x.rank)
-        or (c.x.rank == 3 and same_shape(c.axes, (0, 2, 3)))
-    )
+    require(c.lowest_axis >= -c.x.rank)
+    require(c.highest_axis < c.x.rank)
+    require(c.repeated_axes == 0)
     require(c.epsilon >= 0)
     require(f16_ok(c.device, c.T))
     return first_match(
@@ -467,6 +499,7 @@ def packed_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -520,6 +553,7 @@ def row_vec4(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -573,6 +607,7 @@ def row_scalar(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -618,6 +653,7 @@ def cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=c.row_lanes,
             groups=groups,
@@ -672,6 +708,7 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,
@@ -713,6 +750,7 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=combine_groups,
@@ -746,6 +784,7 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,
@@ -808,6 +847,7 @@ def strided_axis(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -862,6 +902,7 @@ def strided_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -912,6 +953,7 @@ def strided_split(c: Call) -> Plan:
             strided=c.strided,
             vec=vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=combine_lanes,
             groups=combine_groups,
@@ -945,6 +987,7 @@ def strided_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -999,6 +1042,7 @@ def batch_cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=c.batch_lanes,
             groups=groups,
@@ -1052,6 +1096,7 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -1095,6 +1140,7 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=combine_lanes,
             groups=combine_groups,
@@ -1128,6 +1174,7 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
+            epsilon=c.epsilon,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,

@@ -42,6 +42,7 @@ class MeanVariance(Shader):
     strided: bool
     vec: int
     dtypes_t: str
+    epsilon: float
     least_subgroup: int
     lanes: float
     groups: float
@@ -321,9 +322,18 @@ class MeanVariance(Shader):
             w = Writer()
             w(f"vec4({partial}.count, ")
             w(of_row(f"{partial}.pivot", i))
-            for field in sum_fields:
+            for loop, field in with_loop(stored_fields):
                 w(", ")
-                w(of_row(f"{partial}.sums.{field}", i))
+                w(
+                    of_row(
+                        (
+                            f"stored({partial}.sums)[{loop.index0}]"
+                            if squeezed
+                            else f"{partial}.sums.{field}"
+                        ),
+                        i,
+                    )
+                )
             w(f"{', 0.0' if length(sum_fields) == 1 else ''})")
             return w.text()
 
@@ -367,14 +377,42 @@ class MeanVariance(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        sum_fields: tuple[str, ...] = ("deviations", "squares")
+        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        sum_fields: tuple[str, ...] = (
+            ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
+        )
         w("\n")
         w(
             "// Stops a compiler from cancelling (a + b) - a or a - a: the rounding error, or the NaN, is wanted.\n"
         )
         w("fn rounded(v: Stat) -> Stat {\n")
         w("  return max(v, Stat(LOWEST));\n")
-        w("}\n\n")
+        w("}\n")
+        if magnifies:
+            w("\n")
+            w("fn magnify(v: Stat) -> Stat {\n")
+            w("  return rounded(v * 0x1p+80f);\n")
+            w("}\n\n")
+            w("fn magnified_squares(deviation: Value) -> Stat {\n")
+            w("  let large = max(abs(deviation) * 0x1p+80f, Value());\n")
+            w("  return sum_of(large * large);\n")
+            w("}\n\n")
+            w(
+                "// Between passes one float holds both sums of squares: the magnified one, negated, if it is finite.\n"
+            )
+            w("fn stored(sums: Sums) -> array<Stat, 2> {\n")
+            w("  let plain = select(sums.squares, Stat(), sums.squares < Stat());\n")
+            w(
+                "  return array(sums.deviations, select(-max(sums.magnified, Stat()), plain, not_finite(sums.magnified)));\n"
+            )
+            w("}\n\n")
+            w("fn restored(deviations: Stat, squares: Stat) -> Sums {\n")
+            w(
+                "  let plain = select(squares, rounded(squares * -0x1p-80f) * 0x1p-80f, squares < Stat());\n"
+            )
+            w("  return Sums(deviations, plain, nan_where(-squares, squares > Stat()));\n")
+            w("}\n")
+        w("\n")
         w("fn no_pivot() -> Stat {\n")
         w("  return Stat();\n")
         w("}\n\n")
@@ -389,12 +427,22 @@ class MeanVariance(Shader):
         w("}\n\n")
         w("fn terms(v: Value, pivot: Stat) -> Sums {\n")
         w("  let deviation = v - pivot;\n")
-        w("  return Sums(sum_of(deviation), sum_of(deviation * deviation));\n")
+        w(
+            f"  return Sums(sum_of(deviation), sum_of(deviation * deviation){', magnified_squares(deviation)' if magnifies else ''});\n"
+        )
         w("}\n\n")
         w("fn rebase(p: Partial, pivot: Stat) -> Sums {\n")
         w("  let shift = p.pivot - pivot;\n")
         w("  let deviations = p.sums.deviations + p.count * shift;\n")
-        w("  return Sums(deviations, p.sums.squares + shift * (p.sums.deviations + deviations));\n")
+        w("  let both = p.sums.deviations + deviations;\n")
+        if magnifies:
+            w("  // An empty part may be any distance from the pivot.\n")
+            w("  let growth = select(magnify(shift) * magnify(both), Stat(), p.count == 0.0);\n")
+            w(
+                "  return Sums(deviations, p.sums.squares + shift * both, p.sums.magnified + growth);\n"
+            )
+        else:
+            w("  return Sums(deviations, p.sums.squares + shift * both);\n")
         w("}\n\n")
         w(
             "// Moves the pivot to the float nearest the mean, which leaves a constant row with sums of exactly 0.\n"
@@ -413,22 +461,40 @@ class MeanVariance(Shader):
         w(
             "struct Statistics { pivot: Stat, residual: Stat, mean: Stat, variance: Stat, inv_std: Stat }\n\n"
         )
+        w("fn variance_of(squares: Stat, count: f32, residual: Stat) -> Stat {\n")
+        w("  return max(squares / count - residual * residual, Stat());\n")
+        w("}\n\n")
+        w("fn inverse_deviation(variance: Stat, epsilon: Stat) -> Stat {\n")
+        w("  return 1.0 / (sqrt(variance) + epsilon);\n")
+        w("}\n\n")
         w("fn finish(p: Partial) -> Statistics {\n")
         w("  let residual = p.sums.deviations / p.count;\n")
-        w("  let square = p.sums.squares / p.count;\n")
-        w("  let variance = max(square - residual * residual, Stat());\n")
-        w("  let inv_std = 1.0 / (sqrt(variance) + params.epsilon);\n")
-        w(
-            "  // Squares that overflowed, or underflowed with no epsilon to hide them, must not give a number.\n"
-        )
-        w("  let overflowed = not_finite(square);\n")
-        w("  let underflowed = inv_std > Stat(0x1p+55f);\n")
+        w("  let mean = p.pivot + residual;\n")
+        w("  let variance = variance_of(p.sums.squares, p.count, residual);\n")
+        w("  var inv_std = inverse_deviation(variance, Stat(params.epsilon));\n")
+        if magnifies:
+            w("  let large_variance = variance_of(p.sums.magnified, p.count, magnify(residual));\n")
+            w("  let large_epsilon = (magnify(Stat(params.epsilon)));\n")
+            w(
+                "  let precise_inv_std = magnify(inverse_deviation(large_variance, large_epsilon));\n"
+            )
+            w(
+                "  // Deviations so small that some may have been flushed to 0 must not give a number.\n"
+            )
+            w(
+                "  let underflowed = select(Stat(), precise_inv_std, large_variance > Stat()) > Stat(0x1p+110f);\n"
+            )
+            w(
+                "  inv_std = select(nan_where(precise_inv_std, underflowed), inv_std, not_finite(p.sums.magnified));\n"
+            )
+        w("  // Nor must sums that overflowed.\n")
+        w("  let overflowed = not_finite(p.sums.squares / p.count);\n")
         w("  return Statistics(\n")
         w("    p.pivot,\n")
         w("    residual,\n")
-        w("    nan_where(p.pivot + residual, overflowed),\n")
+        w("    nan_where(mean, not_finite(mean)),\n")
         w("    nan_where(variance, overflowed),\n")
-        w("    nan_where(inv_std, overflowed | underflowed),\n")
+        w("    nan_where(inv_std, overflowed),\n")
         w("  );\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
@@ -659,14 +725,16 @@ class MeanVariance(Shader):
                 w("  }\n")
                 w("}\n")
             else:
+                squeezed: bool = length(sum_fields) > 2
+                stored_fields: tuple[str, ...] = prefix(sum_fields, 2)
                 if self.stage != "partials":
                     w("\n")
                     w("fn unpacked(")
                     for loop, i in with_loop(count_up(rows_per_value)):
                         w(f"p{i}: vec4<f32>{'' if loop.last else ', '}")
                     w(") -> Partial {\n")
-                    w("  let sums = Sums(")
-                    for loop, field in with_loop(sum_fields):
+                    w(f"  let sums = {'restored' if squeezed else 'Sums'}(")
+                    for loop, field in with_loop(stored_fields):
                         w(f"{across_rows(loop.index0 + 2)}{'' if loop.last else ', '}")
                     w(");\n")
                     w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")

@@ -63,6 +63,7 @@ from .._runtime.selection import (
     require,
 )
 from .._runtime.values import (
+    at,
     div,
 )
 from .rms_normalization_shaders import (
@@ -110,22 +111,19 @@ class Call(BaseCall):
 
     @derived
     def width(self) -> int:
-        return numel(suffix(self.x.shape, self.leading_axes))
+        return numel(self.row_shape)
 
     @derived
     def run(self) -> int:
         return self.width
 
     @derived
-    def operand_view(self) -> tuple[int, ...]:
-        return (1,) + suffix(self.x.shape, 1) if self.leading_axes > 0 else self.x.shape
+    def row_shape(self) -> tuple[int, ...]:
+        return suffix(self.x.shape, self.leading_axes)
 
     @derived
-    def scale_spans_row(self) -> bool:
-        return (
-            numel(suffix(self.scale.shape, self.leading_axes + self.scale.rank - self.x.rank))
-            == self.width
-        )
+    def x_leading(self) -> tuple[int, ...]:
+        return (1, 1, 1, 1, 1, 1, 1) + prefix(self.x.shape, self.leading_axes)
 
     @derived
     def strided(self) -> bool:
@@ -223,8 +221,21 @@ class Call(BaseCall):
         return min(self.MIN_LANE_LOADS * (2 if self.width == 1 else 1), 16)
 
     @derived
+    def scale_axes(self) -> int:
+        """The operand's axes that line up with axes of x that count rows."""
+        return max(self.leading_axes + self.scale.rank - self.x.rank, 0)
+
+    @derived
+    def scale_leading(self) -> tuple[int, ...]:
+        return (1, 1, 1, 1, 1, 1, 1) + prefix(self.scale.shape, self.scale_axes)
+
+    @derived
     def scale_type(self) -> str:
-        return f"vec{self.vec}<{self.V}>" if self.vec > 1 and self.scale_spans_row else self.V
+        return (
+            f"vec{self.vec}<{self.V}>"
+            if self.vec > 1 and numel(suffix(self.scale.shape, self.scale_axes)) == self.width
+            else self.V
+        )
 
     @derived
     def output_type(self) -> str:
@@ -275,8 +286,10 @@ def packed_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -293,6 +306,28 @@ def packed_rows(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             uniform(
                 rows=u32(c.rows_in_values), width=u32(c.width_in_values), epsilon=f32(c.epsilon)
@@ -330,8 +365,10 @@ def row_vec4(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -348,6 +385,28 @@ def row_vec4(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             uniform(
                 rows=u32(c.rows_in_values), width=u32(c.width_in_values), epsilon=f32(c.epsilon)
@@ -385,8 +444,10 @@ def row_scalar(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -403,6 +464,28 @@ def row_scalar(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             uniform(
                 rows=u32(c.rows_in_values), width=u32(c.width_in_values), epsilon=f32(c.epsilon)
@@ -432,8 +515,10 @@ def cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=c.row_lanes,
@@ -450,6 +535,28 @@ def cooperative(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             uniform(
                 rows=u32(c.rows_in_values), width=u32(c.width_in_values), epsilon=f32(c.epsilon)
@@ -488,8 +595,10 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
@@ -532,8 +641,10 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -568,8 +679,10 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
@@ -586,6 +699,28 @@ def split_rows(c: Call) -> Plan:
             read("x", c.x, c.io_type),
             read("totals", totals, "vec4<f32>"),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             uniform(
                 rows=u32(c.rows_in_values),

@@ -64,6 +64,7 @@ from .._runtime.selection import (
     require,
 )
 from .._runtime.values import (
+    at,
     div,
 )
 from .simplified_layer_normalization_shaders import (
@@ -115,22 +116,19 @@ class Call(BaseCall):
 
     @derived
     def width(self) -> int:
-        return numel(suffix(self.x.shape, self.leading_axes))
+        return numel(self.row_shape)
 
     @derived
     def run(self) -> int:
         return self.width
 
     @derived
-    def operand_view(self) -> tuple[int, ...]:
-        return (1,) + suffix(self.x.shape, 1) if self.leading_axes > 0 else self.x.shape
+    def row_shape(self) -> tuple[int, ...]:
+        return suffix(self.x.shape, self.leading_axes)
 
     @derived
-    def scale_spans_row(self) -> bool:
-        return (
-            numel(suffix(self.scale.shape, self.leading_axes + self.scale.rank - self.x.rank))
-            == self.width
-        )
+    def x_leading(self) -> tuple[int, ...]:
+        return (1, 1, 1, 1, 1, 1, 1) + prefix(self.x.shape, self.leading_axes)
 
     @derived
     def strided(self) -> bool:
@@ -228,8 +226,21 @@ class Call(BaseCall):
         return min(self.MIN_LANE_LOADS * (2 if self.width == 1 else 1), 16)
 
     @derived
+    def scale_axes(self) -> int:
+        """The operand's axes that line up with axes of x that count rows."""
+        return max(self.leading_axes + self.scale.rank - self.x.rank, 0)
+
+    @derived
+    def scale_leading(self) -> tuple[int, ...]:
+        return (1, 1, 1, 1, 1, 1, 1) + prefix(self.scale.shape, self.scale_axes)
+
+    @derived
     def scale_type(self) -> str:
-        return f"vec{self.vec}<{self.V}>" if self.vec > 1 and self.scale_spans_row else self.V
+        return (
+            f"vec{self.vec}<{self.V}>"
+            if self.vec > 1 and numel(suffix(self.scale.shape, self.scale_axes)) == self.width
+            else self.V
+        )
 
     @derived
     def output_type(self) -> str:
@@ -280,8 +291,10 @@ def packed_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -298,6 +311,28 @@ def packed_rows(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             write("inv_std_var", c.inv_std_var, "f32") if c.inv_std_var.present else None,
             uniform(
@@ -336,8 +371,10 @@ def row_vec4(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -354,6 +391,28 @@ def row_vec4(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             write("inv_std_var", c.inv_std_var, "f32") if c.inv_std_var.present else None,
             uniform(
@@ -392,8 +451,10 @@ def row_scalar(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -410,6 +471,28 @@ def row_scalar(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             write("inv_std_var", c.inv_std_var, "f32") if c.inv_std_var.present else None,
             uniform(
@@ -440,8 +523,10 @@ def cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=c.row_lanes,
@@ -458,6 +543,28 @@ def cooperative(c: Call) -> Plan:
         bindings=[
             read("x", c.x, c.io_type),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             write("inv_std_var", c.inv_std_var, "f32") if c.inv_std_var.present else None,
             uniform(
@@ -497,8 +604,10 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
@@ -541,8 +650,10 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
@@ -578,8 +689,10 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             dtypes_t=c.T,
-            operand_view=c.operand_view,
+            scale_axes=c.scale_axes,
+            shapes_x=c.x.shape,
             leading_axes=c.leading_axes,
+            row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
@@ -596,6 +709,28 @@ def split_rows(c: Call) -> Plan:
             read("x", c.x, c.io_type),
             read("totals", totals, "vec4<f32>"),
             read("scale", c.scale, c.scale_type),
+            (
+                uniform(
+                    "scale_sizes",
+                    "Sizes",
+                    x0=u32(at(c.x_leading, -1)),
+                    x1=u32(at(c.x_leading, -2)),
+                    x2=u32(at(c.x_leading, -3)),
+                    x3=u32(at(c.x_leading, -4)),
+                    x4=u32(at(c.x_leading, -5)),
+                    x5=u32(at(c.x_leading, -6)),
+                    x6=u32(at(c.x_leading, -7)),
+                    own0=u32(at(c.scale_leading, -1)),
+                    own1=u32(at(c.scale_leading, -2)),
+                    own2=u32(at(c.scale_leading, -3)),
+                    own3=u32(at(c.scale_leading, -4)),
+                    own4=u32(at(c.scale_leading, -5)),
+                    own5=u32(at(c.scale_leading, -6)),
+                    own6=u32(at(c.scale_leading, -7)),
+                )
+                if c.scale_axes > 0
+                else None
+            ),
             write("y", c.y, c.output_type),
             uniform(
                 rows=u32(c.rows_in_values),

@@ -15,6 +15,7 @@ from .._runtime.helpers import (
     fill,
     max,
     numel,
+    prefix,
     suffix,
 )
 from .._runtime.rendering import (
@@ -44,8 +45,10 @@ class Rms(Shader):
     strided: bool
     vec: int
     dtypes_t: str
-    operand_view: tuple[int, ...]
+    scale_axes: int
+    shapes_x: tuple[int, ...]
     leading_axes: int
+    row_shape: tuple[int, ...]
     write_inv_std: bool
     least_subgroup: int
     lanes: float
@@ -116,36 +119,51 @@ class Rms(Shader):
             w("" if rows_per_value == 1 else f"[{i}]")
             return w.text()
 
-        def broadcast(name: str, shape: tuple[int, ...], row: str, column: str) -> str:
+        def find_row(result: str, uniforms: str, shape: tuple[int, ...], axes: int) -> str:
             w = Writer()
-            rank = length(self.operand_view)
-            sizes = (
-                (2,) + suffix(self.operand_view, 1) if self.leading_axes > 0 else self.operand_view
-            )
-            padded = fill(1, rank - length(shape)) + shape
-            leading = fill(True, self.leading_axes) + fill(False, rank - self.leading_axes)
-            trailing = fill(False, self.leading_axes) + fill(True, rank - self.leading_axes)
+            w("  rest = row;\n")
+            w("  stride = 1u;\n")
+            for axis in count_up(axes):
+                size = (
+                    f"{uniforms}.x{axis}"
+                    if axis < 7
+                    else f"{lenient_text(at(self.shapes_x, self.leading_axes - 1 - axis))}u"
+                )
+                own = (
+                    f"{uniforms}.own{axis}"
+                    if axis < 7
+                    else f"{lenient_text(at(shape, axes - 1 - axis))}u"
+                )
+                w(f"  {result} += min(rest % max({size}, 1u), {own} - 1u) * stride;\n")
+                w(f"  rest /= max({size}, 1u);\n")
+                w(f"  stride *= {own};\n")
+            return w.text()
+
+        def broadcast(name: str, shape: tuple[int, ...], column: str, row: str) -> str:
+            w = Writer()
+            rank = length(self.row_shape)
+            sizes = suffix(fill(1, rank) + shape, length(shape))
             axes_varying: tuple[bool, ...] = ()
             axes_repeats: int = 1
-            for loop, size in with_loop(padded):
+            for loop, size in with_loop(sizes):
                 axes_varying = axes_varying + (size != 1,)
-                if loop.index0 >= self.leading_axes:
-                    axes_repeats = axes_repeats * at(sizes, loop.index0) if size == 1 else 1
-            unit = (
-                self.vec
-                if numel(suffix(padded, self.leading_axes))
-                == numel(suffix(sizes, self.leading_axes))
-                else 1
+                axes_repeats = axes_repeats * at(self.row_shape, loop.index0) if size == 1 else 1
+            unit = self.vec if numel(sizes) == numel(self.row_shape) else 1
+            element = f"{name}[" + (
+                f"{row} * {lenient_text(floor_div(numel(sizes), unit))}u + " if row else ""
             )
-            start = remap(row, sizes, leading, axes_varying, 1, unit)
-            element = f"{name}[" + ("" if start == "0u" else f"{start} + ")
             if unit == self.vec or mod(axes_repeats, self.vec) == 0:
                 w(
-                    f"Value({vector('f32', unit)}({element}{remap(column, sizes, trailing, axes_varying, self.vec, unit)}]))"
+                    f"Value({vector('f32', unit)}({element}{remap(column, self.row_shape, fill(True, rank), axes_varying, self.vec, unit)}]))"
                 )
             else:
                 for loop, i in with_loop(count_up(self.vec)):
-                    index = remap(f"({column} * {self.vec}u + {i}u)", sizes, trailing, axes_varying)
+                    index = remap(
+                        f"({column} * {self.vec}u + {i}u)",
+                        self.row_shape,
+                        fill(True, rank),
+                        axes_varying,
+                    )
                     w(
                         f"{'Value(' if loop.first else ', '}f32({element}{index}]){')' if loop.last else ''}"
                     )
@@ -360,9 +378,18 @@ class Rms(Shader):
             w = Writer()
             w(f"vec4({partial}.count, ")
             w(of_row(f"{partial}.pivot", i))
-            for field in sum_fields:
+            for loop, field in with_loop(stored_fields):
                 w(", ")
-                w(of_row(f"{partial}.sums.{field}", i))
+                w(
+                    of_row(
+                        (
+                            f"stored({partial}.sums)[{loop.index0}]"
+                            if squeezed
+                            else f"{partial}.sums.{field}"
+                        ),
+                        i,
+                    )
+                )
             w(f"{', 0.0' if length(sum_fields) == 1 else ''})")
             return w.text()
 
@@ -452,13 +479,30 @@ class Rms(Shader):
         w("struct Statistics { scale: Stat, factor: Stat, inv_std: Stat }\n\n")
         w("fn finish(p: Partial) -> Statistics {\n")
         w("  let scale = scale_for(p.pivot);\n")
-        w("  let root_epsilon = sqrt(params.epsilon) * scale;\n")
-        w("  let factor = inverseSqrt(p.sums.powers / p.count + root_epsilon * root_epsilon);\n")
+        if not has_pivot:
+            w("  let factor = inverseSqrt(p.sums.powers / p.count + params.epsilon);\n")
+        else:
+            w("  let root_epsilon = sqrt(params.epsilon) * scale;\n")
+            w(
+                "  let factor = inverseSqrt(p.sums.powers / p.count + root_epsilon * root_epsilon);\n"
+            )
         w("  return Statistics(scale, factor, scale * factor);\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
         w("  return (v * s.scale) * s.factor;\n")
         w("}\n")
+        scale_row = "at.row.context.x" if self.scale_axes else ""
+        row_context = "vec2<u32>" if storing and self.scale_axes else ""
+        if row_context:
+            w("\n")
+            w("fn row_context(row: u32) -> vec2<u32> {\n")
+            w("  var rows: vec2<u32>;\n")
+            w("  var rest: u32;\n")
+            w("  var stride: u32;\n")
+            if self.scale_axes:
+                w(find_row("rows.x", "scale_sizes", scale_shape, self.scale_axes))
+            w("  return rows;\n")
+            w("}\n")
         if loading:
             w("\n")
             w("fn load(at: Place) -> Value {\n")
@@ -467,9 +511,7 @@ class Rms(Shader):
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
-            w(
-                f"  var result = v * {broadcast('scale', scale_shape, 'at.row.index', 'at.column')};\n"
-            )
+            w(f"  var result = v * {broadcast('scale', scale_shape, 'at.column', scale_row)};\n")
             w(f"  y[at.offset] = {vector(output_scalar, self.vec)}(result);\n")
             w("}\n")
         stores_statistics = reporting and self.write_inv_std
@@ -572,11 +614,15 @@ class Rms(Shader):
                 )
                 w("}\n")
             w("\n")
-            w("struct Row { index: u32, live: bool, offset: u32 }\n\n")
+            w("struct Row { index: u32, live: bool, offset: u32")
+            w(f", context: {row_context}" if row_context else "")
+            w(" }\n\n")
             w("// One Value of a row: its column in the row and its offset in the tensor.\n")
             w("struct Place { row: Row, column: u32, offset: u32 }\n\n")
             w("fn row_at(index: u32, live: bool) -> Row {\n")
-            w("  return Row(index, live, row_offset(index));\n")
+            w(
+                f"  return Row(index, live, row_offset(index){', row_context(index)' if row_context else ''});\n"
+            )
             w("}\n\n")
             w(
                 "// An invocation with no row of its own repeats a real one, to keep the barriers, and stores nothing.\n"
@@ -681,14 +727,16 @@ class Rms(Shader):
                 w("  }\n")
                 w("}\n")
             else:
+                squeezed: bool = length(sum_fields) > 2
+                stored_fields: tuple[str, ...] = prefix(sum_fields, 2)
                 if self.stage != "partials":
                     w("\n")
                     w("fn unpacked(")
                     for loop, i in with_loop(count_up(rows_per_value)):
                         w(f"p{i}: vec4<f32>{'' if loop.last else ', '}")
                     w(") -> Partial {\n")
-                    w("  let sums = Sums(")
-                    for loop, field in with_loop(sum_fields):
+                    w(f"  let sums = {'restored' if squeezed else 'Sums'}(")
+                    for loop, field in with_loop(stored_fields):
                         w(f"{across_rows(loop.index0 + 2)}{'' if loop.last else ', '}")
                     w(");\n")
                     w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")

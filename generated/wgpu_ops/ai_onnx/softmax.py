@@ -276,11 +276,21 @@ class Call(BaseCall):
         return self.vec * dtype_bytes(self.T)
 
     @derived
+    def partial_bytes(self) -> int:
+        """The most that a lane's partial result takes. With so small an epsilon it has one more
+        sum.
+        """
+        return 64
+
+    @derived
     def strided_lanes(self) -> float:
         """The largest workgroup whose partial results fit workgroup memory."""
         return min(
             self.device_lanes,
-            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 64 + 1) / 2,
+            pow2ceil(
+                div(self.device.limits.max_compute_workgroup_storage_size, self.partial_bytes) + 1
+            )
+            / 2,
         )
 
     @derived

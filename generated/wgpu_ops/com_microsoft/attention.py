@@ -152,6 +152,14 @@ class Call(BaseCall):
         return self.key_size % 4 == 0 and self.value_size % 4 == 0
 
     @derived
+    def masks_nothing(self) -> bool:
+        """Whether the mask has one value for all keys, and so favours none."""
+        return self.mask_index.present and (
+            same_shape(self.mask_index.shape, (self.batch_size, 1))
+            or same_shape(self.mask_index.shape, (1, 1))
+        )
+
+    @derived
     def has_starts(self) -> bool:
         return (
             self.mask_index.present
@@ -191,6 +199,21 @@ class Call(BaseCall):
     @derived
     def product_scalar(self) -> str:
         return "f32"
+
+    @derived
+    def slice_threads(self) -> float:
+        """Invocations in a workgroup that sums down columns."""
+        return min(
+            256,
+            pow2ceil(
+                min(
+                    self.device.limits.max_compute_invocations_per_workgroup,
+                    self.device.limits.max_compute_workgroup_size_x,
+                )
+                + 1
+            )
+            / 2,
+        )
 
     @derived
     def depth_quads(self) -> int:
@@ -237,6 +260,7 @@ def select(c: Call) -> Plan:
         or same_shape(c.mask_index.shape, (c.batch_size, c.sequence_length))
         or same_shape(c.mask_index.shape, (c.batch_size,))
         or same_shape(c.mask_index.shape, (2 * c.batch_size,))
+        or c.masks_nothing
     )
     require(c.num_heads >= 1)
     require(c.qkv_hidden_sizes is not None or c.column_count % 3 == 0)
@@ -250,6 +274,8 @@ def select(c: Call) -> Plan:
     require(mod(c.value_hidden, c.num_heads) == 0)
     require(c.projection_bytes <= c.device.limits.max_storage_buffer_binding_size)
     require(c.LARGE_TILE_COLUMNS in (64, 128))
+    require(c.device.limits.max_compute_invocations_per_workgroup >= 128)
+    require(c.device.limits.max_compute_workgroup_size_x >= 128)
     return first_match(
         c,
         few_rows,  # priority 30
@@ -271,8 +297,8 @@ def few_rows(c: Call) -> Plan:
 
     tile_rows = 4
     tile_quads = min(8, pow2ceil(c.column_quads))
-    step_quads = min(div(256, tile_quads), pow2ceil(c.depth_quads / 2))
-    tiles_per_workgroup = div(256, tile_quads * step_quads)
+    step_quads = min(div(c.slice_threads, tile_quads), pow2ceil(c.depth_quads / 2))
+    tiles_per_workgroup = div(c.slice_threads, tile_quads * step_quads)
     tiles = c.batch_count * ceil_div(c.row_count, tile_rows) * ceil_div(c.column_quads, tile_quads)
     steps = max(1, ceil_div(c.depth_quads, step_quads))
     wanted_splits = max(1, floor(div(c.BUSY_WORKGROUPS * tiles_per_workgroup, max(1, tiles))))
@@ -291,6 +317,7 @@ def few_rows(c: Call) -> Plan:
         shader=MatmulFewRows(
             quads_across=tile_quads,
             slices=step_quads,
+            slice_threads=c.slice_threads,
             tile_rows=tile_rows,
             tile_quads=tile_quads,
             batch_axes=c.batch_axes,
@@ -320,7 +347,7 @@ def few_rows(c: Call) -> Plan:
     )
     passes.append(multiply)
     if splits > 1:
-        slices = 32 if splits > 32 else 2
+        slices = c.slice_threads / 8 if splits > 32 else 2
         merge_writes_partials = False
         merge_items = c.batch_count * c.row_count * ceil_div(c.column_quads, tile_quads)
         merge = Pass(
@@ -328,6 +355,7 @@ def few_rows(c: Call) -> Plan:
             shader=MatmulMerge(
                 quads_across=tile_quads,
                 slices=slices,
+                slice_threads=c.slice_threads,
                 writes_partials=merge_writes_partials,
                 adds_bias=c.adds_bias,
                 t=c.T,
@@ -355,7 +383,7 @@ def few_rows(c: Call) -> Plan:
                     items=u32(merge_items),
                 ),
             ],
-            dispatch=folded_grid(ceil_div(merge_items * tile_quads * slices, 256)),
+            dispatch=folded_grid(ceil_div(merge_items * tile_quads * slices, c.slice_threads)),
         )
         passes.append(merge)
     attend = Pass(
@@ -381,7 +409,8 @@ def few_rows(c: Call) -> Plan:
                 batches=u32(c.batch_size),
                 length=u32(c.sequence_length),
                 scale=f32(pow(c.key_size, -0.5) if c.scale == 0 else c.scale),
-                mask_filter_value=f32(max(c.mask_filter_value, -1e38)),
+                mask_stride=u32(0 if c.masks_nothing else 1),
+                mask_filter_value=f32(0 if c.masks_nothing else max(c.mask_filter_value, -1e38)),
             ),
         ],
         dispatch=folded_grid(
@@ -454,7 +483,7 @@ def large_tiles(c: Call) -> Plan:
     passes.append(multiply)
     if splits > 1:
         quads_across = min(8, pow2ceil(c.column_quads))
-        slices = 32 if splits > 32 else 2
+        slices = c.slice_threads / 8 if splits > 32 else 2
         merge_writes_partials = False
         merge_items = c.batch_count * c.row_count * ceil_div(c.column_quads, quads_across)
         merge = Pass(
@@ -462,6 +491,7 @@ def large_tiles(c: Call) -> Plan:
             shader=MatmulMerge(
                 quads_across=quads_across,
                 slices=slices,
+                slice_threads=c.slice_threads,
                 writes_partials=merge_writes_partials,
                 adds_bias=c.adds_bias,
                 t=c.T,
@@ -489,7 +519,7 @@ def large_tiles(c: Call) -> Plan:
                     items=u32(merge_items),
                 ),
             ],
-            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, 256)),
+            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, c.slice_threads)),
         )
         passes.append(merge)
     attend = Pass(
@@ -515,7 +545,8 @@ def large_tiles(c: Call) -> Plan:
                 batches=u32(c.batch_size),
                 length=u32(c.sequence_length),
                 scale=f32(pow(c.key_size, -0.5) if c.scale == 0 else c.scale),
-                mask_filter_value=f32(max(c.mask_filter_value, -1e38)),
+                mask_stride=u32(0 if c.masks_nothing else 1),
+                mask_filter_value=f32(0 if c.masks_nothing else max(c.mask_filter_value, -1e38)),
             ),
         ],
         dispatch=folded_grid(
@@ -583,7 +614,7 @@ def small_tiles(c: Call) -> Plan:
     passes.append(multiply)
     if splits > 1:
         quads_across = min(8, pow2ceil(c.column_quads))
-        slices = 32 if splits > 32 else 2
+        slices = c.slice_threads / 8 if splits > 32 else 2
         merge_writes_partials = False
         merge_items = c.batch_count * c.row_count * ceil_div(c.column_quads, quads_across)
         merge = Pass(
@@ -591,6 +622,7 @@ def small_tiles(c: Call) -> Plan:
             shader=MatmulMerge(
                 quads_across=quads_across,
                 slices=slices,
+                slice_threads=c.slice_threads,
                 writes_partials=merge_writes_partials,
                 adds_bias=c.adds_bias,
                 t=c.T,
@@ -618,7 +650,7 @@ def small_tiles(c: Call) -> Plan:
                     items=u32(merge_items),
                 ),
             ],
-            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, 256)),
+            dispatch=folded_grid(ceil_div(merge_items * quads_across * slices, c.slice_threads)),
         )
         passes.append(merge)
     attend = Pass(
@@ -644,7 +676,8 @@ def small_tiles(c: Call) -> Plan:
                 batches=u32(c.batch_size),
                 length=u32(c.sequence_length),
                 scale=f32(pow(c.key_size, -0.5) if c.scale == 0 else c.scale),
-                mask_filter_value=f32(max(c.mask_filter_value, -1e38)),
+                mask_stride=u32(0 if c.masks_nothing else 1),
+                mask_filter_value=f32(0 if c.masks_nothing else max(c.mask_filter_value, -1e38)),
             ),
         ],
         dispatch=folded_grid(

@@ -126,7 +126,9 @@ class AttentionShader(Shader):
         if self.present_mask:
             w("fn is_kept(batch: u32, position: u32) -> bool {\n")
             if self.ranks_mask == 2:
-                w("  return mask[batch * params.length + min(position, params.length - 1u)] > 0;\n")
+                w(
+                    "  return mask[(batch * params.length + min(position, params.length - 1u)) * params.mask_stride] > 0;\n"
+                )
             elif self.has_starts:
                 w(
                     "  return i32(position) < mask[batch] && i32(position) >= mask[params.batches + batch];\n"
@@ -136,7 +138,10 @@ class AttentionShader(Shader):
             w("}\n\n")
             w("var<workgroup> keeps_any: atomic<u32>;\n\n")
             w(
-                "// What a masked key's score gains. If all are masked it cancels, and would only cost precision.\n"
+                "// What a masked key's score gains. If all are masked it cancels but for rounding, so it is shrunk\n"
+            )
+            w(
+                "// to round the scores as it would in float64: -10000 leaves them whole, and -3e38 leaves them equal.\n"
             )
             w("fn mask_term(batch: u32, thread: u32) -> f32 {\n")
             w("  // wgpu does not clear workgroup memory.\n")
@@ -149,7 +154,9 @@ class AttentionShader(Shader):
             w("    }\n")
             w("  }\n")
             w("  workgroupBarrier();\n")
-            w("  return select(0.0, params.mask_filter_value, atomicLoad(&keeps_any) == 1u);\n")
+            w(
+                "  return params.mask_filter_value * select(0x1p-29f, 1.0, atomicLoad(&keeps_any) == 1u);\n"
+            )
             w("}\n\n")
         w("@compute @workgroup_size(64)\n")
         w(
@@ -256,6 +263,7 @@ class MatmulFewRows(Shader):
 
     quads_across: int
     slices: float
+    slice_threads: float
     tile_rows: int
     tile_quads: int
     batch_axes: int
@@ -352,7 +360,7 @@ class MatmulFewRows(Shader):
         w(f"{declarations}\n")
         columns: int = self.quads_across
         lanes: float = self.slices
-        groups: float = floor_div(256, self.quads_across * self.slices)
+        groups: float = floor_div(self.slice_threads, self.quads_across * self.slices)
         w("\n")
         w(f"const GROUPS: u32 = {show(groups)}u;\n")
         w(f"const LANES: u32 = {show(lanes)}u;\n")
@@ -501,7 +509,8 @@ class MatmulMerge(Shader):
     template = "model/matmul-merge.wgsl.jinja"
 
     quads_across: int
-    slices: int
+    slices: float
+    slice_threads: float
     writes_partials: bool
     adds_bias: bool
     t: str
@@ -592,11 +601,11 @@ class MatmulMerge(Shader):
         sums = ("total",)
         w(f"{declarations}\n")
         columns: int = self.quads_across
-        lanes: int = self.slices
-        groups: int = floor_div(256, self.quads_across * self.slices)
+        lanes: float = self.slices
+        groups: float = floor_div(self.slice_threads, self.quads_across * self.slices)
         w("\n")
         w(f"const GROUPS: u32 = {show(groups)}u;\n")
-        w(f"const LANES: u32 = {lanes}u;\n")
+        w(f"const LANES: u32 = {show(lanes)}u;\n")
         w(f"const COLUMNS: u32 = {show(columns)}u;\n\n")
         w("var<private> thread: u32;\n")
         w("var<private> lane: u32;\n")

@@ -75,6 +75,14 @@ class Call(BaseCall):
         return self.a.shape
 
     @derived
+    def workgroup_size(self) -> int:
+        return min(
+            self.WORKGROUP_SIZE,
+            self.device.limits.max_compute_workgroup_size_x,
+            self.device.limits.max_compute_invocations_per_workgroup,
+        )
+
+    @derived
     def width(self) -> int:
         return dim(self.a.shape, -1)
 
@@ -98,13 +106,6 @@ def select(c: Call) -> Plan:
     require(c.b.rank == 1)
     require(dim(c.b.shape, 0) == c.width)
     require(c.WORKGROUP_SIZE >= 1)
-    require(
-        c.WORKGROUP_SIZE
-        <= min(
-            c.device.limits.max_compute_workgroup_size_x,
-            c.device.limits.max_compute_invocations_per_workgroup,
-        )
-    )
     return first_match(
         c,
         vec4,  # priority 20
@@ -125,7 +126,7 @@ def vec4(c: Call) -> Plan:
         shader=BiasGeluShader(
             vector_width=4,
             thread_elements=c.thread_elements,
-            workgroup_size=c.WORKGROUP_SIZE,
+            workgroup_size=c.workgroup_size,
             width=c.width,
             element=c.quad,
             bias_element=c.quad,
@@ -137,7 +138,7 @@ def vec4(c: Call) -> Plan:
             write("c", c.c, c.quad),
             uniform(start=u32(start), end=u32(end)),
         ],
-        dispatch=folded_grid(ceil_div(end, c.thread_elements / 4 * c.WORKGROUP_SIZE)),
+        dispatch=folded_grid(ceil_div(end, c.thread_elements / 4 * c.workgroup_size)),
     )
     return Plan("vec4", main)
 
@@ -154,7 +155,7 @@ def vec4_across_rows(c: Call) -> Plan:
         shader=BiasGeluShader(
             vector_width=4,
             thread_elements=c.thread_elements,
-            workgroup_size=c.WORKGROUP_SIZE,
+            workgroup_size=c.workgroup_size,
             width=c.width,
             element=c.quad,
             bias_element=c.T,
@@ -166,7 +167,7 @@ def vec4_across_rows(c: Call) -> Plan:
             write("c", c.c, c.quad),
             uniform(start=u32(start), end=u32(end)),
         ],
-        dispatch=folded_grid(ceil_div(end, c.thread_elements / 4 * c.WORKGROUP_SIZE)),
+        dispatch=folded_grid(ceil_div(end, c.thread_elements / 4 * c.workgroup_size)),
     )
     tail_start = c.count - c.count % 4
     tail = Pass(
@@ -174,7 +175,7 @@ def vec4_across_rows(c: Call) -> Plan:
         shader=BiasGeluShader(
             vector_width=1,
             thread_elements=c.thread_elements,
-            workgroup_size=c.WORKGROUP_SIZE,
+            workgroup_size=c.workgroup_size,
             width=c.width,
             element=c.T,
             bias_element=c.T,
@@ -186,7 +187,7 @@ def vec4_across_rows(c: Call) -> Plan:
             write("c", c.c, c.T),
             uniform(start=u32(tail_start), end=u32(c.count)),
         ],
-        dispatch=folded_grid(ceil_div(c.count - tail_start, c.thread_elements * c.WORKGROUP_SIZE)),
+        dispatch=folded_grid(ceil_div(c.count - tail_start, c.thread_elements * c.workgroup_size)),
     )
     return Plan("vec4_across_rows", main, tail)
 
@@ -201,7 +202,7 @@ def scalar(c: Call) -> Plan:
         shader=BiasGeluShader(
             vector_width=1,
             thread_elements=c.thread_elements,
-            workgroup_size=c.WORKGROUP_SIZE,
+            workgroup_size=c.workgroup_size,
             width=c.width,
             element=c.T,
             bias_element=c.T,
@@ -213,7 +214,7 @@ def scalar(c: Call) -> Plan:
             write("c", c.c, c.T),
             uniform(start=u32(start), end=u32(c.count)),
         ],
-        dispatch=folded_grid(ceil_div(c.count, c.thread_elements * c.WORKGROUP_SIZE)),
+        dispatch=folded_grid(ceil_div(c.count, c.thread_elements * c.workgroup_size)),
     )
     return Plan("scalar", main)
 
@@ -235,7 +236,7 @@ class BiasGelu(Op):
         c (float32 or float16): The shape of a.
 
     Tunables:
-        WORKGROUP_SIZE (int): Threads in a workgroup.
+        WORKGROUP_SIZE (int): Threads in a workgroup, if the device allows as many.
     """
 
     definition = Definition(

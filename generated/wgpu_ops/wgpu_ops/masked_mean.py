@@ -83,6 +83,21 @@ class Call(BaseCall):
         return (0, 2)
 
     @derived
+    def slice_threads(self) -> float:
+        """Invocations in a workgroup that sums down columns."""
+        return min(
+            256,
+            pow2ceil(
+                min(
+                    self.device.limits.max_compute_invocations_per_workgroup,
+                    self.device.limits.max_compute_workgroup_size_x,
+                )
+                + 1
+            )
+            / 2,
+        )
+
+    @derived
     def batch_size(self) -> int:
         return dim(self.input.shape, 0)
 
@@ -107,12 +122,12 @@ class Call(BaseCall):
         return f"vec4<{self.T}>" if self.whole_quads else self.T
 
     @derived
-    def quads_across(self) -> int:
-        return min(16, pow2ceil(self.quads))
+    def quads_across(self) -> float:
+        return min(16, pow2ceil(self.quads), self.slice_threads)
 
     @derived
     def slices(self) -> float:
-        return div(256, self.quads_across) if self.sequence_length > 16 else 1
+        return div(self.slice_threads, self.quads_across) if self.sequence_length > 16 else 1
 
     @derived
     def column_groups(self) -> int:
@@ -155,6 +170,7 @@ def split_sequence(c: Call) -> Plan:
         shader=MaskedMeanShader(
             quads_across=c.quads_across,
             slices=c.slices,
+            slice_threads=c.slice_threads,
             reads_partials=False,
             t=c.T,
             whole_quads=c.whole_quads,
@@ -180,6 +196,7 @@ def split_sequence(c: Call) -> Plan:
         shader=MaskedMeanShader(
             quads_across=c.quads_across,
             slices=c.slices,
+            slice_threads=c.slice_threads,
             reads_partials=True,
             t=c.T,
             whole_quads=c.whole_quads,
@@ -211,6 +228,7 @@ def whole_sequence(c: Call) -> Plan:
         shader=MaskedMeanShader(
             quads_across=c.quads_across,
             slices=c.slices,
+            slice_threads=c.slice_threads,
             reads_partials=False,
             t=c.T,
             whole_quads=c.whole_quads,
@@ -228,7 +246,9 @@ def whole_sequence(c: Call) -> Plan:
                 items=u32(c.column_groups * splits),
             ),
         ],
-        dispatch=folded_grid(ceil_div(c.column_groups * c.quads_across * c.slices, 256)),
+        dispatch=folded_grid(
+            ceil_div(c.column_groups * c.quads_across * c.slices, c.slice_threads)
+        ),
     )
     return Plan("whole_sequence", main)
 

@@ -28,8 +28,9 @@ from .._runtime.values import (
 class MaskedMeanShader(Shader):
     template = "model/masked-mean.wgsl.jinja"
 
-    quads_across: int
+    quads_across: float
     slices: float
+    slice_threads: float
     reads_partials: bool
     t: str
     whole_quads: bool
@@ -118,9 +119,9 @@ class MaskedMeanShader(Shader):
         w("\n\n\n")
         sums = ("total", "count")
         w(f"{declarations}\n")
-        columns: int = self.quads_across
+        columns: float = self.quads_across
         lanes: float = self.slices
-        groups: float = floor_div(256, self.quads_across * self.slices)
+        groups: float = floor_div(self.slice_threads, self.quads_across * self.slices)
         w("\n")
         w(f"const GROUPS: u32 = {show(groups)}u;\n")
         w(f"const LANES: u32 = {show(lanes)}u;\n")
