@@ -1,6 +1,9 @@
 PYTHON ?= python3
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 
+# Mesa complains where this is unset, as it is in containers.
+export XDG_RUNTIME_DIR ?= /tmp
+
 .PHONY: demo test lint generate
 
 # Generates the package, installs it and runs the four core ops.
