@@ -55,3 +55,10 @@ def test_lrn_with_a_base_of_zero_or_less(dtype, beta, device):
     for alpha, bias in [(3.0, 0.0), (3.0, -1.0), (-3.0, 4.0), (-3.0, -1.0), (0.0, 0.0)]:
         attrs = {"size": 3, "alpha": alpha, "beta": beta, "bias": bias}
         Problem("LRN", {"x": x}, attrs).check_every_variant(device)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 9, 18, 31, 200])
+def test_lrn_windows_of_every_size(size, device):
+    x = noise(2, 43, 2)
+    x[1, 20, 0], x[1, 3, 1] = np.nan, 1e25
+    Problem("LRN", {"x": x}, {"size": size, "alpha": 2.0}).check_every_variant(device)
