@@ -126,3 +126,8 @@ def test_batch_normalization_of_small_images(shape, training_mode, device):
 def test_operands_that_differ_from_row_to_row(shape, scale, bias, device):
     inputs = {"x": noise(*shape), "scale": noise(*scale), "b": noise(*bias)}
     Problem("LayerNormalization", inputs).check_every_variant(device)
+
+
+@pytest.mark.parametrize("op", OP_IDS)
+def test_float16_rows_that_are_taken_several_at_once(op, any_device):
+    over_rows(op, noise(37, 49, dtype="float16")).check(any_device)

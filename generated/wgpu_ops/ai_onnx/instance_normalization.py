@@ -35,6 +35,7 @@ from .._runtime.helpers import (
     ceil,
     ceil_div,
     dim,
+    dtype_bytes,
     f16_ok,
     max,
     min,
@@ -364,7 +365,13 @@ def row_scalar(c: Call) -> Plan:
         c.row_lanes,
     )
     groups = ceil_div(c.workgroup_size, lanes)
-    batches = 1
+    items = ceil_div(c.width_in_values, lanes)
+    batches = (
+        ceil_div(max(4 * c.least_loads, 1), items)
+        if c.vec * dtype_bytes(c.T) == 2 and c.width <= 64
+        else 1
+    )
+    """Short rows of two-byte loads are taken several at once, to have enough bytes in flight."""
     tiles = ceil_div(c.rows_in_values, batches * groups * used_columns)
     main = Pass(
         "InstanceNormalization.Normalize",
@@ -387,7 +394,7 @@ def row_scalar(c: Call) -> Plan:
             used_columns=used_columns,
             batches=batches,
             width_in_values=c.width_in_values,
-            items=ceil_div(c.width_in_values, lanes),
+            items=items,
         ),
         bindings=[
             read("x", c.input, c.io_type),

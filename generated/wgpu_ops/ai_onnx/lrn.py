@@ -188,10 +188,10 @@ def sliding(c: Call) -> Plan:
 
 
 def wide_window(c: Call) -> Plan:
-    """Each element walks its own window."""
+    """Neighbouring channels share one walk over the middle of their windows."""
     c.commit()
 
-    span = 1
+    span = max(min(ceil(c.SLIDING_CHANNELS), c.window, 8), 1)
     count = div(dim(c.x.shape, 0) * ceil_div(c.channels, span) * c.spatial, c.vec)
     workgroups = ceil_div(count, c.workgroup_size)
     main = Pass(
@@ -251,8 +251,8 @@ class LRN(Op):
 
     Tunables:
         SLIDING_MAX_WINDOW (int): Wider windows are not kept in registers.
-        SLIDING_CHANNELS (int): Channels that an invocation normalizes from windows in
-            registers.
+        SLIDING_CHANNELS (int): Channels that an invocation normalizes; at most 8 if the
+            windows are wide.
         WORKGROUP_SIZE (int): Invocations in a workgroup, rounded up to a power of two.
     """
 

@@ -278,16 +278,30 @@ class Lrn(Shader):
                 w("  }\n")
         else:
             w(f"  let end = min(channel + {self.window - self.below}u, CHANNELS);\n")
-            w("  var window = no_partial();\n")
+            w("  var shared_part = no_partial();\n")
             w(
-                f"  for (var first = channel - min(channel, {self.below}u); first < end; first += {step}u) {{\n"
+                f"  for (var first = max(channel + {show(self.span - 1)}u, {self.below}u) - {self.below}u; first < end; first += {step}u) {{\n"
             )
-            w("    window = merge(window, summarize(\n")
+            w("    shared_part = merge(shared_part, summarize(\n")
             for item in count_up(step):
                 w(f"      load(start, select(CHANNELS, first + {item}u, first + {item}u < end)),\n")
             w("    ));\n")
             w("  }\n")
-            w("  y[start + channel * SPATIAL] = respond(load(start, channel), window);\n")
+            for item in count_up(2 * (self.span - 1)):
+                w(
+                    f"  let edge{item} = load(start, channel + {show(item if item < self.span - 1 else self.window + item - (self.span - 1))}u - {self.below}u);\n"
+                )
+            for item in count_up(self.span):
+                w(f"  if (channel + {item}u < CHANNELS) {{\n")
+                w("    let own_part = summarize(")
+                for loop, i in with_loop(count_up(step)):
+                    w(f"edge{item + i}" if i < self.span - 1 else "Value()")
+                    w("" if loop.last else ", ")
+                w(");\n")
+                w(
+                    f"    y[start + (channel + {item}u) * SPATIAL] = respond(load(start, channel + {item}u), merge(shared_part, own_part));\n"
+                )
+                w("  }\n")
         w("}\n\n")
         w(f"@compute @workgroup_size({show(flat_workgroup_size)})\n")
         w(

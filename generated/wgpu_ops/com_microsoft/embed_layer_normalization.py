@@ -36,6 +36,7 @@ from .._runtime.helpers import (
     ceil,
     ceil_div,
     dim,
+    dtype_bytes,
     f16_ok,
     max,
     min,
@@ -628,7 +629,13 @@ def row_scalar(c: Call) -> Plan:
         c.row_lanes,
     )
     groups = ceil_div(c.workgroup_size, lanes)
-    batches = 1
+    items = ceil_div(c.width_in_values, lanes)
+    batches = (
+        ceil_div(max(4 * c.least_loads, 1), items)
+        if c.vec * dtype_bytes(c.T) == 2 and c.width <= 64
+        else 1
+    )
+    """Short rows of two-byte loads are taken several at once, to have enough bytes in flight."""
     token_rows = Scratch("token_rows", "uint32", (c.row_count, 4))
     passes = PassList()
     if c.gather_ids:
@@ -695,7 +702,7 @@ def row_scalar(c: Call) -> Plan:
             used_columns=used_columns,
             batches=batches,
             width_in_values=c.width_in_values,
-            items=ceil_div(c.width_in_values, lanes),
+            items=items,
         ),
         bindings=[
             read("input_ids", c.input_ids, c.TWord) if not c.gather_ids else None,
