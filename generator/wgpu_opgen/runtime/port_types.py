@@ -20,7 +20,8 @@ class PortTypes:
     def bind(self, port: Input | Output, dtype: str) -> None:
         allowed = self.definition.allowed_dtypes(port)
         if dtype not in allowed:
-            raise ArgumentError(f"{port.name} must be {listed(allowed)}, got {dtype}")
+            accepted = listed(filter(None, (port.storage, *allowed)))
+            raise ArgumentError(f"{port.name} must be {accepted}, got {dtype}")
         self.dtypes[port.name] = dtype
         first = self.first_ports.setdefault(port.dtype, port)
         if self.dtypes[first.name] != dtype:
