@@ -16,7 +16,6 @@ from ._runtime.public import (
     Limits,
     MemoryStats,
     NoVariantError,
-    Op,
     Pass,
     PassTime,
     Plan,
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
         com_microsoft,
         wgpu_ops,
     )
+    from ._runtime.op import Op
     from .ai_onnx import BatchNormalization
     from .ai_onnx import GroupNormalization
     from .ai_onnx import InstanceNormalization
@@ -65,6 +65,7 @@ else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
+            "Op": "._runtime.op",
             "ai_onnx": ".ai_onnx",
             "com_microsoft": ".com_microsoft",
             "wgpu_ops": ".wgpu_ops",
@@ -118,7 +119,7 @@ _DOMAINS = {
 }
 
 
-def load(op_id: str) -> type[Op]:
+def load(op_id: str) -> "type[Op]":
     """The class of an op, by its id in `OPS`."""
     return load_op(__name__, OPS, _DOMAINS, op_id)
 

@@ -1,4 +1,4 @@
-"""The names that every generated package exports beside its ops."""
+"""The names that every generated package exports at once. `Op` loads with the first op."""
 
 from .device_info import AdapterInfo, DeviceInfo, Limits
 from .errors import ArgumentError, DeviceError, Error, NoVariantError, PlanError
@@ -15,7 +15,6 @@ from .gpu.profiling import PassTime, Profile, profile
 from .gpu.recording import Recording, record
 from .gpu.tensor import Tensor
 from .gpu.tuning import load_tuning
-from .op import Op
 from .plan import Pass, Plan
 from .spec import TensorSpec
 
@@ -29,7 +28,6 @@ __all__ = [
     "Limits",
     "MemoryStats",
     "NoVariantError",
-    "Op",
     "Pass",
     "PassTime",
     "Plan",

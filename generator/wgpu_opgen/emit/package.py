@@ -33,6 +33,7 @@ def top_level_names() -> Names:
         [
             *_public_names(),
             "OPS",
+            "Op",
             "TYPE_CHECKING",
             "lazy_members",
             "load",
