@@ -2,12 +2,9 @@
 
 import gc
 import keyword
-import multiprocessing
-import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +12,7 @@ from .analysis import resolved
 from .analysis.op import resolve_op
 from .emit.op_files import OpFiles, op_files
 from .emit.package import package_files, top_level_names
+from .parallel import each
 from .problems import Place, Problem, SourceError, fatal
 from .reading.files import find_manifests
 from .reading.kernel import read_kernel
@@ -52,18 +50,6 @@ def _compile_op(manifest: Path, shaders: Path | None, package: str) -> Result:
         return error.problems
 
 
-def _compile_ops(manifests: Sequence[Path], shaders: Path | None, package: str) -> Iterator[Result]:
-    compile_op = partial(_compile_op, shaders=shaders, package=package)
-    workers = min(os.cpu_count() or 1, len(manifests) // _OPS_PER_WORKER)
-    if workers < 2:
-        yield from map(compile_op, manifests)
-        return
-    # Not fork: the caller may have a GPU device open, and with it threads.
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers, context, gc.set_threshold, (_WORKER_GC_THRESHOLD,)) as pool:
-        yield from pool.map(compile_op, manifests)
-
-
 def compile_package(
     sources: Iterable[Path], shaders: Path | None, package: str, progress: Progress | None = None
 ) -> dict[str, str]:
@@ -79,7 +65,9 @@ def compile_package(
     if package in ("wgpu", "wgpu_opgen", "docs") or package in sys.stdlib_module_names:
         raise fatal(Place(Path(package)), "a package of this name would hide another")
     manifests = find_manifests(sources)
-    pending = _compile_ops(manifests, shaders, package)
+    compile_op = partial(_compile_op, shaders=shaders, package=package)
+    collect_seldom = partial(gc.set_threshold, _WORKER_GC_THRESHOLD)
+    pending = each(compile_op, manifests, _OPS_PER_WORKER, collect_seldom)
     results = list(progress(pending, len(manifests)) if progress else pending)
     ops = [result for result in results if isinstance(result, OpFiles)]
     problems = [problem for result in results if isinstance(result, tuple) for problem in result]

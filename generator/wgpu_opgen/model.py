@@ -145,7 +145,6 @@ class Manifest:
     domain: str
     name: str
     description: str
-    since_version: int | None
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     types: Mapping[str, tuple[str, ...]]

@@ -12,7 +12,7 @@ from .parameters import checked
 from .port_types import port_types
 from .request import Request, Settings
 from .spec import Shape, TensorSpec
-from .values import EVALUATION_ERRORS, T, is_number, to_list, why
+from .values import EVALUATION_ERRORS, T, is_whole, to_list, why
 
 if TYPE_CHECKING:
     from .selection import Selection
@@ -61,7 +61,7 @@ class output_of_shape(derived[Port]):
 
 def checked_shape(sizes: object) -> Shape:
     entries: Sequence[Any] = to_list(sizes)
-    if not all(is_number(size) and size >= 0 and size % 1 == 0 for size in entries):
+    if not all(is_whole(size) and size >= 0 for size in entries):
         raise ValueError(f"the shape {list(entries)} is not made of non-negative integers")
     return tuple(map(int, entries))
 
@@ -91,13 +91,15 @@ class BaseCall:
         self._dtypes = types.dtypes
 
         members = vars(self)
+        # Settings were checked when the op was made; scalar arguments come with each call.
+        args = {arg.name: checked(arg, request.args.get(arg.name)) for arg in definition.args}
         for parameters, values in (
             (definition.attributes, settings.attributes),
-            (definition.args, request.args),
+            (definition.args, args),
             (definition.tunables, settings.tunables),
         ):
             for parameter in parameters:
-                value = checked(parameter, values.get(parameter.name))
+                value = values.get(parameter.name, parameter.default)
                 members[parameter.member or parameter.name] = value
         for variable in definition.types:
             first = types.first_ports.get(variable)

@@ -21,7 +21,7 @@ from .values import (
     div,
     identical,
     integer,
-    is_number,
+    is_whole,
     plain,
     power,
     to_list,
@@ -128,16 +128,12 @@ def suffix(shape: Sequence[T], start: float) -> tuple[T, ...]:
     return to_list(shape)[_clamped(start, len(shape)) :]
 
 
-def _is_integer(value: Any) -> bool:
-    return is_number(value) and value % 1 == 0
-
-
 def fill(value: T, count: float) -> tuple[T, ...]:
     return (value,) * integer("a length", count, 0, MAX_LIST_LENGTH)
 
 
 def _checked_axis(axis: float, rank: int) -> int:
-    if not (_is_integer(axis) and -rank <= axis < rank):
+    if not (is_whole(axis) and -rank <= axis < rank):
         raise EvaluationError(f"axis {axis!r} is out of range for rank {rank}")
     return int(axis) % rank
 
@@ -201,7 +197,7 @@ def axis_value(
 
 def is_unique_int_list(entries: object, low: object, high: object, modulus: object = 0) -> bool:
     """Whether `entries` are integers in [low, high), distinct modulo `modulus` if it is not 0."""
-    if not isinstance(entries, tuple) or not all(map(_is_integer, (*entries, low, high, modulus))):
+    if not isinstance(entries, tuple) or not all(map(is_whole, (*entries, low, high, modulus))):
         return False
     distinct = {entry % modulus if modulus else entry for entry in entries}
     return len(distinct) == len(entries) and all(low <= entry < high for entry in entries)

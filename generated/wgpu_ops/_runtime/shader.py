@@ -31,6 +31,10 @@ class Shader:
             raise PlanError(f"{self.template} cannot be rendered: {error}") from error
 
 
+def without_comments(source: str) -> str:
+    return _COMMENT.sub(" ", source)
+
+
 def with_directives(source: str) -> str:
     """Enables f16 where it is used. wgpu has subgroups built in and rejects their directive."""
 
@@ -39,7 +43,7 @@ def with_directives(source: str) -> str:
         return f"enable {', '.join(names)};" if names else ""
 
     source = _ENABLE.sub(without_subgroups, source)
-    code = _COMMENT.sub(" ", source)
+    code = without_comments(source)
     enabled = re.findall(r"\w+", " ".join(_ENABLE.findall(code)))
     if "f16" not in enabled and _USES_F16.search(code):
         return "enable f16;\n" + source

@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from typing import Any, TypeGuard
 
 from ..runtime.spec import Shape
+from ..runtime.values import is_whole
 from .probe import USUAL_RANK, Probe, with_length, with_rank
 from .subject import Subject
 from .tracing import Comparison, sites
-
-
-def is_whole(value: object) -> TypeGuard[int]:
-    return isinstance(value, int | float) and not isinstance(value, bool) and value % 1 == 0
 
 
 def _is_shape(value: object) -> TypeGuard[Shape]:

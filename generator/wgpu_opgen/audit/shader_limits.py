@@ -8,15 +8,15 @@ import re
 from collections.abc import Iterator
 
 from ..runtime.device_info import Limits
+from ..runtime.shader import without_comments
 from .wgsl_layout import Module, round_up
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _WORKGROUP_SIZE = re.compile(r"@workgroup_size\s*(\([^@{]*?\))\s*(?:@|fn\b)")
 _WORKGROUP_VARIABLE = re.compile(r"\bvar\s*<\s*workgroup\s*>\s*(\w+)\s*:([^;]+);")
 
 
 def broken_limits(wgsl: str, limits: Limits) -> Iterator[str]:
-    code = _COMMENT.sub(" ", wgsl)
+    code = without_comments(wgsl)
     module = Module(code)
     for size in _WORKGROUP_SIZE.findall(code):
         sizes = module.integers(size)

@@ -4,6 +4,7 @@ import copy
 from types import ModuleType
 from typing import Any
 
+from ..runtime.buffers import padded
 from ..runtime.gpu.api import GPUBuffer, GPUDevice
 from . import data
 from .case import TOLERANCES, Case, CaseTensor
@@ -23,7 +24,7 @@ def gpu_inputs(package: ModuleType, device: Any, case: Case) -> dict[str, Any]:
 
 
 def filled_buffer(gpu: GPUDevice, tensor: CaseTensor) -> GPUBuffer:
-    size = tensor.nbytes + -tensor.nbytes % 4
+    size = padded(tensor.nbytes)
     buffer: GPUBuffer = gpu.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")
     block = gpu.create_buffer_with_data(data=data.block(tensor), usage="COPY_SRC")
     encoder = gpu.create_command_encoder()

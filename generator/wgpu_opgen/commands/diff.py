@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from ..audit.changes import Comparer
 from ..audit.diff_report import FORMATS, Diff, OpDiff
-from ..audit.parallel import each
 from ..audit.signatures import signature_changes
 from ..audit.subject import open_subject
 from ..audit.versions import Source, sources_of
+from ..parallel import each
 from .options import add_search, add_shaders
 
 

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ..compiler import Result, compile_package
 from ..output import changes
-from .options import add_sources
+from .options import add_plan_only, add_sources
 
 _QUIET_SECONDS = 2
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--package", default="wgpu_ops", metavar="NAME", help="(default: wgpu_ops)")
     add("--check", action="store_true", help="write nothing, and fail if the output is stale")
-    add("--plan-only", action="store_true", help="selection and planning only, with no templates")
+    add_plan_only(parser)
 
 
 def _with_progress(results: Iterator[Result], total: int) -> Iterable[Result]:

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from ..audit.lint import Report, lint
-from ..audit.parallel import each
 from ..audit.subject import open_subject
+from ..parallel import each
 from ..problems import Problem, SourceError
 from ..reading.files import find_manifests
 from .options import add_search, add_sources

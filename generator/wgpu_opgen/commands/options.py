@@ -26,6 +26,12 @@ def add_shaders(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_plan_only(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plan-only", action="store_true", help="selection and planning only, with no templates"
+    )
+
+
 def add_adapter(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--adapter", metavar="NAME", help="part of an adapter's name (default: wgpu's choice)"
@@ -39,8 +45,8 @@ def positive(text: str) -> int:
 
 
 def add_search(parser: argparse.ArgumentParser) -> None:
+    add_plan_only(parser)
     add = parser.add_argument
-    add("--plan-only", action="store_true", help="selection and planning only, with no templates")
     add(
         "--requests",
         type=positive,

@@ -41,7 +41,6 @@ def read_manifest(path: Path, files: PackageFiles, problems: list[Problem]) -> M
         domain=root.get("domain", "ai.onnx"),
         name=root["name"],
         description=root.get("description", ""),
-        since_version=root.get("sinceVersion"),
         inputs=inputs,
         outputs=outputs,
         types=types,

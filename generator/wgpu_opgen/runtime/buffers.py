@@ -8,6 +8,11 @@ from .dtypes import DTYPES
 from .spec import Shape, TensorSpec
 
 
+def padded(nbytes: int) -> int:
+    """WebGPU copies and binds whole words."""
+    return (nbytes + 3) // 4 * 4
+
+
 class Port:
     """An input or output of one call.
 

@@ -4,7 +4,7 @@ import math
 import re
 
 from .bindings import Storage, Uniform
-from .buffers import Port, Scratch
+from .buffers import Port, Scratch, padded
 from .call import checked_shape
 from .device_info import Limits
 from .errors import ArgumentError, PlanError
@@ -70,7 +70,7 @@ def _check_storage(binding: Storage, limits: Limits) -> None:
     if binding.length is not None:
         integer(f"the length of {binding.name}", binding.length, 1, 2**32 - 1)
         needed = binding.length * element_bytes(binding.element)
-        if needed > max(4, source.nbytes + -source.nbytes % 4):
+        if needed > max(4, padded(source.nbytes)):
             raise PlanError(f"{binding.name} needs {needed} bytes, but has {source.nbytes}")
 
 

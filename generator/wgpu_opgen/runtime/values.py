@@ -60,6 +60,10 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def is_whole(value: Any) -> bool:
+    return is_number(value) and value % 1 == 0
+
+
 def number(value: object) -> float:
     """An operand of arithmetic or ordering, which take numbers only."""
     if not is_number(value):
@@ -69,7 +73,7 @@ def number(value: object) -> float:
 
 def integer(what: str, value: Any, low: int, high: int) -> int:
     """Where only a whole number will do, as in a grid or a count."""
-    if not (is_number(value) and value % 1 == 0 and low <= value <= high):
+    if not (is_whole(value) and low <= value <= high):
         got = plain(value)
         raise EvaluationError(f"{what} must be an integer from {low} to {high}, got {got!r}")
     return int(value)

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
 
+from ..buffers import padded
 from ..errors import ArgumentError
 from ..spec import Shape, TensorSpec
 from . import host, kernels
@@ -15,7 +16,6 @@ from .memory import Lease
 from .steps import Slot
 from .tensor import Form, Tensor, form_of, reshaped
 from .tracing import current_trace
-from .transfer import padded
 from .work import Block, Label, Work
 
 

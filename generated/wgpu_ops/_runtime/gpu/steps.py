@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from ..buffers import padded
 from ..errors import DeviceError
 from ..plan import Grid
 from .api import (
@@ -18,7 +19,6 @@ from .api import (
 )
 from .cache import Cache
 from .memory import SMALLEST_BLOCK
-from .transfer import padded
 from .work import Block, Label, Work
 
 _BYTES_PER_WEIGHT = 32 * 2**20

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
+from ..buffers import padded
 from ..dtypes import DTYPES
 from ..errors import ArgumentError
 from ..spec import Shape, TensorSpec
@@ -17,7 +18,6 @@ from .device import Device
 from .memory import Lease
 from .steps import Slot
 from .tracing import refuse_while_recording
-from .transfer import padded
 
 _DLPACK_CPU = 1
 

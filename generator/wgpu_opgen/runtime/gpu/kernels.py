@@ -6,8 +6,8 @@ work on a user's buffer that has no copy usage.
 
 from collections.abc import Sequence
 
+from ..buffers import padded
 from .steps import Compiler, Slot, Step
-from .transfer import padded
 from .work import Label
 
 # Each is the value of word `i` of the target, given the words of `source`.

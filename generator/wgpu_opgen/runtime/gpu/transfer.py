@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..buffers import padded
 from .api import BufferUsage, GPUBuffer, MapMode
 from .memory import Pool
 from .queue import Queue
@@ -12,11 +13,6 @@ _SMALLEST_STAGING = 2**16
 _LARGEST_STAGING = 64 * 2**20
 _READ = BufferUsage.MAP_READ | BufferUsage.COPY_DST
 _WRITE = BufferUsage.MAP_WRITE | BufferUsage.COPY_SRC
-
-
-def padded(nbytes: int) -> int:
-    """WebGPU copies and binds whole words."""
-    return (nbytes + 3) // 4 * 4
 
 
 class Transfers:
