@@ -43,7 +43,7 @@ class BatchInference(Shader):
     spatial: int
     workgroup_size: float
     vec: int
-    dtypes_t: str
+    t_type: str
     items: int
 
     def render(self, declarations: str) -> str:
@@ -168,7 +168,7 @@ class BatchInference(Shader):
         w(f"  let centered = v - {operand('input_mean')};\n")
         w(f"  let result = centered * factor + {operand('bias')};\n")
         w("  if (offset < params.count) {\n")
-        w(f"    y[offset] = {vector(self.dtypes_t, self.vec)}(result);\n")
+        w(f"    y[offset] = {vector(self.t_type, self.vec)}(result);\n")
         w("  }\n")
         w("}\n\n")
         w("fn run(index: u32) {\n")
@@ -198,11 +198,11 @@ class BatchTraining(Shader):
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     epsilon: float
-    present_running_mean: bool
-    present_running_var: bool
-    dtypes_t2: str
+    running_mean_present: bool
+    running_var_present: bool
+    t2_type: str
     least_subgroup: int
     lanes: float
     groups: float
@@ -293,7 +293,7 @@ class BatchTraining(Shader):
                 f"  let new_{running} = {of_channels(previous)} * params.momentum + {current} * params.rate;\n"
             )
             for i in count_up(rows_per_value):
-                w(f"  {running}[{channel(i)}] = {self.dtypes_t2}(")
+                w(f"  {running}[{channel(i)}] = {self.t2_type}(")
                 w(of_row(f"new_{running}", i))
                 w(");\n")
             return w.text()
@@ -560,7 +560,7 @@ class BatchTraining(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        magnifies = self.t_type != "f16" and self.epsilon < 1e-15
         sum_fields: tuple[str, ...] = (
             ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
         )
@@ -688,13 +688,13 @@ class BatchTraining(Shader):
             w("fn load(at: Place) -> Value {\n")
             w("  return Value(x[at.offset]);\n")
             w("}\n")
-        stores_statistics = reporting and (self.present_running_mean or self.present_running_var)
+        stores_statistics = reporting and (self.running_mean_present or self.running_var_present)
         if stores_statistics:
             w("\n")
             w("fn store_statistics(row: u32, s: Statistics) {\n")
-            if self.present_running_mean:
+            if self.running_mean_present:
                 w(update("running_mean", "input_mean", "s.mean"))
-            if self.present_running_var:
+            if self.running_var_present:
                 w(update("running_var", "input_var", "s.variance"))
             w("}\n")
         row_context = "Affine" if storing else ""
@@ -706,7 +706,7 @@ class BatchTraining(Shader):
             w("}\n\n")
             w("fn store(at: Place, v: Value) {\n")
             w(
-                f"  y[at.offset] = {vector(self.dtypes_t, self.vec)}(v * at.row.context.scale + at.row.context.bias);\n"
+                f"  y[at.offset] = {vector(self.t_type, self.vec)}(v * at.row.context.scale + at.row.context.bias);\n"
             )
             w("}\n")
         w("\n")

@@ -267,7 +267,7 @@ def packed_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
@@ -322,7 +322,7 @@ def row_vec4(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
@@ -383,7 +383,7 @@ def row_scalar(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
@@ -430,7 +430,7 @@ def cooperative(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
@@ -486,7 +486,7 @@ def split_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="partials",
             strided=c.strided,
             vec=c.vec,
@@ -529,7 +529,7 @@ def split_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="combine",
             strided=c.strided,
             vec=1,
@@ -564,7 +564,7 @@ def split_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="apply",
             strided=c.strided,
             vec=c.vec,

@@ -41,7 +41,7 @@ class Group(Shader):
 
     group_channels: float
     group_count: int
-    dtypes_t: str
+    t_type: str
     stage: str
     strided: bool
     vec: int
@@ -384,7 +384,7 @@ class Group(Shader):
         scale_shape = (self.group_channels, 1)
         scale_row = f"at.row.index % {max(self.group_count, 1)}u"
         bias_row = scale_row
-        output_scalar = self.dtypes_t
+        output_scalar = self.t_type
         loading = self.stage != "combine"
         storing = self.stage != "partials" and self.stage != "combine"
         rows_per_value: int = self.vec if self.strided else 1
@@ -414,7 +414,7 @@ class Group(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        magnifies = self.t_type != "f16" and self.epsilon < 1e-15
         sum_fields: tuple[str, ...] = (
             ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
         )

@@ -262,7 +262,7 @@ def packed_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
@@ -317,7 +317,7 @@ def row_vec4(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
@@ -378,7 +378,7 @@ def row_scalar(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
@@ -425,7 +425,7 @@ def cooperative(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
@@ -481,7 +481,7 @@ def split_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="partials",
             strided=c.strided,
             vec=c.vec,
@@ -524,7 +524,7 @@ def split_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="combine",
             strided=c.strided,
             vec=1,
@@ -559,7 +559,7 @@ def split_rows(c: Call) -> Plan:
         shader=Group(
             group_channels=c.group_channels,
             group_count=c.group_count,
-            dtypes_t=c.T,
+            t_type=c.T,
             stage="apply",
             strided=c.strided,
             vec=c.vec,

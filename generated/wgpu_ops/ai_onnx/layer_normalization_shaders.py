@@ -39,21 +39,21 @@ from .._runtime.values import (
 class Layer(Shader):
     template = "norm/layer.wgsl.jinja"
 
-    present_b: bool
-    shapes_b: tuple[int, ...]
-    shapes_scale: tuple[int, ...]
-    dtypes_t: str
+    b_present: bool
+    b_shape: tuple[int, ...]
+    scale_shape: tuple[int, ...]
+    t_type: str
     stage: str
     strided: bool
     vec: int
     epsilon: float
     scale_axes: int
     bias_axes: int
-    shapes_x: tuple[int, ...]
+    x_shape: tuple[int, ...]
     leading_axes: int
     row_shape: tuple[int, ...]
-    present_mean: bool
-    present_inv_std_dev: bool
+    mean_present: bool
+    inv_std_dev_present: bool
     least_subgroup: int
     lanes: float
     groups: float
@@ -131,7 +131,7 @@ class Layer(Shader):
                 size = (
                     f"{uniforms}.x{axis}"
                     if axis < 7
-                    else f"{lenient_text(at(self.shapes_x, self.leading_axes - 1 - axis))}u"
+                    else f"{lenient_text(at(self.x_shape, self.leading_axes - 1 - axis))}u"
                 )
                 own = (
                     f"{uniforms}.own{axis}"
@@ -407,10 +407,10 @@ class Layer(Shader):
         w = Writer()
         has_load_chunk: bool = False
         has_inside_row: bool = False
-        has_bias = self.present_b
-        bias_shape = self.shapes_b
-        scale_shape = self.shapes_scale
-        output_scalar = self.dtypes_t
+        has_bias = self.b_present
+        bias_shape = self.b_shape
+        scale_shape = self.scale_shape
+        output_scalar = self.t_type
         loading = self.stage != "combine"
         reporting = self.stage != "partials" and self.stage != "apply"
         storing = self.stage != "partials" and self.stage != "combine"
@@ -441,7 +441,7 @@ class Layer(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        magnifies = self.t_type != "f16" and self.epsilon < 1e-15
         sum_fields: tuple[str, ...] = (
             ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
         )
@@ -592,13 +592,13 @@ class Layer(Shader):
                 w(f"  result += {broadcast('bias', bias_shape, 'at.column', bias_row)};\n")
             w(f"  y[at.offset] = {vector(output_scalar, self.vec)}(result);\n")
             w("}\n")
-        stores_statistics = reporting and (self.present_mean or self.present_inv_std_dev)
+        stores_statistics = reporting and (self.mean_present or self.inv_std_dev_present)
         if stores_statistics:
             w("\n")
             w("fn store_statistics(row: u32, s: Statistics) {\n")
-            if self.present_mean:
+            if self.mean_present:
                 w("  mean[row] = s.mean;\n")
-            if self.present_inv_std_dev:
+            if self.inv_std_dev_present:
                 w("  inv_std_dev[row] = s.inv_std;\n")
             w("}\n")
         w("\n")

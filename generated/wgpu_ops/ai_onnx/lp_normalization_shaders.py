@@ -42,7 +42,7 @@ class Lp(Shader):
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     least_subgroup: int
     lanes: float
     groups: float
@@ -380,7 +380,7 @@ class Lp(Shader):
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
         sum_fields: tuple[str, ...] = ("powers",)
-        has_pivot: bool = self.dtypes_t != "f16"
+        has_pivot: bool = self.t_type != "f16"
         w("\n")
         w("fn join_pivots(a: Stat, b: Stat) -> Stat {\n")
         w("  return max(a, b);\n")
@@ -439,7 +439,7 @@ class Lp(Shader):
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
-            w(f"  y[at.offset] = {vector(self.dtypes_t, self.vec)}(v);\n")
+            w(f"  y[at.offset] = {vector(self.t_type, self.vec)}(v);\n")
             w("}\n")
         w("\n")
         w("struct Sums { ")

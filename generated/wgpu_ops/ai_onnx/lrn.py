@@ -159,7 +159,7 @@ def sliding(c: Call) -> Plan:
         shader=Lrn(
             workgroup_size=c.workgroup_size,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             channels=c.channels,
             spatial=c.spatial,
             span=span,
@@ -199,7 +199,7 @@ def wide_window(c: Call) -> Plan:
         shader=Lrn(
             workgroup_size=c.workgroup_size,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             channels=c.channels,
             spatial=c.spatial,
             span=span,

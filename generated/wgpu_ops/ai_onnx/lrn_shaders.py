@@ -32,7 +32,7 @@ class Lrn(Shader):
 
     workgroup_size: float
     vec: int
-    dtypes_t: str
+    t_type: str
     channels: int
     spatial: int
     span: int
@@ -107,7 +107,7 @@ class Lrn(Shader):
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
         sum_fields = ("powers",)
-        has_pivot: bool = self.dtypes_t != "f16"
+        has_pivot: bool = self.t_type != "f16"
         w("\n")
         w("fn join_pivots(a: Stat, b: Stat) -> Stat {\n")
         w("  return max(a, b);\n")
@@ -201,7 +201,7 @@ class Lrn(Shader):
             )
             w("}\n\n")
         w("// v / (bias + weight * sum) ^ beta.\n")
-        w(f"fn respond(v: Value, window: Partial) -> {vector(self.dtypes_t, self.vec)} {{\n")
+        w(f"fn respond(v: Value, window: Partial) -> {vector(self.t_type, self.vec)} {{\n")
         w("  let weighted = params.weight * window.sums.powers;\n")
         if has_pivot:
             w(
@@ -242,7 +242,7 @@ class Lrn(Shader):
                 )
             elif self.beta % 2 != 0:
                 w("  result = select(result, -result, base < Stat());\n")
-        w(f"  return {vector(self.dtypes_t, self.vec)}(result);\n")
+        w(f"  return {vector(self.t_type, self.vec)}(result);\n")
         w("}\n")
         step = self.window if self.sliding else 8
         held_values: tuple[tuple[str, ...], ...] = ()

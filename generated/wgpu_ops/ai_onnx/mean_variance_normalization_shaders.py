@@ -41,7 +41,7 @@ class MeanVariance(Shader):
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     epsilon: float
     least_subgroup: int
     lanes: float
@@ -377,7 +377,7 @@ class MeanVariance(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        magnifies = self.t_type != "f16" and self.epsilon < 1e-15
         sum_fields: tuple[str, ...] = (
             ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
         )
@@ -508,7 +508,7 @@ class MeanVariance(Shader):
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
-            w(f"  y[at.offset] = {vector(self.dtypes_t, self.vec)}(v);\n")
+            w(f"  y[at.offset] = {vector(self.t_type, self.vec)}(v);\n")
             w("}\n")
         w("\n")
         w("struct Sums { ")

@@ -39,14 +39,14 @@ from .._runtime.values import (
 class Rms(Shader):
     template = "norm/rms.wgsl.jinja"
 
-    shapes_scale: tuple[int, ...]
-    dtypes_v: str
+    scale_shape: tuple[int, ...]
+    v_type: str
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     scale_axes: int
-    shapes_x: tuple[int, ...]
+    x_shape: tuple[int, ...]
     leading_axes: int
     row_shape: tuple[int, ...]
     write_inv_std: bool
@@ -127,7 +127,7 @@ class Rms(Shader):
                 size = (
                     f"{uniforms}.x{axis}"
                     if axis < 7
-                    else f"{lenient_text(at(self.shapes_x, self.leading_axes - 1 - axis))}u"
+                    else f"{lenient_text(at(self.x_shape, self.leading_axes - 1 - axis))}u"
                 )
                 own = (
                     f"{uniforms}.own{axis}"
@@ -404,8 +404,8 @@ class Rms(Shader):
         w = Writer()
         has_load_chunk: bool = False
         has_inside_row: bool = False
-        scale_shape = self.shapes_scale
-        output_scalar = self.dtypes_v
+        scale_shape = self.scale_shape
+        output_scalar = self.v_type
         loading = self.stage != "combine"
         reporting = self.stage != "partials" and self.stage != "apply"
         storing = self.stage != "partials" and self.stage != "combine"
@@ -437,7 +437,7 @@ class Rms(Shader):
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
         sum_fields: tuple[str, ...] = ("powers",)
-        has_pivot: bool = self.dtypes_t != "f16"
+        has_pivot: bool = self.t_type != "f16"
         w("\n")
         w("fn join_pivots(a: Stat, b: Stat) -> Stat {\n")
         w("  return max(a, b);\n")

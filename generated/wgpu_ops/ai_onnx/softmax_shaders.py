@@ -41,7 +41,7 @@ class SoftmaxShader(Shader):
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     least_subgroup: int
     lanes: float
     groups: float
@@ -421,7 +421,7 @@ class SoftmaxShader(Shader):
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
-            w(f"  y[at.offset] = {vector(self.dtypes_t, self.vec)}(v);\n")
+            w(f"  y[at.offset] = {vector(self.t_type, self.vec)}(v);\n")
             w("}\n")
         w("\n")
         w("struct Sums { ")

@@ -38,8 +38,8 @@ class AttentionShader(Shader):
     value_parts: int
     whole_heads: bool
     t: str
-    present_mask: bool
-    ranks_mask: int
+    mask_present: bool
+    mask_rank: int
     has_starts: bool
     dispatch_fold_width: int
 
@@ -123,9 +123,9 @@ class AttentionShader(Shader):
         w(f"{head_reader('read_value', 'VALUE_SIZE', 2)}\n")
         w(f"{quad_writer('write_output', 'output', self.t, self.whole_heads, 'VALUE_SIZE')}\n")
         w(f"{define_add_product()}\n")
-        if self.present_mask:
+        if self.mask_present:
             w("fn is_kept(batch: u32, position: u32) -> bool {\n")
-            if self.ranks_mask == 2:
+            if self.mask_rank == 2:
                 w(
                     "  return mask[(batch * params.length + min(position, params.length - 1u)) * params.mask_stride] > 0;\n"
                 )
@@ -173,7 +173,7 @@ class AttentionShader(Shader):
         w("  let thread = index % 64u;\n")
         w("  let x = thread / 2u % 8u;\n")
         w("  let y = thread / 16u * 2u + thread % 2u;\n")
-        if self.present_mask:
+        if self.mask_present:
             w("  let masked = mask_term(batch, thread);\n")
         w("\n")
         w("  var largest = vec4(LOWEST);\n")
@@ -204,7 +204,7 @@ class AttentionShader(Shader):
         for j in four:
             w(f"    let key{j} = first_key + x + {8 * j}u;\n")
             w(f"    score{j} = score{j} * params.scale")
-            w(f" + select(masked, 0.0, is_kept(batch, key{j}))" if self.present_mask else "")
+            w(f" + select(masked, 0.0, is_kept(batch, key{j}))" if self.mask_present else "")
             w(";\n")
             w(f"    score{j} = select(vec4(LOWEST), score{j}, key{j} < params.length);\n")
         w("    exchanged[x * 8u + y] = max(max(score0, score1), max(score2, score3));\n")

@@ -319,11 +319,11 @@ def packed_rows(c: Call) -> Plan:
             "EmbedLayerNormalization.GatherIds",
             shader=EmbedGatherIds(
                 workgroup_size=c.workgroup_size,
-                tensor_dtypes_input_ids=c.input_ids.dtype,
-                present_position_ids=c.position_ids.present,
-                tensor_dtypes_position_ids=c.position_ids.dtype,
-                present_segment_ids=c.segment_ids.present,
-                tensor_dtypes_segment_ids=c.segment_ids.dtype,
+                input_ids_dtype=c.input_ids.dtype,
+                position_ids_present=c.position_ids.present,
+                position_ids_dtype=c.position_ids.dtype,
+                segment_ids_present=c.segment_ids.present,
+                segment_ids_dtype=c.segment_ids.dtype,
             ),
             bindings=[
                 read("input_ids", c.input_ids, c.TWord),
@@ -358,16 +358,16 @@ def packed_rows(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
-            present_embedding_sum=c.embedding_sum.present,
+            embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
-            tensor_dtypes_input_ids=c.input_ids.dtype,
-            present_position_ids=c.position_ids.present,
-            tensor_dtypes_position_ids=c.position_ids.dtype,
-            present_segment_ids=c.segment_ids.present,
-            tensor_dtypes_segment_ids=c.segment_ids.dtype,
-            present_segment_embedding=c.segment_embedding.present,
+            input_ids_dtype=c.input_ids.dtype,
+            position_ids_present=c.position_ids.present,
+            position_ids_dtype=c.position_ids.dtype,
+            segment_ids_present=c.segment_ids.present,
+            segment_ids_dtype=c.segment_ids.dtype,
+            segment_embedding_present=c.segment_embedding.present,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -425,7 +425,7 @@ def packed_rows(c: Call) -> Plan:
         mask_default = Pass(
             "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
@@ -441,7 +441,7 @@ def packed_rows(c: Call) -> Plan:
         mask_search = Pass(
             "EmbedLayerNormalization.MaskSearch",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -478,11 +478,11 @@ def row_vec4(c: Call) -> Plan:
             "EmbedLayerNormalization.GatherIds",
             shader=EmbedGatherIds(
                 workgroup_size=c.workgroup_size,
-                tensor_dtypes_input_ids=c.input_ids.dtype,
-                present_position_ids=c.position_ids.present,
-                tensor_dtypes_position_ids=c.position_ids.dtype,
-                present_segment_ids=c.segment_ids.present,
-                tensor_dtypes_segment_ids=c.segment_ids.dtype,
+                input_ids_dtype=c.input_ids.dtype,
+                position_ids_present=c.position_ids.present,
+                position_ids_dtype=c.position_ids.dtype,
+                segment_ids_present=c.segment_ids.present,
+                segment_ids_dtype=c.segment_ids.dtype,
             ),
             bindings=[
                 read("input_ids", c.input_ids, c.TWord),
@@ -517,16 +517,16 @@ def row_vec4(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
-            present_embedding_sum=c.embedding_sum.present,
+            embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
-            tensor_dtypes_input_ids=c.input_ids.dtype,
-            present_position_ids=c.position_ids.present,
-            tensor_dtypes_position_ids=c.position_ids.dtype,
-            present_segment_ids=c.segment_ids.present,
-            tensor_dtypes_segment_ids=c.segment_ids.dtype,
-            present_segment_embedding=c.segment_embedding.present,
+            input_ids_dtype=c.input_ids.dtype,
+            position_ids_present=c.position_ids.present,
+            position_ids_dtype=c.position_ids.dtype,
+            segment_ids_present=c.segment_ids.present,
+            segment_ids_dtype=c.segment_ids.dtype,
+            segment_embedding_present=c.segment_embedding.present,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -584,7 +584,7 @@ def row_vec4(c: Call) -> Plan:
         mask_default = Pass(
             "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
@@ -600,7 +600,7 @@ def row_vec4(c: Call) -> Plan:
         mask_search = Pass(
             "EmbedLayerNormalization.MaskSearch",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -643,11 +643,11 @@ def row_scalar(c: Call) -> Plan:
             "EmbedLayerNormalization.GatherIds",
             shader=EmbedGatherIds(
                 workgroup_size=c.workgroup_size,
-                tensor_dtypes_input_ids=c.input_ids.dtype,
-                present_position_ids=c.position_ids.present,
-                tensor_dtypes_position_ids=c.position_ids.dtype,
-                present_segment_ids=c.segment_ids.present,
-                tensor_dtypes_segment_ids=c.segment_ids.dtype,
+                input_ids_dtype=c.input_ids.dtype,
+                position_ids_present=c.position_ids.present,
+                position_ids_dtype=c.position_ids.dtype,
+                segment_ids_present=c.segment_ids.present,
+                segment_ids_dtype=c.segment_ids.dtype,
             ),
             bindings=[
                 read("input_ids", c.input_ids, c.TWord),
@@ -682,16 +682,16 @@ def row_scalar(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
-            present_embedding_sum=c.embedding_sum.present,
+            embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
-            tensor_dtypes_input_ids=c.input_ids.dtype,
-            present_position_ids=c.position_ids.present,
-            tensor_dtypes_position_ids=c.position_ids.dtype,
-            present_segment_ids=c.segment_ids.present,
-            tensor_dtypes_segment_ids=c.segment_ids.dtype,
-            present_segment_embedding=c.segment_embedding.present,
+            input_ids_dtype=c.input_ids.dtype,
+            position_ids_present=c.position_ids.present,
+            position_ids_dtype=c.position_ids.dtype,
+            segment_ids_present=c.segment_ids.present,
+            segment_ids_dtype=c.segment_ids.dtype,
+            segment_embedding_present=c.segment_embedding.present,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=groups,
@@ -749,7 +749,7 @@ def row_scalar(c: Call) -> Plan:
         mask_default = Pass(
             "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
@@ -765,7 +765,7 @@ def row_scalar(c: Call) -> Plan:
         mask_search = Pass(
             "EmbedLayerNormalization.MaskSearch",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -794,11 +794,11 @@ def cooperative(c: Call) -> Plan:
             "EmbedLayerNormalization.GatherIds",
             shader=EmbedGatherIds(
                 workgroup_size=c.workgroup_size,
-                tensor_dtypes_input_ids=c.input_ids.dtype,
-                present_position_ids=c.position_ids.present,
-                tensor_dtypes_position_ids=c.position_ids.dtype,
-                present_segment_ids=c.segment_ids.present,
-                tensor_dtypes_segment_ids=c.segment_ids.dtype,
+                input_ids_dtype=c.input_ids.dtype,
+                position_ids_present=c.position_ids.present,
+                position_ids_dtype=c.position_ids.dtype,
+                segment_ids_present=c.segment_ids.present,
+                segment_ids_dtype=c.segment_ids.dtype,
             ),
             bindings=[
                 read("input_ids", c.input_ids, c.TWord),
@@ -833,16 +833,16 @@ def cooperative(c: Call) -> Plan:
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
-            present_embedding_sum=c.embedding_sum.present,
+            embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
-            tensor_dtypes_input_ids=c.input_ids.dtype,
-            present_position_ids=c.position_ids.present,
-            tensor_dtypes_position_ids=c.position_ids.dtype,
-            present_segment_ids=c.segment_ids.present,
-            tensor_dtypes_segment_ids=c.segment_ids.dtype,
-            present_segment_embedding=c.segment_embedding.present,
+            input_ids_dtype=c.input_ids.dtype,
+            position_ids_present=c.position_ids.present,
+            position_ids_dtype=c.position_ids.dtype,
+            segment_ids_present=c.segment_ids.present,
+            segment_ids_dtype=c.segment_ids.dtype,
+            segment_embedding_present=c.segment_embedding.present,
             least_subgroup=c.least_subgroup,
             lanes=c.row_lanes,
             groups=groups,
@@ -900,7 +900,7 @@ def cooperative(c: Call) -> Plan:
         mask_default = Pass(
             "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
@@ -916,7 +916,7 @@ def cooperative(c: Call) -> Plan:
         mask_search = Pass(
             "EmbedLayerNormalization.MaskSearch",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -955,11 +955,11 @@ def split_rows(c: Call) -> Plan:
             "EmbedLayerNormalization.GatherIds",
             shader=EmbedGatherIds(
                 workgroup_size=c.workgroup_size,
-                tensor_dtypes_input_ids=c.input_ids.dtype,
-                present_position_ids=c.position_ids.present,
-                tensor_dtypes_position_ids=c.position_ids.dtype,
-                present_segment_ids=c.segment_ids.present,
-                tensor_dtypes_segment_ids=c.segment_ids.dtype,
+                input_ids_dtype=c.input_ids.dtype,
+                position_ids_present=c.position_ids.present,
+                position_ids_dtype=c.position_ids.dtype,
+                segment_ids_present=c.segment_ids.present,
+                segment_ids_dtype=c.segment_ids.dtype,
             ),
             bindings=[
                 read("input_ids", c.input_ids, c.TWord),
@@ -993,16 +993,16 @@ def split_rows(c: Call) -> Plan:
             stage="partials",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
-            present_embedding_sum=c.embedding_sum.present,
+            embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
-            tensor_dtypes_input_ids=c.input_ids.dtype,
-            present_position_ids=c.position_ids.present,
-            tensor_dtypes_position_ids=c.position_ids.dtype,
-            present_segment_ids=c.segment_ids.present,
-            tensor_dtypes_segment_ids=c.segment_ids.dtype,
-            present_segment_embedding=c.segment_embedding.present,
+            input_ids_dtype=c.input_ids.dtype,
+            position_ids_present=c.position_ids.present,
+            position_ids_dtype=c.position_ids.dtype,
+            segment_ids_present=c.segment_ids.present,
+            segment_ids_dtype=c.segment_ids.dtype,
+            segment_embedding_present=c.segment_embedding.present,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,
@@ -1069,16 +1069,16 @@ def split_rows(c: Call) -> Plan:
             stage="combine",
             strided=c.strided,
             vec=1,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
-            present_embedding_sum=c.embedding_sum.present,
+            embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
-            tensor_dtypes_input_ids=c.input_ids.dtype,
-            present_position_ids=c.position_ids.present,
-            tensor_dtypes_position_ids=c.position_ids.dtype,
-            present_segment_ids=c.segment_ids.present,
-            tensor_dtypes_segment_ids=c.segment_ids.dtype,
-            present_segment_embedding=c.segment_embedding.present,
+            input_ids_dtype=c.input_ids.dtype,
+            position_ids_present=c.position_ids.present,
+            position_ids_dtype=c.position_ids.dtype,
+            segment_ids_present=c.segment_ids.present,
+            segment_ids_dtype=c.segment_ids.dtype,
+            segment_embedding_present=c.segment_embedding.present,
             least_subgroup=c.least_subgroup,
             lanes=lanes,
             groups=combine_groups,
@@ -1118,16 +1118,16 @@ def split_rows(c: Call) -> Plan:
             stage="apply",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
-            present_embedding_sum=c.embedding_sum.present,
+            embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
-            tensor_dtypes_input_ids=c.input_ids.dtype,
-            present_position_ids=c.position_ids.present,
-            tensor_dtypes_position_ids=c.position_ids.dtype,
-            present_segment_ids=c.segment_ids.present,
-            tensor_dtypes_segment_ids=c.segment_ids.dtype,
-            present_segment_embedding=c.segment_embedding.present,
+            input_ids_dtype=c.input_ids.dtype,
+            position_ids_present=c.position_ids.present,
+            position_ids_dtype=c.position_ids.dtype,
+            segment_ids_present=c.segment_ids.present,
+            segment_ids_dtype=c.segment_ids.dtype,
+            segment_embedding_present=c.segment_embedding.present,
             least_subgroup=c.least_subgroup,
             lanes=c.workgroup_size,
             groups=groups,
@@ -1189,7 +1189,7 @@ def split_rows(c: Call) -> Plan:
         mask_default = Pass(
             "EmbedLayerNormalization.MaskDefault",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
@@ -1205,7 +1205,7 @@ def split_rows(c: Call) -> Plan:
         mask_search = Pass(
             "EmbedLayerNormalization.MaskSearch",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, tensor_dtypes_mask=c.mask.dtype
+                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),

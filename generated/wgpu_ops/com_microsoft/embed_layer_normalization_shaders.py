@@ -37,11 +37,11 @@ class EmbedGatherIds(Shader):
     template = "norm/embed-gather-ids.wgsl.jinja"
 
     workgroup_size: float
-    tensor_dtypes_input_ids: str
-    present_position_ids: bool
-    tensor_dtypes_position_ids: str
-    present_segment_ids: bool
-    tensor_dtypes_segment_ids: str
+    input_ids_dtype: str
+    position_ids_present: bool
+    position_ids_dtype: str
+    segment_ids_present: bool
+    segment_ids_dtype: str
 
     def render(self, declarations: str) -> str:
         def id_at(name: str, index: str, dtype: str) -> str:
@@ -56,16 +56,16 @@ class EmbedGatherIds(Shader):
         w("// The last component is 1 if an id is outside its table, and the rows are then 0.\n")
         w("fn table_rows(token: u32) -> vec4<u32> {\n")
         w("  let rows = vec3(\n")
-        w(f"    {id_at('input_ids', 'token', self.tensor_dtypes_input_ids)},\n")
+        w(f"    {id_at('input_ids', 'token', self.input_ids_dtype)},\n")
         w("    ")
         w(
-            id_at("position_ids", "token % params.positionPeriod", self.tensor_dtypes_position_ids)
-            if self.present_position_ids
+            id_at("position_ids", "token % params.positionPeriod", self.position_ids_dtype)
+            if self.position_ids_present
             else "token % params.positionPeriod"
         )
         w(",\n")
         w(
-            f"    {id_at('segment_ids', 'token', self.tensor_dtypes_segment_ids) if self.present_segment_ids else '0u'},\n"
+            f"    {id_at('segment_ids', 'token', self.segment_ids_dtype) if self.segment_ids_present else '0u'},\n"
         )
         w("  );\n")
         w("  let inside = all(rows < vec3(params.words, params.positions, params.segments));\n")
@@ -91,7 +91,7 @@ class EmbedMaskIndex(Shader):
 
     workgroup_size: float
     searching: bool
-    tensor_dtypes_mask: str
+    mask_dtype: str
 
     def render(self, declarations: str) -> str:
         w = Writer()
@@ -100,7 +100,7 @@ class EmbedMaskIndex(Shader):
         if self.searching:
             w("fn is_masked(token: u32) -> bool {\n")
             w(
-                f"  return {'all(mask[token] == vec2(0u))' if self.tensor_dtypes_mask == 'int64' else 'mask[token] == 0'};\n"
+                f"  return {'all(mask[token] == vec2(0u))' if self.mask_dtype == 'int64' else 'mask[token] == 0'};\n"
             )
             w("}\n\n")
             w("fn run(token: u32) {\n")
@@ -137,16 +137,16 @@ class Embed(Shader):
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     epsilon: float
-    present_embedding_sum: bool
+    embedding_sum_present: bool
     gather_ids: bool
-    tensor_dtypes_input_ids: str
-    present_position_ids: bool
-    tensor_dtypes_position_ids: str
-    present_segment_ids: bool
-    tensor_dtypes_segment_ids: str
-    present_segment_embedding: bool
+    input_ids_dtype: str
+    position_ids_present: bool
+    position_ids_dtype: str
+    segment_ids_present: bool
+    segment_ids_dtype: str
+    segment_embedding_present: bool
     least_subgroup: int
     lanes: float
     groups: float
@@ -495,7 +495,7 @@ class Embed(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        magnifies = self.t_type != "f16" and self.epsilon < 1e-15
         sum_fields: tuple[str, ...] = (
             ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
         )
@@ -618,7 +618,7 @@ class Embed(Shader):
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
         w("  return fma(v - s.pivot, Value(s.inv_std), Value(-s.residual * s.inv_std));\n")
         w("}\n")
-        stores_copy: bool = copying and self.present_embedding_sum
+        stores_copy: bool = copying and self.embedding_sum_present
         if loading:
             if not self.gather_ids:
                 w("\n")
@@ -627,20 +627,16 @@ class Embed(Shader):
                 )
                 w("fn table_rows(token: u32) -> vec4<u32> {\n")
                 w("  let rows = vec3(\n")
-                w(f"    {id_at('input_ids', 'token', self.tensor_dtypes_input_ids)},\n")
+                w(f"    {id_at('input_ids', 'token', self.input_ids_dtype)},\n")
                 w("    ")
                 w(
-                    id_at(
-                        "position_ids",
-                        "token % params.positionPeriod",
-                        self.tensor_dtypes_position_ids,
-                    )
-                    if self.present_position_ids
+                    id_at("position_ids", "token % params.positionPeriod", self.position_ids_dtype)
+                    if self.position_ids_present
                     else "token % params.positionPeriod"
                 )
                 w(",\n")
                 w(
-                    f"    {id_at('segment_ids', 'token', self.tensor_dtypes_segment_ids) if self.present_segment_ids else '0u'},\n"
+                    f"    {id_at('segment_ids', 'token', self.segment_ids_dtype) if self.segment_ids_present else '0u'},\n"
                 )
                 w("  );\n")
                 w(
@@ -663,20 +659,20 @@ class Embed(Shader):
             w(
                 "  var sum = Value(word_embedding[start.x + at.column]) + Value(position_embedding[start.y + at.column]);\n"
             )
-            if self.present_segment_embedding:
+            if self.segment_embedding_present:
                 w("  sum += Value(segment_embedding[start.z + at.column]);\n")
             w("  return sum + bitcast<f32>(start.w);\n")
             w("}\n")
         if stores_copy:
             w("\n")
             w("fn store_copy(at: Place, v: Value) {\n")
-            w(f"  embedding_sum[at.offset] = {vector(self.dtypes_t, self.vec)}(v);\n")
+            w(f"  embedding_sum[at.offset] = {vector(self.t_type, self.vec)}(v);\n")
             w("}\n")
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
             w(
-                f"  output[at.offset] = {vector(self.dtypes_t, self.vec)}(v * Value(gamma[at.column]) + Value(beta[at.column]));\n"
+                f"  output[at.offset] = {vector(self.t_type, self.vec)}(v * Value(gamma[at.column]) + Value(beta[at.column]));\n"
             )
             w("}\n")
         w("\n")

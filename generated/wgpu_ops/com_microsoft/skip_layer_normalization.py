@@ -302,11 +302,11 @@ def packed_rows(c: Call) -> Plan:
     main = Pass(
         "SkipLayerNormalization.Normalize",
         shader=SkipLayer(
-            present_beta=c.beta.present,
+            beta_present=c.beta.present,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
@@ -393,11 +393,11 @@ def row_vec4(c: Call) -> Plan:
     main = Pass(
         "SkipLayerNormalization.Normalize",
         shader=SkipLayer(
-            present_beta=c.beta.present,
+            beta_present=c.beta.present,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
@@ -490,11 +490,11 @@ def row_scalar(c: Call) -> Plan:
     main = Pass(
         "SkipLayerNormalization.Normalize",
         shader=SkipLayer(
-            present_beta=c.beta.present,
+            beta_present=c.beta.present,
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
@@ -573,11 +573,11 @@ def cooperative(c: Call) -> Plan:
     main = Pass(
         "SkipLayerNormalization.Normalize",
         shader=SkipLayer(
-            present_beta=c.beta.present,
+            beta_present=c.beta.present,
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
@@ -665,11 +665,11 @@ def split_rows(c: Call) -> Plan:
     partials_pass = Pass(
         "SkipLayerNormalization.Partials",
         shader=SkipLayer(
-            present_beta=c.beta.present,
+            beta_present=c.beta.present,
             stage="partials",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
@@ -720,11 +720,11 @@ def split_rows(c: Call) -> Plan:
     combine = Pass(
         "SkipLayerNormalization.Combine",
         shader=SkipLayer(
-            present_beta=c.beta.present,
+            beta_present=c.beta.present,
             stage="combine",
             strided=c.strided,
             vec=1,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
@@ -767,11 +767,11 @@ def split_rows(c: Call) -> Plan:
     apply = Pass(
         "SkipLayerNormalization.Apply",
         shader=SkipLayer(
-            present_beta=c.beta.present,
+            beta_present=c.beta.present,
             stage="apply",
             strided=c.strided,
             vec=c.vec,
-            dtypes_t=c.T,
+            t_type=c.T,
             epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,

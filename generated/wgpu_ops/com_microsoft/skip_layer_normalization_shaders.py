@@ -61,11 +61,11 @@ class NormStatsCopy(Shader):
 class SkipLayer(Shader):
     template = "norm/skip-layer.wgsl.jinja"
 
-    present_beta: bool
+    beta_present: bool
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     epsilon: float
     write_residual_sum: bool
     write_mean: bool
@@ -384,7 +384,7 @@ class SkipLayer(Shader):
         w = Writer()
         has_load_chunk: bool = False
         has_inside_row: bool = False
-        has_beta = self.present_beta
+        has_beta = self.beta_present
         loading = self.stage != "combine"
         copying = self.stage != "combine" and self.stage != "apply"
         reporting = self.stage != "partials" and self.stage != "apply"
@@ -416,7 +416,7 @@ class SkipLayer(Shader):
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        magnifies = self.dtypes_t != "f16" and self.epsilon < 1e-15
+        magnifies = self.t_type != "f16" and self.epsilon < 1e-15
         sum_fields: tuple[str, ...] = (
             ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
         )
@@ -557,7 +557,7 @@ class SkipLayer(Shader):
         if stores_copy:
             w("\n")
             w("fn store_copy(at: Place, v: Value) {\n")
-            w(f"  input_skip_bias_sum[at.offset] = {vector(self.dtypes_t, self.vec)}(v);\n")
+            w(f"  input_skip_bias_sum[at.offset] = {vector(self.t_type, self.vec)}(v);\n")
             w("}\n")
         if stores_statistics:
             w("\n")
@@ -576,7 +576,7 @@ class SkipLayer(Shader):
             w(
                 f"  let result = v * Value(gamma[at.column]){' + Value(beta[at.column])' if has_beta else ''};\n"
             )
-            w(f"  output[at.offset] = {vector(self.dtypes_t, self.vec)}(result);\n")
+            w(f"  output[at.offset] = {vector(self.t_type, self.vec)}(result);\n")
             w("}\n")
         w("\n")
         w("struct Sums { ")

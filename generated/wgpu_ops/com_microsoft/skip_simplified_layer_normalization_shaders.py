@@ -39,7 +39,7 @@ class SkipRms(Shader):
     stage: str
     strided: bool
     vec: int
-    dtypes_t: str
+    t_type: str
     write_residual_sum: bool
     write_mean: bool
     write_inv_std: bool
@@ -389,7 +389,7 @@ class SkipRms(Shader):
         w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
         sum_fields: tuple[str, ...] = ("powers",)
-        has_pivot: bool = self.dtypes_t != "f16"
+        has_pivot: bool = self.t_type != "f16"
         w("\n")
         w("fn join_pivots(a: Stat, b: Stat) -> Stat {\n")
         w("  return max(a, b);\n")
@@ -461,7 +461,7 @@ class SkipRms(Shader):
         if stores_copy:
             w("\n")
             w("fn store_copy(at: Place, v: Value) {\n")
-            w(f"  input_skip_bias_sum[at.offset] = {vector(self.dtypes_t, self.vec)}(v);\n")
+            w(f"  input_skip_bias_sum[at.offset] = {vector(self.t_type, self.vec)}(v);\n")
             w("}\n")
         if stores_statistics:
             w("\n")
@@ -475,7 +475,7 @@ class SkipRms(Shader):
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
             w("  let result = v * Value(gamma[at.column]);\n")
-            w(f"  output[at.offset] = {vector(self.dtypes_t, self.vec)}(result);\n")
+            w(f"  output[at.offset] = {vector(self.t_type, self.vec)}(result);\n")
             w("}\n")
         w("\n")
         w("struct Sums { ")

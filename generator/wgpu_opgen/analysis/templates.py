@@ -8,6 +8,7 @@ from ..runtime.rendering import raise_exception
 from ..syntax.nodes import Apply, Expr, Invoke, Symbol, symbols_in, walk
 from .loader_quirks import SET_IN_LOOP, TEXT_BEFORE_JUMP, jumps_after_text
 from .naming import ANNOTATION_NAMES, Names, annotation, functions_in, snake_case
+from .resolver import Path
 from .scope import Scope
 from .template_code import (
     Assign,
@@ -26,6 +27,14 @@ from .template_statements import StatementResolver
 
 _SHADER_MEMBERS = ("self", "template", "render", "wgsl", *ANNOTATION_NAMES)
 _RENDER_NAMES = ("self", "w", "declarations", "with_loop", "text", *ANNOTATION_NAMES)
+_FACTS = {
+    "shapes": "shape",
+    "ranks": "rank",
+    "present": "present",
+    "tensorDtypes": "dtype",
+    "dtypes": "type",
+    "logicalDtypes": "logical_type",
+}
 
 
 def resolve_template(
@@ -51,12 +60,18 @@ def resolve_template(
     fields = {path: symbol for path, symbol in resolver.fields.items() if symbol in read}
     members = Names(_SHADER_MEMBERS)
     for path, symbol in fields.items():
-        whole = snake_case(symbol.source_name)
-        plain = len(path) == 1 or path[0] in ("attrs", "args", "tunables", "device")
-        symbol.name = members.claim(snake_case(path[-1]) if plain else whole, whole)
+        symbol.name = members.claim(_field_name(path), snake_case(symbol.source_name))
     optional = {s for path, s in fields.items() if not all(scope.find(path) for scope in scopes)}
     _name_variables(render, {*_RENDER_NAMES, *functions_in(expressions_in(render.body))})
     return Shader(template.name, class_name, fields, optional, render)
+
+
+def _field_name(path: Path) -> str:
+    """Such as `x_shape` for `shapes.x`."""
+    if len(path) == 1 or path[0] in ("attrs", "args", "tunables", "device"):
+        return snake_case(path[-1])
+    words = (*path[1:], _FACTS[path[0]]) if path[0] in _FACTS else path
+    return snake_case("_".join(words))
 
 
 def _symbols_read(code: Code) -> set[Symbol]:
