@@ -16,9 +16,9 @@ import wgpu_ops as ops
 from wgpu_opgen.problems import SourceError
 
 from .host_costs import SMALL_CALL
-from .job import Job
+from .job import Figures, Job
 from .report import progress_line, summary, write_report
-from .schedule import PEERS, Figures, Schedule
+from .schedule import PEERS, Schedule
 from .selection import choices, plan_of, select_jobs
 from .targets import is_wrong
 

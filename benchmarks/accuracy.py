@@ -16,6 +16,7 @@ from support.problems import OP_IDS, Problem, errors
 from support.reference import Array
 
 from . import onnx_runtime
+from .report import table
 
 DETAILED = ("LayerNormalization", "SkipLayerNormalization", "RMSNormalization", "LpNormalization")
 
@@ -73,9 +74,7 @@ def summary(results: Iterable[Result | None]) -> list[str]:
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for cells in (heading, ["---"] * len(heading), *rows):
-        print(f"| {' | '.join(cells)} |")
-    print()
+    print(table(heading, rows), end="\n\n")
 
 
 def main() -> None:

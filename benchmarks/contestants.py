@@ -19,9 +19,7 @@ from wgpu_opgen.cases.timing import seconds_in_rotation, sets_needed
 
 from . import reference
 from .copy_kernel import CopyKernel
-from .job import Job
-
-Figures = dict[str, Any]
+from .job import Figures, Job
 
 _ATTEMPTS = 3
 _STEADY = 0.05

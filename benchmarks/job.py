@@ -8,6 +8,8 @@ import wgpu_ops as ops
 from wgpu_opgen.cases.calling import Caller
 from wgpu_opgen.cases.case import Case
 
+Figures = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Job:

@@ -24,7 +24,7 @@ def write_report(results: Row, folder: Path) -> None:
 
 def summary(results: Row) -> str:
     rows = [(v.what, v.target, v.measured, _OUTCOMES[v.met]) for v in verdicts(results)]
-    return _table(["What", "Target", "Measured", ""], rows)
+    return table(["What", "Target", "Measured", ""], rows)
 
 
 def markdown(results: Row) -> str:
@@ -40,7 +40,7 @@ def markdown(results: Row) -> str:
     peers = results["peers"]
     header = ["Case", "Input", "Variant", "µs", "Of copy", "Target", *(PEERS[p] for p in peers)]
     for op, rows in itertools.groupby(results["cases"], lambda row: row["op"]):
-        parts += [f"## {op}", _table(header, [_cells(row, peers) for row in rows])]
+        parts += [f"## {op}", table(header, [_cells(row, peers) for row in rows])]
     failures = [
         f"- {_title(row)} in {row['dtype']}, {PEERS.get(name, name)}: "
         + row[name]["failure"].splitlines()[0]
@@ -99,5 +99,5 @@ def _peer(row: Row, peer: str) -> str:
     return f"{ratio:.2f}x{'†' * is_wrong(row[peer])}" if ratio else ""
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])

@@ -3,12 +3,9 @@
 import queue
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from .job import Job
+from .job import Figures, Job
 from .workers import CHECK_SLOT, Worker, WorkerError, start_workers, stop_workers
-
-Figures = dict[str, Any]
 
 PEERS = {"ort": "ONNX Runtime WebGPU", "eager": "PyTorch eager", "compiled": "torch.compile"}
 _POOLS = {"ours": "ours", "ort": "ort", "eager": "torch", "compiled": "torch"}

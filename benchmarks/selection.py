@@ -14,9 +14,8 @@ from wgpu_opgen.cases.calling import with_outputs, work_of
 from wgpu_opgen.cases.case import Case
 from wgpu_opgen.cases.files import read_benchmarks
 from wgpu_opgen.cases.shrinking import shrunk, unlimited
-from wgpu_opgen.problems import Problem
-from wgpu_opgen.reading.files import PackageFiles, find_manifests
-from wgpu_opgen.reading.manifest import read_manifest
+from wgpu_opgen.reading.files import find_manifests
+from wgpu_opgen.temporary import read_manifests
 
 from .job import Job
 
@@ -43,11 +42,8 @@ def select_jobs(options: argparse.Namespace, device: ops.DeviceInfo) -> list[Job
     jobs: list[Job] = []
     named = (v if k == "variant" else k for tried in options.settings for k, v in tried.items())
     unused = set(map(str, named)) - {"all"}
-    for path in find_manifests([MANIFESTS]):
-        if not re.search(options.op, path.parent.name):
-            continue
-        problems: list[Problem] = []
-        manifest = read_manifest(path, PackageFiles(), problems)
+    paths = [p for p in find_manifests([MANIFESTS]) if re.search(options.op, p.parent.name)]
+    for manifest in read_manifests(paths):
         definition: Any = ops.load(manifest.id).definition
         unused -= {*definition.variants, *(tunable.name for tunable in definition.tunables)}
         for case in read_benchmarks(manifest, definition, options.seed).cases:
