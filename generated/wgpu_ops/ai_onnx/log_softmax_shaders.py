@@ -281,18 +281,22 @@ class LogSoftmaxShader(Shader):
             w("}\n")
             return w.text()
 
-        def normalize_chunk_function() -> str:
+        def normalize_chunk_function(look_up: str = "") -> str:
             w = Writer()
+            parameter = "" if look_up else ", statistics: Statistics"
+            argument = "" if look_up else ", statistics"
             for whole in (True, False):
                 w("\n")
                 w(
-                    f"fn normalize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, stride: u32, statistics: Statistics) {{\n"
+                    f"fn normalize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, stride: u32{parameter}) {{\n"
                 )
                 w(
                     load_chunk(whole)
                     if has_load_chunk
                     else raise_exception("the macro load_chunk is not defined")
                 )
+                if look_up:
+                    w(f"  let statistics = {look_up};\n")
                 for item in count_up(self.items):
                     w("  ")
                     w(
@@ -308,11 +312,11 @@ class LogSoftmaxShader(Shader):
                     w("\n")
                 w("}\n")
             w("\n")
-            w("fn normalize_chunk(row: Row, chunk: u32, statistics: Statistics) {\n")
+            w(f"fn normalize_chunk(row: Row, chunk: u32{parameter}) {{\n")
             w("  if ((chunk + 1u) * CHUNK <= params.width) {\n")
-            w("    normalize_whole_chunk(row, chunk * CHUNK + lane, LANES, statistics);\n")
+            w(f"    normalize_whole_chunk(row, chunk * CHUNK + lane, LANES{argument});\n")
             w("  } else {\n")
-            w("    normalize_last_chunk(row, chunk * CHUNK + lane, LANES, statistics);\n")
+            w(f"    normalize_last_chunk(row, chunk * CHUNK + lane, LANES{argument});\n")
             w("  }\n")
             w("}\n")
             return w.text()
@@ -702,7 +706,15 @@ class LogSoftmaxShader(Shader):
                     w("  }\n")
                     w("}\n")
                 else:
-                    w(f"{normalize_chunk_function()}\n")
+                    w("\n")
+                    w("fn statistics_of(row: Row) -> Statistics {\n")
+                    w(f"  let start = row.index * {rows_per_value}u;\n")
+                    w("  return finish(unpacked(")
+                    for loop, i in with_loop(count_up(rows_per_value)):
+                        w(f"totals[owner(start + {i}u)]{'' if loop.last else ', '}")
+                    w("));\n")
+                    w("}\n")
+                    w(f"{normalize_chunk_function('statistics_of(row)')}\n")
                     w(
                         "// Backwards, since what the first pass read last is likeliest to be in the cache.\n"
                     )
@@ -710,12 +722,7 @@ class LogSoftmaxShader(Shader):
                     w("  let row = row_in(params.tiles - 1u - workgroup % params.tiles);\n")
                     w("  let from_end = workgroup / params.tiles;\n")
                     w("  if (row.live && from_end < chunk_count()) {\n")
-                    w(f"    let start = row.index * {rows_per_value}u;\n")
-                    w("    let total = unpacked(")
-                    for loop, i in with_loop(count_up(rows_per_value)):
-                        w(f"totals[owner(start + {i}u)]{'' if loop.last else ', '}")
-                    w(");\n")
-                    w("    normalize_chunk(row, chunk_count() - 1u - from_end, finish(total));\n")
+                    w("    normalize_chunk(row, chunk_count() - 1u - from_end);\n")
                     w("  }\n")
                     w("}\n")
         return w.text()
