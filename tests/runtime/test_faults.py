@@ -85,11 +85,29 @@ def test_a_device_that_its_holder_destroys(survive):
     survive("""
         device = ops.Device.open()
         y = ops.tensor([1.0], device=device)
+        upload = lambda size: ops.tensor(bytes(size), "int32", device=device)
+        upload(2**23)
         y = add(y, y)
+        device.synchronize()
         device.gpu.destroy()
-        for use in (y.tolist, device.synchronize, lambda: ops.tensor([1], device=device)):
+        for use in (lambda: upload(2**23), lambda: upload(4), y.tolist, device.synchronize):
             with raises(ops.DeviceError, "device"):
                 use()
+    """)
+
+
+def test_a_destroyed_device_leaves_the_others_alone(survive):
+    survive("""
+        device = ops.Device.open()
+        y = ops.tensor([1.0], device=device)
+        y = add(y, y)
+        device.gpu.destroy()
+        with ops.profile() as profile:
+            add(x, x)
+        assert len(profile.passes) == 1
+        ops.empty_pool()
+        with raises(ops.DeviceError, "device"):
+            y.tolist()
     """)
 
 
@@ -123,6 +141,22 @@ def test_past_the_binding_limit(survive):
         ):
             with raises(ops.Error, "binding limit of 4,?096"):
                 use()
+    """)
+
+
+def test_limits_below_the_defaults(survive):
+    survive("""
+        device = ops.Device.open(limits=ops.Limits(max_compute_workgroups_per_dimension=16))
+        y = add(ops.tensor([1.0], device=device), [1])
+        data = bytes(range(251)) * 4096
+        assert ops.tensor(ops.tensor(data, "int32", device=device)).tobytes() == data
+        with raises(ops.DeviceError, "16 workgroups"):
+            ops.empty((2**20,), device=device)
+        assert y.tolist() == [2]
+
+        sizes = dict.fromkeys(["max_buffer_size", "max_storage_buffer_binding_size"], 5 * 2**20)
+        device = ops.Device.open(limits=ops.Limits(**sizes))
+        assert ops.tensor(data * 5, "int32", device=device).tobytes() == data * 5
     """)
 
 
@@ -218,12 +252,53 @@ def test_fork_before_any_device(run_program):
     """)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs interval timers")
-def test_ctrl_c_at_any_moment(survive):
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_fork_after_the_only_device_is_gone(run_program):
+    code = """
+        import gc, os, signal
+        ops.Device.open()
+        gc.collect()
+        if (child := os.fork()) == 0:
+            signal.alarm(20)
+            with raises(ops.DeviceError, "spawn"):
+                add([1], [2]).tolist()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    run_program(PRELUDE + textwrap.dedent(code))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_tensor_sent_to_a_forked_pool(survive):
     survive("""
+        import multiprocessing, numpy
+
+        def double(y):
+            return add(y, y)
+
+        def echo(y):
+            return repr(y), y
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            for use in (double, ops.Tensor.tolist, numpy.asarray, ops.tensor):
+                with raises(ops.DeviceError, "spawn"):
+                    pool.apply_async(use, [x]).get(20)
+            text, y = pool.apply_async(echo, [x]).get(20)
+        assert "spawn" in text and y.tolist() == [1, 2]
+    """)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs interval timers")
+@pytest.mark.parametrize(
+    "handler",
+    ["lambda *_: signal.raise_signal(signal.SIGINT)", "signal.default_int_handler"],
+    ids=["ctrl_c", "timeout"],
+)
+def test_an_interrupt_at_any_moment(survive, handler):
+    survive(f"""
         import random, signal
 
-        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        signal.signal(signal.SIGALRM, {handler})
         random.seed(0)
         accumulate, one = ops.Accumulate(), ops.tensor([1.0])
         total = ops.tensor([0.0])
@@ -241,6 +316,55 @@ def test_ctrl_c_at_any_moment(survive):
                 # The interrupted call has run wholly or not at all, and each earlier one once.
                 assert total.tolist()[0] - start in (done, done + 1)
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    """)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs interval timers")
+def test_ctrl_c_leaves_no_recording_or_profile_running(survive):
+    survive("""
+        import random, signal, sys
+        profiling = sys.modules[ops.profile.__module__]
+
+        def profile_nothing():
+            with ops.profile():
+                pass
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        random.seed(0)
+        for use in [lambda: ops.record(lambda: None), profile_nothing] * 2000:
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-4))
+                for _ in range(10_000):
+                    use()
+            assert not profiling._active
+    """)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGALRM")
+def test_signals_wait_for_a_submit_and_none_is_lost(survive):
+    survive("""
+        import signal
+
+        events, queue = [], x.device.gpu.queue
+
+        def handler(number, frame):
+            events.append(number)
+            raise TimeoutError
+
+        def submit(buffers):
+            del queue.submit
+            signal.raise_signal(signal.SIGALRM)
+            signal.raise_signal(signal.SIGTERM)
+            queue.submit(buffers)
+            events.append(0)
+
+        signal.signal(signal.SIGALRM, handler)
+        signal.signal(signal.SIGTERM, handler)
+        queue.submit = submit
+        with raises(TimeoutError, ""):
+            queued.tolist()
+        assert events[0] == 0 and set(events[1:]) == {signal.SIGALRM, signal.SIGTERM}
+        assert signal.getsignal(signal.SIGALRM) is signal.getsignal(signal.SIGTERM) is handler
     """)
 
 

@@ -240,3 +240,24 @@ def test_repr(ops):
     assert repr(t) == f"<Tensor float16[1, 3] on {t.device.name}>"
     t.destroy()
     assert repr(t) == "<Tensor float16[1, 3] destroyed>"
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_bytes_follow_the_byte_order_of_their_dtype(ops, dtype):
+    values = extremes(dtype).astype(np.dtype(dtype).newbyteorder(">"))
+    assert ops.tensor(values.tobytes(), values.dtype).tolist() == values.tolist()
+
+
+def test_a_gpu_buffer_cannot_be_big_endian(ops):
+    with pytest.raises(ops.ArgumentError, match="little-endian"):
+        ops.wrap(ops.empty((1,)).gpu_buffer().buffer, (1,), np.dtype(">f4"))
+
+
+def test_rounding_ignores_the_error_state_of_numpy(ops):
+    with np.errstate(all="raise"):
+        assert ops.tensor(np.array([1e300, 1e-60])).tolist() == [math.inf, 0]
+
+
+def test_a_spec_takes_the_dtypes_that_a_tensor_takes(ops):
+    for dtype in (np.float16, np.dtype("float16")):
+        assert ops.TensorSpec((2,), dtype) == ops.TensorSpec((2,), "float16")

@@ -1,4 +1,5 @@
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -126,3 +127,22 @@ def test_what_a_replay_could_not_repeat_is_refused(ops, fresh_device):
         with pytest.raises(ops.ArgumentError, match=message):
             ops.record(function, [1.0])
     assert elsewhere.tolist() == [1]
+
+
+def test_another_thread_may_use_only_what_the_recording_does_not_compute(ops):
+    add, weight = ops.Add(), ops.tensor([1.0])
+    with ThreadPoolExecutor(1) as pool:
+        for use in (lambda y: add(y, y), ops.Tensor.tolist):
+            for function in (
+                lambda x, use=use: pool.submit(use, x).result(),
+                lambda x, use=use: pool.submit(use, add(x, x)).result(),
+            ):
+                with pytest.raises(ops.ArgumentError, match="one thread"):
+                    ops.record(function, [1.0])
+
+        def shift(x):
+            y = add(x, weight)
+            assert pool.submit(lambda: add(weight, weight).tolist()).result() == [2]
+            return y
+
+        assert ops.record(shift, weight)([5]).tolist() == [6]

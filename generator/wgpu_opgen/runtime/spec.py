@@ -11,6 +11,14 @@ from .errors import ArgumentError
 Shape = tuple[int, ...]
 
 
+def dtype_name(dtype: object) -> str:
+    """Takes "float16", `numpy.float16`, `numpy.dtype("float16")` and `torch.float16`."""
+    name = str(getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or dtype)
+    if (name := name.removeprefix("torch.")) not in DTYPES:
+        raise ArgumentError(f"dtype must be one of {', '.join(DTYPES)}, got {name!r}")
+    return name
+
+
 @dataclass(frozen=True, init=False)
 class TensorSpec:
     """Stands in for a tensor where only its shape and dtype matter, as in `plan`."""
@@ -18,17 +26,15 @@ class TensorSpec:
     shape: Shape
     dtype: str
 
-    def __init__(self, shape: Iterable[SupportsIndex], dtype: str = "float32") -> None:
+    def __init__(self, shape: Iterable[SupportsIndex], dtype: object = "float32") -> None:
         try:
             sizes = tuple(map(operator.index, shape))
         except TypeError:
             raise ArgumentError(f"shape must be a sequence of integers, got {shape!r}") from None
         if any(size < 0 for size in sizes):
             raise ArgumentError(f"shape must have no negative size, got {sizes}")
-        if not isinstance(dtype, str) or dtype not in DTYPES:
-            raise ArgumentError(f"dtype must be one of {', '.join(DTYPES)}, got {dtype!r}")
         object.__setattr__(self, "shape", sizes)
-        object.__setattr__(self, "dtype", dtype)
+        object.__setattr__(self, "dtype", dtype_name(dtype))
 
     def __str__(self) -> str:
         return f"{self.dtype}{list(self.shape)}"

@@ -46,13 +46,20 @@ _NO_ADAPTER = (
     "apt install mesa-vulkan-drivers libvulkan1"
 )
 
+_had_device = False
 _forked_with_device = False
+
+
+def note_device() -> None:
+    """A driver's threads outlive the device that started them, and a forked child lacks them."""
+    global _had_device
+    _had_device = True
 
 
 def _note_fork() -> None:
     global _forked_with_device
     diagnostics: Any = wgpu.diagnostics
-    _forked_with_device = diagnostics.object_counts.get_dict()["Device"]["count"] > 0
+    _forked_with_device = _had_device or diagnostics.object_counts.get_dict()["Device"]["count"] > 0
 
 
 if hasattr(os, "register_at_fork"):

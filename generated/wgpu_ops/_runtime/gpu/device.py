@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import Collection, Hashable, Iterator, MutableMapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from ..device_info import DeviceInfo, Limits
@@ -34,6 +34,7 @@ class Engine:
     """The working parts of a `Device`."""
 
     def __init__(self, gpu: GPUDevice) -> None:
+        adapters.note_device()
         self.gpu = gpu
         self.info = adapters.describe(gpu)
         self.poison = False
@@ -43,18 +44,18 @@ class Engine:
         # Only a reference with a callback is sure to be cleared before any finalizer runs.
         self._reachable = weakref.ref(self, id)
         self.queue = Queue(gpu)
-        self.compiler = Compiler(gpu)
+        self.compiler = Compiler(gpu, self.info.limits)
         self.forms: MutableMapping[TensorSpec, Form] = weakref.WeakValueDictionary()
         self.programs: Cache[Hashable, Program] = Cache(1024)
         self.assignments: Cache[Hashable, Routine] = Cache(256)
         self.bound = WorkCache(8192)
         self.pool = Pool(self.queue, self.bound, self.info.limits)
-        self.transfers = Transfers(self.queue, self.pool)
+        self.transfers = Transfers(self.queue, self.pool, self.info.limits)
         self.landing = Landing()
 
     @contextmanager
     def access(self) -> Iterator[None]:
-        """Surrounds every use of wgpu: one thread at a time, no Ctrl-C, and only our errors."""
+        """Surrounds every use of wgpu: one thread at a time, no signals, and only our errors."""
         self.check_caller()
         with self.lock, uninterrupted():
             self.pool.clock += 1
@@ -97,7 +98,8 @@ class Device:
     """Runs ops on a `wgpu.GPUDevice`. There is one `Device` for each, however often it is wrapped.
 
     Selection sees the features that the device was requested with: ask for "shader-f16",
-    "subgroup" and "timestamp-query" where the adapter has them.
+    "subgroup" and "timestamp-query" where the adapter has them. The pool and its limit last while
+    something refers to the `Device` or to one of its tensors.
     """
 
     _engine: Engine
@@ -267,7 +269,8 @@ def memory_stats(device: Device | GPUDevice | None = None) -> MemoryStats:
 def empty_pool(device: Device | GPUDevice | None = None) -> None:
     """Frees the idle and staging buffers of one device, or of all."""
     for engine in engines(device):
-        with engine.access():
+        # A lost device holds nothing, and must not keep the others from being emptied.
+        with engine.access(), suppress(GPUError):
             engine.transfers.staging.clear()
             engine.landing.clear()
             engine.pool.empty()

@@ -108,7 +108,10 @@ class _Array(HostArray):
         return bool((self.values == self.values.round()).all())
 
     def _converted(self, dtype: str) -> memoryview:
-        return memoryview(self.values.astype(dtype, order="C", copy=False).reshape(-1).view("B"))
+        # Rounding to 0 or to infinity is the rule here, whatever `numpy.seterr` was told.
+        with sys.modules["numpy"].errstate(all="ignore"):
+            values = self.values.astype(dtype, order="C", copy=False)
+        return memoryview(values.reshape(-1).view("B"))
 
 
 class _Buffer(HostArray):
@@ -180,14 +183,14 @@ def is_raw(data: object) -> bool:
     return isinstance(data, bytes | bytearray | mmap.mmap)
 
 
-def raw_array(name: str, data: Any, dtype: str) -> HostArray:
-    """Reads bytes as little-endian elements of `dtype`."""
+def raw_array(name: str, data: Any, dtype: str, *, big_endian: bool = False) -> HostArray:
+    """Reads bytes as elements of `dtype`."""
     with _reading(name):
         view, code = _flat(memoryview(data)), DTYPES[dtype].host_format
     count, rest = divmod(len(view), struct.calcsize(code))
     if rest:
         raise ArgumentError(f"{name} has {len(view)} bytes, which is no whole number of {dtype}")
-    return _Buffer(name, (count,), code, struct.calcsize(code), view)
+    return _Buffer(name, (count,), ">" * big_endian + code, struct.calcsize(code), view)
 
 
 def narrowed(data: bytearray, dtype: str) -> memoryview:

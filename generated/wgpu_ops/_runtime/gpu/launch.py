@@ -7,7 +7,7 @@ from typing import Any
 
 from .device import Device
 from .tensor import Form, Tensor
-from .tracing import current_trace, traces
+from .tracing import current_trace, refuse_outside_recording, traces
 from .work import Block, Work
 
 
@@ -45,6 +45,8 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
         leases.append(lease)
         key.append(lease.block)
 
+    if traces:
+        refuse_outside_recording(leases)
     if engine.user or is_finalizing():
         engine.check_caller()
     with engine.lock:

@@ -8,12 +8,12 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import DeviceError
 from .adapters import check_process
-from .api import BufferUsage, GPUBuffer, GPUCommandEncoder, GPUDevice
+from .api import BufferUsage, GPUBuffer, GPUCommandEncoder, GPUDevice, GPUError
 from .queue import encode_in_one_pass
 from .work import Command, Label
 
@@ -72,7 +72,7 @@ class _Batch(NamedTuple):
 
 
 _lock = threading.RLock()
-_active: list[Profile] = []
+_active: set[Profile] = set()
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 _tick_seconds: weakref.WeakKeyDictionary[Engine, float] = weakref.WeakKeyDictionary()
 
@@ -81,40 +81,40 @@ _tick_seconds: weakref.WeakKeyDictionary[Engine, float] = weakref.WeakKeyDiction
 def profile() -> Iterator[Profile]:
     """Times every pass that runs inside the block, on any device and from any thread."""
     result = Profile()
+    _flush_all()
     try:
-        _set_active(result, True)
-        yield result
+        _active.add(result)
+        try:
+            yield result
+        finally:
+            _flush_all()
     finally:
-        _set_active(result, False)
+        _active.discard(result)  # One call, which Ctrl-C cannot split.
     result.passes = [step for batch in result._batches for step in batch.times()]
     result._batches.clear()
 
 
 def watch(engine: Engine) -> None:
     """Makes a new device known to present and future profiles."""
+    engine.queue.encode = functools.partial(_encode, engine)
     with _lock:
         _engines.add(engine)
-        _choose_encoding(engine)
 
 
-def _set_active(result: Profile, active: bool) -> None:
+def _flush_all() -> None:
     check_process()
     with _lock:
-        try:
-            for engine in _engines:
-                with engine.access():
-                    engine.queue.flush()
-        finally:
-            _active[:] = [other for other in _active if other is not result] + [result] * active
-            for engine in _engines:
-                _choose_encoding(engine)
-
-
-def _choose_encoding(engine: Engine) -> None:
-    engine.queue.encode = functools.partial(_encode, engine) if _active else encode_in_one_pass
+        engines = list(_engines)
+    for engine in engines:
+        # A lost device keeps its pending work, so it fails in its own calls and not in ours.
+        with engine.access(), suppress(GPUError):
+            engine.queue.flush()
 
 
 def _encode(engine: Engine, encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:
+    if not _active:
+        encode_in_one_pass(encoder, commands)
+        return
     for start in range(0, len(commands), _PASSES_PER_QUERY_SET):
         part = commands[start : start + _PASSES_PER_QUERY_SET]
         timestamps = None

@@ -17,7 +17,7 @@ from .api import BufferBinding
 from .device import Device
 from .memory import Lease
 from .steps import Slot
-from .tracing import refuse_while_recording
+from .tracing import refuse_outside_recording, refuse_while_recording
 
 _DLPACK_CPU = 1
 
@@ -114,8 +114,7 @@ class Tensor:
         The buffer is never reused for another tensor, and may be larger than `size`. From now on
         calls that use the tensor are submitted at once, so they stay in order with your own work.
         """
-        refuse_while_recording("share a tensor's buffer")
-        lease, engine = self._held(), self._form.engine
+        lease, engine = self._held_to("share a tensor's buffer"), self._form.engine
         with engine.access():
             engine.queue.flush()
             engine.pool.give_away(lease.block)
@@ -167,14 +166,20 @@ class Tensor:
             raise ArgumentError(f"{name} has been destroyed")
         return lease
 
+    def _held_to(self, action: str) -> Lease:
+        """For an action that no recording could repeat."""
+        refuse_while_recording(action)
+        lease = self._held()
+        refuse_outside_recording([lease])
+        return lease
+
     def _host_bytes(self) -> memoryview:
         data = bytearray(self.nbytes)
         self._read_into(memoryview(data))
         return host.narrowed(data, self.dtype)
 
     def _read_into(self, data: memoryview) -> None:
-        refuse_while_recording("read a tensor")
-        lease, engine = self._held(), self._form.engine
+        lease, engine = self._held_to("read a tensor"), self._form.engine
         if not data:
             return
         with engine.access():

@@ -1,12 +1,13 @@
 """The ways to make a tensor other than by an op."""
 
+import copy
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
 
 from ..buffers import padded
-from ..errors import ArgumentError
-from ..spec import Shape, TensorSpec
+from ..errors import ArgumentError, Error
+from ..spec import Shape, TensorSpec, dtype_name
 from . import host, kernels
 from .adapters import PACKAGE
 from .api import BufferUsage, GPUBuffer, GPUDevice
@@ -46,10 +47,10 @@ def tensor(
         array = host.raw_array("data", source.tobytes(), source.dtype)
         spec = TensorSpec(sizes, name or source.dtype)
     else:
-        raw = name is not None and host.is_raw(data)
-        array = (
-            host.raw_array("data", data, name) if name and raw else host.host_array("data", data)
-        )
+        if name and host.is_raw(data):
+            array = host.raw_array("data", data, name, big_endian=_is_big_endian(dtype))
+        else:
+            array = host.host_array("data", data)
         sizes = array.shape if shape is None else reshaped(array.shape, shape)
         spec = TensorSpec(sizes, name or array.default_dtype)
     return upload(form_of(as_device(device), spec, "data"), array.encode(spec.dtype))
@@ -62,7 +63,7 @@ def empty(
     device: Device | GPUDevice | None = None,
 ) -> Tensor:
     """A tensor to pass as `out`. It holds zeros, never what another tensor left behind."""
-    form = form_of(as_device(device), TensorSpec(shape, dtype_name(dtype)))
+    form = form_of(as_device(device), TensorSpec(shape, dtype))
     return launch(_Assignment.of(form, kernels.ZERO), [])[-1]
 
 
@@ -87,7 +88,9 @@ def wrap(
         raise ArgumentError(f"buffer must be a wgpu.GPUBuffer, got {type(buffer).__name__}")
     if not buffer.usage & BufferUsage.STORAGE:
         raise ArgumentError("buffer must have the STORAGE usage")
-    form = form_of(as_device(device), TensorSpec(shape, dtype_name(dtype)))
+    if _is_big_endian(dtype):
+        raise ArgumentError(f"a GPU buffer is little-endian, so its dtype cannot be {dtype}")
+    form = form_of(as_device(device), TensorSpec(shape, dtype))
     alignment = form.engine.info.limits.min_storage_buffer_offset_alignment
     if not isinstance(offset, SupportsIndex) or (offset := operator.index(offset)) % alignment:
         raise ArgumentError(f"offset must be a multiple of {alignment} bytes, got {offset!r}")
@@ -107,7 +110,33 @@ def wrap(
 
 def restore(data: bytes, dtype: str, shape: Shape) -> Tensor:
     """Unpickles a tensor, onto the default device."""
-    return tensor(data, dtype, shape=shape)
+    try:
+        return tensor(data, dtype, shape=shape)
+    except Error as error:
+        return _Stranded(error, (data, dtype, shape))
+
+
+class _Stranded(Tensor):
+    """An unpickled tensor that the device could not take. Each use raises the reason.
+
+    An error while unpickling would kill a `multiprocessing` worker, and so hang its pool.
+    """
+
+    __slots__ = ("_error", "_pickled")
+
+    def __init__(self, error: Error, pickled: tuple[bytes, str, Shape]) -> None:
+        self._error, self._pickled = error, pickled
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_form", "_lease"):
+            raise copy.copy(self._error)
+        return object.__getattribute__(self, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, self._pickled
+
+    def __repr__(self) -> str:
+        return f"<Tensor on no device: {self._error}>"
 
 
 def is_tensor(value: object) -> bool:
@@ -145,10 +174,8 @@ def duplicate(source: Tensor) -> Tensor:
     return launch(_Assignment.of(source._form, kernels.COPY), [source])[-1]
 
 
-def dtype_name(dtype: Any) -> str:
-    """Takes "float16", `numpy.float16`, `numpy.dtype("float16")` and `torch.float16`."""
-    name = getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or str(dtype)
-    return TensorSpec((), name.removeprefix("torch.")).dtype
+def _is_big_endian(dtype: object) -> bool:
+    return getattr(dtype, "byteorder", None) == ">"
 
 
 class _Assignment(Routine):

@@ -7,6 +7,7 @@ work on a user's buffer that has no copy usage.
 from collections.abc import Sequence
 
 from ..buffers import padded
+from ..errors import DeviceError
 from .steps import Compiler, Slot, Step
 from .work import Label
 
@@ -28,7 +29,6 @@ SATURATE = {
 
 _LANES = 128
 _WORDS_PER_GROUP = _LANES * 16
-_FOLD = 32768
 
 _SOURCE = """
 @group(0) @binding(1) var<storage, read> source: array<u32>;
@@ -44,8 +44,12 @@ def _wgsl(word: str, has_source: bool) -> str:
 @group(0) @binding(0) var<storage, read_write> words: array<u32>;
 {_SOURCE if has_source else ""}
 @compute @workgroup_size({_LANES})
-fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) lane: u32) {{
-  let start = (group.y * {_FOLD} + group.x) * {_WORDS_PER_GROUP};
+fn main(
+  @builtin(workgroup_id) group: vec3<u32>,
+  @builtin(num_workgroups) grid: vec3<u32>,
+  @builtin(local_invocation_index) lane: u32,
+) {{
+  let start = (group.y * grid.x + group.x) * {_WORDS_PER_GROUP};
   let end = min(start + {_WORDS_PER_GROUP}, arrayLength(&words));
   for (var i = start + lane; i < end; i += {_LANES}) {{
     words[i] = {word};
@@ -69,6 +73,12 @@ def assign(
         slots.append(source._replace(writable=False))
     pipeline = compiler.pipeline("assign", _wgsl(word, source is not None), slots)
     groups = -(-padded(target.nbytes) // (4 * _WORDS_PER_GROUP))
-    grid = (min(groups, _FOLD), -(-groups // _FOLD), 1)
+    most = compiler.limits.max_compute_workgroups_per_dimension
+    if groups > most**2:
+        raise DeviceError(
+            f"{target.nbytes:,} bytes are too many for a limit of {most} workgroups a dimension"
+        )
+    rows = -(-groups // most)
+    grid = (-(-groups // rows), rows, 1)
     identities = [(source.position, target.position)] if source and word == COPY else []
     return (Step(label, pipeline, slots, grid, identities=identities),)

@@ -48,17 +48,21 @@ class Trace:
         # Weak, so that intermediates are freed as early as in a plain run.
         self._values = weakref.WeakKeyDictionary[Lease, _Value]()
 
-    def define(self, tensor: Tensor) -> _Value:
-        value = self._values[tensor._held()] = _Value(tensor._form)
+    def define(self, tensor: Tensor, constant: Tensor | None = None) -> _Value:
+        value = self._values[tensor._held()] = _Value(tensor._form, constant)
         return value
 
     def find(self, tensor: Tensor) -> _Value:
         value = self._values.get(tensor._held())
         if value is None:
-            value = self.define(tensor)
-            value.constant = Tensor(tensor._form, tensor._held())
+            value = self.define(tensor, constant=Tensor(tensor._form, tensor._held()))
             self.constants.append(value)
         return value
+
+    def computes(self, lease: Lease) -> bool:
+        """Whether this is an input or a result, which a replay would give other values."""
+        value = self._values.get(lease)
+        return value is not None and value.constant is None
 
     def add(self, routine: Routine, tensors: Sequence[Tensor]) -> None:
         self.device = self.device or routine.device
@@ -174,14 +178,16 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
 
     trace = Trace(tensors[0].device if tensors else None)
     inputs = [trace.define(tensor) for tensor in tensors]
+    # Known in advance, so that Ctrl-C cannot come between `finally` and its work.
+    thread = threading.get_ident()
     try:
-        traces[threading.get_ident()] = trace
+        traces[thread] = trace
         result = function(*tensors)
     except ArgumentError as error:
         _explain_default_dtypes(error, examples)
         raise
     finally:
-        traces.pop(threading.get_ident(), None)
+        traces.pop(thread, None)
 
     recording = Recording(trace, inputs, result)
     for index, example in enumerate(examples):

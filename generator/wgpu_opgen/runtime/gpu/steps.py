@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from ..buffers import padded
+from ..device_info import Limits
 from ..errors import DeviceError
 from ..plan import Grid
 from .api import (
@@ -77,8 +78,9 @@ class Step:
 class Compiler:
     """Makes pipelines and uniform buffers, each once for as long as it stays in use."""
 
-    def __init__(self, gpu: GPUDevice) -> None:
+    def __init__(self, gpu: GPUDevice, limits: Limits) -> None:
         self._gpu = gpu
+        self.limits = limits
         self.pipelines = Cache[tuple[str, tuple[str, ...]], Pipeline](512)
         self._uniforms = Cache[bytes, GPUBuffer](1024)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..buffers import padded
+from ..device_info import Limits
 from .api import BufferUsage, GPUBuffer, MapMode
 from .memory import Pool
 from .queue import Queue
@@ -18,9 +19,10 @@ _WRITE = BufferUsage.MAP_WRITE | BufferUsage.COPY_SRC
 class Transfers:
     """Keeps a staging buffer for each direction: mapping fresh memory costs more than the copy."""
 
-    def __init__(self, queue: Queue, pool: Pool) -> None:
+    def __init__(self, queue: Queue, pool: Pool, limits: Limits) -> None:
         self._queue = queue
         self._pool = pool
+        self._largest = min(_LARGEST_STAGING, limits.max_buffer_size // 4 * 4)
         self.staging: dict[int, GPUBuffer] = {}
 
     def write(self, buffer: GPUBuffer, data: memoryview) -> None:
@@ -33,7 +35,9 @@ class Transfers:
             queue.gpu.queue.write_buffer(buffer, 0, data)
             queue.release_later(max(len(data), _SMALLEST_STAGING))
             return
-        for offset, part in _parts(data):
+        # A submit reports a destroyed device, on which wgpu's mapping fails in its own code.
+        queue.submit(queue.encoder())
+        for offset, part in self._parts(data):
             size = padded(len(part))
             with self._staging(_WRITE, size) as staging:
                 queue.complete(staging.map_async(MapMode.WRITE, 0, size))
@@ -45,7 +49,7 @@ class Transfers:
 
     def read(self, buffer: GPUBuffer, into: memoryview) -> None:
         queue = self._queue
-        for offset, part in _parts(into):
+        for offset, part in self._parts(into):
             size = padded(len(part))
             with self._staging(_READ, size) as staging:
                 encoder = queue.encoder()
@@ -61,11 +65,10 @@ class Transfers:
         buffer = self.staging.pop(usage, None)
         if buffer is None or buffer.size < size:
             size = max(_SMALLEST_STAGING, 2 ** (size - 1).bit_length())
-            buffer = self._pool.create_buffer(size, usage)
+            buffer = self._pool.create_buffer(min(size, self._largest), usage)
         yield buffer
         self.staging[usage] = buffer
 
-
-def _parts(data: memoryview) -> Iterator[tuple[int, memoryview]]:
-    for offset in range(0, len(data), _LARGEST_STAGING):
-        yield offset, data[offset : offset + _LARGEST_STAGING]
+    def _parts(self, data: memoryview) -> Iterator[tuple[int, memoryview]]:
+        for offset in range(0, len(data), self._largest):
+            yield offset, data[offset : offset + self._largest]
