@@ -1,14 +1,17 @@
 """Holds Ctrl-C and timeouts back while wgpu's state and ours must change together."""
 
-import signal
 import sys
 import threading
+
+# What `signal` wraps. The wrappers convert to enums, which would cost more than a submit.
+from _signal import getsignal, signal  # type: ignore[import-not-found]
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import compress
+from signal import valid_signals
 from types import FrameType
 
-# Those whose handlers commonly raise. Asking about every signal would cost more than a submit.
-_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGALRM", "SIGHUP")]
+_SIGNALS = tuple(map(int, valid_signals()))
 
 Handler = Callable[[int, FrameType | None], object]
 
@@ -35,17 +38,17 @@ def uninterrupted() -> Iterator[None]:
             handlers[number](number, frame)
 
     try:
-        for number in _SIGNALS:
-            if callable(handler := signal.getsignal(number)):
-                handlers[number] = handler
-                signal.signal(number, hold)
+        for number in compress(_SIGNALS, map(callable, map(getsignal, _SIGNALS))):
+            handlers[number] = getsignal(number)
+            signal(number, hold)
         yield
     finally:
         try:
             for each in handlers.items():
-                signal.signal(*each)
+                signal(*each)
         finally:
             holding = False
-            with ExitStack() as calls:  # Each runs, even if another raises.
-                for arrived in held:
-                    calls.callback(handlers[arrived], arrived, sys._getframe())
+            if held:
+                with ExitStack() as calls:  # Each runs, even if another raises.
+                    for arrived in held:
+                        calls.callback(handlers[arrived], arrived, sys._getframe())
