@@ -101,3 +101,34 @@ def test_results_are_right_while_every_cache_overflows(ops, fresh_device, pool_l
     results = [ops.Reverse()(ops.Add(scale=n % 5)(x, x)) for n in range(15)]
     assert [y.tolist() for y in results] == [[2 + 2 * (n % 5), 1 + n % 5] for n in range(15)]
     assert all(len(cache) <= 2 for cache in caches)
+
+
+def test_a_long_replay_starts_an_idle_gpu_early(ops, fresh_device, submits):
+    def count_up(x):
+        for _ in range(100):
+            x = ops.Add()(x, one)
+        return x
+
+    one = ops.tensor([1.0], device=fresh_device)
+    recording = ops.record(count_up, one)
+    recording(one).tolist()
+    submits.clear()
+    y = recording(one)
+    assert len(submits) == 3  # 16, 32 and the other 52
+    assert y.tolist() == [101]
+
+
+@pytest.mark.parametrize("spin_seconds", [0, 1e-5, 60])
+@pytest.mark.parametrize("with_internals", [False, True])
+def test_every_way_to_wait(ops, fresh_device, monkeypatch, spin_seconds, with_internals):
+    runtime = ops._runtime.gpu
+    if not with_internals:
+        monkeypatch.setattr(runtime.polling, "_TESTED", False)
+        monkeypatch.setattr(runtime.transfer, "READ_SUBMITTED", wgpu.MapMode.READ)
+    fresh_device._engine.queue.spin_seconds = spin_seconds
+    values = np.arange(2**20, dtype="float32")
+    x = ops.tensor(values, device=fresh_device)
+    for _ in range(5):
+        x, values = ops.Add()(x, x), 2 * values
+        np.testing.assert_array_equal(np.asarray(x), values)
+        fresh_device.synchronize()

@@ -7,6 +7,7 @@ from ..buffers import padded
 from ..device_info import Limits
 from .api import BufferUsage, GPUBuffer, MapMode
 from .memory import Pool
+from .polling import READ_SUBMITTED
 from .queue import Queue
 
 _LARGE_UPLOAD = 4 * 2**20
@@ -55,7 +56,7 @@ class Transfers:
                 encoder = queue.encoder()
                 encoder.copy_buffer_to_buffer(buffer, offset, staging, 0, size)
                 queue.submit(encoder)
-                queue.complete(staging.map_async(MapMode.READ, 0, size))
+                queue.complete(staging.map_async(READ_SUBMITTED, 0, size))
                 part[:] = memoryview(staging.read_mapped(0, size, copy=False))[: len(part)]
                 staging.unmap()
 

@@ -43,7 +43,7 @@ class Engine:
         """The thread that is inside `access`."""
         # Only a reference with a callback is sure to be cleared before any finalizer runs.
         self._reachable = weakref.ref(self, id)
-        self.queue = Queue(gpu)
+        self.queue = Queue(gpu, self.info.adapter_info.is_fallback_adapter)
         self.compiler = Compiler(gpu, self.info.limits)
         self.forms: MutableMapping[TensorSpec, Form] = weakref.WeakValueDictionary()
         self.programs: Cache[Hashable, Program] = Cache(1024)

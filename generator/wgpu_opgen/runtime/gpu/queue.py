@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..errors import DeviceError
 from .api import GPUCommandEncoder, GPUDevice, GPUPromise
+from .polling import wait_for
 from .work import Command, Work
 
 # An idle GPU gets a small batch, to work on while the host prepares the next. Batches then double
@@ -14,6 +15,9 @@ _FULL_BATCH = 128
 # The host waits for the GPU when it is this far ahead, since wgpu frees nothing that is in flight.
 _MAX_SUBMITS_IN_FLIGHT = 64
 _MAX_BYTES_IN_FLIGHT = 256 * 2**20
+
+# Beside a longer wait, waking up costs little.
+_SPIN_SECONDS = 0.01
 
 Encode = Callable[[GPUCommandEncoder, Sequence[Command]], None]
 
@@ -36,8 +40,10 @@ class Queue:
     Callers hold the device's lock, and except to append to `pending` they hold Ctrl-C back.
     """
 
-    def __init__(self, gpu: GPUDevice) -> None:
+    def __init__(self, gpu: GPUDevice, is_software: bool) -> None:
         self.gpu = gpu
+        # A software adapter needs the core that polling would take.
+        self.spin_seconds = 0 if is_software else _SPIN_SECONDS
         self.pending: list[Command] = []
         self.weight = 0
         self.batch = _FIRST_BATCH
@@ -51,8 +57,7 @@ class Queue:
             self.pending += work.commands
             self.weight += work.weight
             if self.weight >= self.batch:
-                self.batch = min(2 * self.batch, _FULL_BATCH)
-                self.flush()
+                self._submit_batches()
             return
         # On its own, so that a fault in someone else's buffer cannot cost the earlier calls.
         self.flush()
@@ -92,7 +97,7 @@ class Queue:
     def complete(self, promise: GPUPromise[None]) -> None:
         """Blocks on something that follows all submitted work."""
         try:
-            promise.sync_wait()
+            wait_for(promise, self.gpu, self.spin_seconds)
         except RuntimeError as error:
             raise DeviceError(f"the device did not finish its work: {error}") from error
         self._submits_in_flight = self._bytes_in_flight = 0
@@ -103,6 +108,15 @@ class Queue:
         self._bytes_in_flight += nbytes
         if self._bytes_in_flight >= _MAX_BYTES_IN_FLIGHT:
             self.wait()
+
+    def _submit_batches(self) -> None:
+        # A replay adds many dispatches at once, and an idle GPU should not wait for them all.
+        while self.batch < _FULL_BATCH and len(self.pending) >= 2 * self.batch:
+            self.gpu.queue.submit([self._encoded(self.pending[: self.batch]).finish()])
+            del self.pending[: self.batch]
+            self.batch *= 2
+        self.batch = min(2 * self.batch, _FULL_BATCH)
+        self.flush()
 
     def _send(self, encoder: GPUCommandEncoder) -> None:
         self.gpu.queue.submit([encoder.finish()])
