@@ -694,7 +694,7 @@ class BatchNormalization(Op):
             Parameter("WORKGROUP_SIZE", "int", default=128),
             Parameter("CHUNK_LOADS", "int", default=4),
             Parameter("SPLIT_WORKGROUPS", "int", default=1024),
-            Parameter("STRIDED_BYTES", "int", default=128),
+            Parameter("STRIDED_BYTES", "int", default=256),
             Parameter("BATCH_INVOCATIONS", "int", default=131072),
         ),
         variants={

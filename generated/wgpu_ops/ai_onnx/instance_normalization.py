@@ -360,7 +360,7 @@ def row_scalar(c: Call) -> Plan:
     lanes = min(
         max(
             pow2ceil(div(c.width, max(c.SCALAR_LANE_ELEMENTS, 1))),
-            min(16, pow2ceil(c.width_in_values)),
+            min(8 if c.width < 48 else 16, pow2ceil(c.width_in_values)),
         ),
         c.row_lanes,
     )

@@ -593,7 +593,7 @@ def row_scalar(c: Call) -> Plan:
     lanes = min(
         max(
             pow2ceil(div(c.width, max(c.SCALAR_LANE_ELEMENTS, 1))),
-            min(16, pow2ceil(c.width_in_values)),
+            min(8 if c.width < 48 else 16, pow2ceil(c.width_in_values)),
         ),
         c.row_lanes,
     )
@@ -1275,7 +1275,7 @@ class MeanVarianceNormalization(Op):
             Parameter("MAX_LANES", "int", default=512),
             Parameter("MAX_LANE_ELEMENTS", "int", default=128),
             Parameter("MIN_LANE_LOADS", "int", default=4),
-            Parameter("STRIDED_BYTES", "int", default=128),
+            Parameter("STRIDED_BYTES", "int", default=256),
             Parameter("PACKED_MAX_LOADS", "int", default=32),
             Parameter("PACKED_LANE_LOADS", "int", default=2),
             Parameter("VEC4_LANE_ELEMENTS", "int", default=48),
