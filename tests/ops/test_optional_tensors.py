@@ -62,6 +62,15 @@ def test_embed_layer_normalization_with_every_tensor_in_every_variant(minimal_de
     assert len(Problem(EMBED, embed_inputs(*EVERYTHING)).check_every_variant(minimal_device)) == 4
 
 
+def test_empty_tables_may_have_more_rows_than_32_bits_count(device):
+    tables = dict.fromkeys(
+        ["word_embedding", "position_embedding", "segment_embedding"], np.zeros((2**32, 0), "f")
+    )
+    empty = dict.fromkeys(["gamma", "beta"], np.zeros(0, "f"))
+    inputs = {"input_ids": np.array([[7, 9]], np.int32), **tables, **empty}
+    assert Problem(EMBED, inputs, outputs=["mask_index"]).run(device)["output"].shape == (1, 2, 0)
+
+
 def test_the_mask_index_of_long_sequences(device):
     mask = np.ones((5, 3000), np.int64)
     mask[1, 0] = mask[2, 2999] = mask[3, [1500, 2500]] = 0

@@ -143,6 +143,11 @@ class Call(BaseCall):
         return self.width
 
     @derived
+    def most_rows(self) -> int:
+        """What a uniform can count. Only a table of width 0 has more."""
+        return 4294967295
+
+    @derived
     def optional_bindings(self) -> int:
         return (
             (1 if self.segment_ids.present else 0)
@@ -338,10 +343,12 @@ def packed_rows(c: Call) -> Plan:
                     rows=u32(c.rows_in_values),
                     width=u32(c.width_in_values),
                     epsilon=f32(c.epsilon),
-                    words=u32(dim(c.word_embedding.shape, 0)),
-                    positions=u32(dim(c.position_embedding.shape, 0)),
+                    words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                    positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                     segments=u32(
-                        dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                        min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                        if c.segment_embedding.present
+                        else 1
                     ),
                     positionPeriod=u32(
                         numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -408,10 +415,12 @@ def packed_rows(c: Call) -> Plan:
                 rows=u32(c.rows_in_values),
                 width=u32(c.width_in_values),
                 epsilon=f32(c.epsilon),
-                words=u32(dim(c.word_embedding.shape, 0)),
-                positions=u32(dim(c.position_embedding.shape, 0)),
+                words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                 segments=u32(
-                    dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                    min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                    if c.segment_embedding.present
+                    else 1
                 ),
                 positionPeriod=u32(
                     numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -497,10 +506,12 @@ def row_vec4(c: Call) -> Plan:
                     rows=u32(c.rows_in_values),
                     width=u32(c.width_in_values),
                     epsilon=f32(c.epsilon),
-                    words=u32(dim(c.word_embedding.shape, 0)),
-                    positions=u32(dim(c.position_embedding.shape, 0)),
+                    words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                    positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                     segments=u32(
-                        dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                        min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                        if c.segment_embedding.present
+                        else 1
                     ),
                     positionPeriod=u32(
                         numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -567,10 +578,12 @@ def row_vec4(c: Call) -> Plan:
                 rows=u32(c.rows_in_values),
                 width=u32(c.width_in_values),
                 epsilon=f32(c.epsilon),
-                words=u32(dim(c.word_embedding.shape, 0)),
-                positions=u32(dim(c.position_embedding.shape, 0)),
+                words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                 segments=u32(
-                    dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                    min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                    if c.segment_embedding.present
+                    else 1
                 ),
                 positionPeriod=u32(
                     numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -662,10 +675,12 @@ def row_scalar(c: Call) -> Plan:
                     rows=u32(c.rows_in_values),
                     width=u32(c.width_in_values),
                     epsilon=f32(c.epsilon),
-                    words=u32(dim(c.word_embedding.shape, 0)),
-                    positions=u32(dim(c.position_embedding.shape, 0)),
+                    words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                    positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                     segments=u32(
-                        dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                        min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                        if c.segment_embedding.present
+                        else 1
                     ),
                     positionPeriod=u32(
                         numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -732,10 +747,12 @@ def row_scalar(c: Call) -> Plan:
                 rows=u32(c.rows_in_values),
                 width=u32(c.width_in_values),
                 epsilon=f32(c.epsilon),
-                words=u32(dim(c.word_embedding.shape, 0)),
-                positions=u32(dim(c.position_embedding.shape, 0)),
+                words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                 segments=u32(
-                    dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                    min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                    if c.segment_embedding.present
+                    else 1
                 ),
                 positionPeriod=u32(
                     numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -813,10 +830,12 @@ def cooperative(c: Call) -> Plan:
                     rows=u32(c.rows_in_values),
                     width=u32(c.width_in_values),
                     epsilon=f32(c.epsilon),
-                    words=u32(dim(c.word_embedding.shape, 0)),
-                    positions=u32(dim(c.position_embedding.shape, 0)),
+                    words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                    positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                     segments=u32(
-                        dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                        min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                        if c.segment_embedding.present
+                        else 1
                     ),
                     positionPeriod=u32(
                         numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -883,10 +902,12 @@ def cooperative(c: Call) -> Plan:
                 rows=u32(c.rows_in_values),
                 width=u32(c.width_in_values),
                 epsilon=f32(c.epsilon),
-                words=u32(dim(c.word_embedding.shape, 0)),
-                positions=u32(dim(c.position_embedding.shape, 0)),
+                words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                 segments=u32(
-                    dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                    min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                    if c.segment_embedding.present
+                    else 1
                 ),
                 positionPeriod=u32(
                     numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -974,10 +995,12 @@ def split_rows(c: Call) -> Plan:
                     rows=u32(c.rows_in_values),
                     width=u32(c.width_in_values),
                     epsilon=f32(c.epsilon),
-                    words=u32(dim(c.word_embedding.shape, 0)),
-                    positions=u32(dim(c.position_embedding.shape, 0)),
+                    words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                    positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                     segments=u32(
-                        dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                        min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                        if c.segment_embedding.present
+                        else 1
                     ),
                     positionPeriod=u32(
                         numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -1042,10 +1065,12 @@ def split_rows(c: Call) -> Plan:
                 tiles=u32(tiles),
                 splits=u32(splits),
                 epsilon=f32(c.epsilon),
-                words=u32(dim(c.word_embedding.shape, 0)),
-                positions=u32(dim(c.position_embedding.shape, 0)),
+                words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                 segments=u32(
-                    dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                    min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                    if c.segment_embedding.present
+                    else 1
                 ),
                 positionPeriod=u32(
                     numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -1099,10 +1124,12 @@ def split_rows(c: Call) -> Plan:
                 tiles=u32(tiles),
                 splits=u32(combine_splits),
                 epsilon=f32(c.epsilon),
-                words=u32(dim(c.word_embedding.shape, 0)),
-                positions=u32(dim(c.position_embedding.shape, 0)),
+                words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                 segments=u32(
-                    dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                    min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                    if c.segment_embedding.present
+                    else 1
                 ),
                 positionPeriod=u32(
                     numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
@@ -1169,10 +1196,12 @@ def split_rows(c: Call) -> Plan:
                 tiles=u32(tiles),
                 splits=u32(splits),
                 epsilon=f32(c.epsilon),
-                words=u32(dim(c.word_embedding.shape, 0)),
-                positions=u32(dim(c.position_embedding.shape, 0)),
+                words=u32(min(dim(c.word_embedding.shape, 0), c.most_rows)),
+                positions=u32(min(dim(c.position_embedding.shape, 0), c.most_rows)),
                 segments=u32(
-                    dim(c.segment_embedding.shape, 0) if c.segment_embedding.present else 1
+                    min(dim(c.segment_embedding.shape, 0), c.most_rows)
+                    if c.segment_embedding.present
+                    else 1
                 ),
                 positionPeriod=u32(
                     numel(c.position_ids.shape) if c.position_ids.present else c.sequence_length
