@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from . import __version__
 from .problems import SourceError
+from .runtime.errors import Error
 
 COMMANDS = (
     "generate",
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(arguments.run(arguments))
     except SourceError as error:
         print(error, file=sys.stderr)
-    except OSError as error:
+    except (Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
     except KeyboardInterrupt:
         return 130

@@ -47,6 +47,11 @@ class Limits:
         object.__setattr__(self, "max_compute_workgroups_per_dimension", capped)
 
 
+def binding_limit(limits: Limits) -> int:
+    """The most bytes of one tensor or scratch array, which is bound in whole words."""
+    return min(limits.max_storage_buffer_binding_size, limits.max_buffer_size) // 4 * 4
+
+
 @dataclass(frozen=True, kw_only=True)
 class AdapterInfo:
     """Who made the adapter. A subgroup size is None where the adapter does not report it."""

@@ -6,7 +6,7 @@ import re
 from .bindings import Storage, Uniform
 from .buffers import Port, Scratch, padded
 from .call import checked_shape
-from .device_info import Limits
+from .device_info import Limits, binding_limit
 from .errors import ArgumentError, PlanError
 from .plan import Pass, Plan
 from .values import EVALUATION_ERRORS, integer, is_number, plain
@@ -61,7 +61,7 @@ def _check_storage(binding: Storage, limits: Limits) -> None:
         raise PlanError(f"{binding.name} binds {source.name}, which is absent")
     if not isinstance(binding.element, str):
         raise PlanError(f"{binding.name} has no element type")
-    limit = min(limits.max_storage_buffer_binding_size, limits.max_buffer_size)
+    limit = binding_limit(limits)
     if source.nbytes > limit:
         error = ArgumentError if isinstance(source, Port) else PlanError
         raise error(

@@ -14,6 +14,7 @@ from ..model import Kernel
 from ..problems import Problem
 from ..reading.kernel import read_kernel
 from ..runtime.definition import Definition, Input, Output, Parameter
+from ..runtime.device_info import binding_limit
 from ..runtime.errors import ArgumentError, Error, PlanError
 from ..runtime.explanation import Explanation
 from ..runtime.plan import Pass, Plan
@@ -167,7 +168,7 @@ class Subject:
         with suppress(Error):
             call = self.definition.call(self.definition, *self._request(probe, None), device)
             ports = [getattr(call, port.name) for port in self.ports]
-            limit = device.limits.max_storage_buffer_binding_size
+            limit = binding_limit(device.limits)
             has_f16 = "shader-f16" in device.features
             return all(
                 port.nbytes <= limit and (has_f16 or port.dtype != "float16")

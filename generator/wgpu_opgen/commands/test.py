@@ -11,7 +11,6 @@ from typing import get_args
 
 from ..cases.checking import Status, run_case
 from ..cases.files import read_tests
-from ..runtime.errors import Error
 from ..runtime.public import Device, Limits
 from ..temporary import read_manifests, temporary_package
 from .options import add_adapter, add_sources
@@ -29,12 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        without, limits = (["subgroups"], Limits()) if arguments.minimal else ([], None)
-        device = Device.open(arguments.adapter, without=without, limits=limits, poison=True)
-    except Error as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    without, limits = (["subgroups"], Limits()) if arguments.minimal else ([], None)
+    device = Device.open(arguments.adapter, without=without, limits=limits, poison=True)
     total = Counter[str]()
     with temporary_package(arguments.sources, arguments.shaders) as package:
         manifests = read_manifests(arguments.sources)

@@ -6,7 +6,6 @@ is kept only if it is faster, passes test.json, and gives the results of the def
 
 import argparse
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from ..cases.files import read_benchmarks, read_tests
 from ..cases.tuning import Trial, Tuner
 from ..problems import Place, fatal
 from ..reading.files import parse_json, read_text
+from ..runtime.device_info import binding_limit
 from ..runtime.errors import Error
 from ..runtime.gpu.tuning import FORMAT
 from ..runtime.public import Device
@@ -45,13 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        device = Device.open(arguments.adapter)
-    except Error as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    device = Device.open(arguments.adapter)
     saved = _earlier_tuning(arguments.out, device.name)
-    max_bytes = device.info.limits.max_storage_buffer_binding_size
+    max_bytes = binding_limit(device.info.limits)
     if device.info.adapter_info.is_fallback_adapter:
         max_bytes = _SOFTWARE_ADAPTER_BYTES
     tuned = 0

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 from ..buffers import padded
+from ..device_info import binding_limit
 from ..dtypes import DTYPES
 from ..errors import ArgumentError
 from ..spec import Shape, TensorSpec
@@ -39,8 +40,7 @@ def form_of(device: Device, spec: TensorSpec, name: str = "the tensor") -> Form:
     form = device._engine.forms.get(spec)
     if form is None:
         form = Form(device, spec)
-        limits = device.info.limits
-        limit = min(limits.max_storage_buffer_binding_size, limits.max_buffer_size) // 4 * 4
+        limit = binding_limit(device.info.limits)
         if form.nbytes > limit:
             raise ArgumentError(
                 f"{name}, {spec}, takes {form.nbytes:,} bytes, "
