@@ -98,14 +98,27 @@ def test_a_device_that_its_holder_destroys(survive):
 
 def test_a_destroyed_device_leaves_the_others_alone(survive):
     survive("""
-        device = ops.Device.open()
-        y = ops.tensor([1.0], device=device)
+        y = ops.tensor([1.0], device=ops.Device.open(without=["timestamp-query"]))
         y = add(y, y)
-        device.gpu.destroy()
+        y.device.gpu.destroy()
+        z = ops.tensor([1.0], device=ops.Device.open())
         with ops.profile() as profile:
             add(x, x)
+            add(z, z).tolist()
+            z.device.gpu.destroy()
         assert len(profile.passes) == 1
         ops.empty_pool()
+        with raises(ops.DeviceError, "device"):
+            y.tolist()
+    """)
+
+
+def test_a_device_destroyed_during_a_read(survive):
+    survive("""
+        y = ops.tensor([1.0], device=ops.Device.open())
+        queue = y.device.gpu.queue
+        submit = queue.submit
+        queue.submit = lambda buffers: (submit(buffers), y.device.gpu.destroy())
         with raises(ops.DeviceError, "device"):
             y.tolist()
     """)
@@ -354,17 +367,17 @@ def test_signals_wait_for_a_submit_and_none_is_lost(survive):
         def submit(buffers):
             del queue.submit
             signal.raise_signal(signal.SIGALRM)
-            signal.raise_signal(signal.SIGTERM)
+            signal.raise_signal(signal.SIGINT)
             queue.submit(buffers)
             events.append(0)
 
         signal.signal(signal.SIGALRM, handler)
-        signal.signal(signal.SIGTERM, handler)
+        signal.signal(signal.SIGINT, handler)
         queue.submit = submit
         with raises(TimeoutError, ""):
             queued.tolist()
-        assert events[0] == 0 and set(events[1:]) == {signal.SIGALRM, signal.SIGTERM}
-        assert signal.getsignal(signal.SIGALRM) is signal.getsignal(signal.SIGTERM) is handler
+        assert events[0] == 0 and set(events[1:]) == {signal.SIGALRM, signal.SIGINT}
+        assert signal.getsignal(signal.SIGALRM) is signal.getsignal(signal.SIGINT) is handler
     """)
 
 

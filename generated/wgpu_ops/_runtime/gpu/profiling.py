@@ -87,10 +87,11 @@ def profile() -> Iterator[Profile]:
         try:
             yield result
         finally:
-            _flush_all()
+            working = _flush_all()
     finally:
         _active.discard(result)  # One call, which Ctrl-C cannot split.
-    result.passes = [step for batch in result._batches for step in batch.times()]
+    batches = [batch for batch in result._batches if batch.engine in working]
+    result.passes = [step for batch in batches for step in batch.times()]
     result._batches.clear()
 
 
@@ -101,14 +102,17 @@ def watch(engine: Engine) -> None:
         _engines.add(engine)
 
 
-def _flush_all() -> None:
+def _flush_all() -> list[Engine]:
+    """Returns the devices that work. A lost one fails in its own calls, and not in ours."""
     check_process()
     with _lock:
         engines = list(_engines)
+    working = []
     for engine in engines:
-        # A lost device keeps its pending work, so it fails in its own calls and not in ours.
         with engine.access(), suppress(GPUError):
-            engine.queue.flush()
+            engine.queue.submit(engine.queue.encoder())
+            working.append(engine)
+    return working
 
 
 def _encode(engine: Engine, encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:

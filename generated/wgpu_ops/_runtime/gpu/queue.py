@@ -92,12 +92,14 @@ class Queue:
     def wait(self) -> None:
         """Submits what is pending, `write_buffer` included, and blocks until it has run."""
         self._send(self.encoder())
-        self.complete(self.gpu.queue.on_submitted_work_done_async())
+        self.complete(self.gpu.queue.on_submitted_work_done_async)
 
-    def complete(self, promise: GPUPromise[None]) -> None:
-        """Blocks on something that follows all submitted work."""
+    def complete(self, request: Callable[..., GPUPromise[None]], *arguments: object) -> None:
+        """Asks wgpu for something that follows all submitted work, and blocks on it."""
         try:
-            wait_for(promise, self.gpu, self.spin_seconds)
+            wait_for(request(*arguments), self.gpu, self.spin_seconds)
+        except AttributeError as error:  # wgpu reaches for the thread that `destroy` has ended.
+            raise DeviceError("the device has been destroyed") from error
         except RuntimeError as error:
             raise DeviceError(f"the device did not finish its work: {error}") from error
         self._submits_in_flight = self._bytes_in_flight = 0

@@ -36,12 +36,10 @@ class Transfers:
             queue.gpu.queue.write_buffer(buffer, 0, data)
             queue.release_later(max(len(data), _SMALLEST_STAGING))
             return
-        # A submit reports a destroyed device, on which wgpu's mapping fails in its own code.
-        queue.submit(queue.encoder())
         for offset, part in self._parts(data):
             size = padded(len(part))
             with self._staging(_WRITE, size) as staging:
-                queue.complete(staging.map_async(MapMode.WRITE, 0, size))
+                queue.complete(staging.map_async, MapMode.WRITE, 0, size)
                 staging.write_mapped(part, 0)
                 staging.unmap()
                 encoder = queue.encoder()
@@ -56,7 +54,7 @@ class Transfers:
                 encoder = queue.encoder()
                 encoder.copy_buffer_to_buffer(buffer, offset, staging, 0, size)
                 queue.submit(encoder)
-                queue.complete(staging.map_async(READ_SUBMITTED, 0, size))
+                queue.complete(staging.map_async, READ_SUBMITTED, 0, size)
                 part[:] = memoryview(staging.read_mapped(0, size, copy=False))[: len(part)]
                 staging.unmap()
 

@@ -7,11 +7,11 @@ import threading
 from _signal import getsignal, signal  # type: ignore[import-not-found]
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import compress
-from signal import valid_signals
+from signal import Signals
 from types import FrameType
 
-_SIGNALS = tuple(map(int, valid_signals()))
+# No others: swapping a handler also drops what `siginterrupt` and `faulthandler` have set for it.
+_SIGNALS = [each.value for each in Signals if each.name in ("SIGINT", "SIGALRM")]
 
 Handler = Callable[[int, FrameType | None], object]
 
@@ -38,9 +38,11 @@ def uninterrupted() -> Iterator[None]:
             handlers[number](number, frame)
 
     try:
-        for number in compress(_SIGNALS, map(callable, map(getsignal, _SIGNALS))):
-            handlers[number] = getsignal(number)
-            signal(number, hold)
+        for number in _SIGNALS:
+            if callable(handler := getsignal(number)):
+                handlers[number] = handler
+                # Once more, since it may just have run and replaced itself.
+                handlers[number] = signal(number, hold)
         yield
     finally:
         try:
@@ -50,5 +52,6 @@ def uninterrupted() -> Iterator[None]:
             holding = False
             if held:
                 with ExitStack() as calls:  # Each runs, even if another raises.
-                    for arrived in held:
-                        calls.callback(handlers[arrived], arrived, sys._getframe())
+                    for number, handler in handlers.items():
+                        if number in held and callable(handler):
+                            calls.callback(handler, number, sys._getframe())
