@@ -345,16 +345,22 @@ class Layer(Shader):
             w = Writer()
             parameter = "" if look_up else ", statistics: Statistics"
             argument = "" if look_up else ", statistics"
+            realigns = not self.strided and (
+                self.vec == 2 or (self.vec == 1 and self.t_type != "f16")
+            )
             for whole in (True, False):
                 w("\n")
                 w(
-                    f"fn normalize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, stride: u32{parameter}) {{\n"
+                    f"fn normalize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, shift: u32{parameter}) {{\n"
                 )
-                w(
-                    load_chunk(whole)
-                    if has_load_chunk
-                    else raise_exception("the macro load_chunk is not defined")
-                )
+                for item in count_up(self.items):
+                    w(f"  let column{item} = first + {item}u * LANES;\n")
+                    inside = f"min(column{item}, params.width - 1u)"
+                    wrapped = f"(column{item} + shift) % params.width" if realigns else inside
+                    w(f"  let at{item} = place(row, ")
+                    w(f"column{item} + shift" if whole else wrapped)
+                    w(");\n")
+                    w(f"  let v{item} = load(at{item});\n")
                 if look_up:
                     w(f"  let statistics = {look_up};\n")
                 for item in count_up(self.items):
@@ -366,17 +372,24 @@ class Layer(Shader):
                                 if has_inside_row
                                 else raise_exception("the macro inside_row is not defined")
                             ),
-                            f"store(place(row, column{item}), normalized(v{item}, statistics));",
+                            f"store(at{item}, normalized(v{item}, statistics));",
                         )
                     )
                     w("\n")
                 w("}\n")
             w("\n")
             w(f"fn normalize_chunk(row: Row, chunk: u32{parameter}) {{\n")
-            w("  if ((chunk + 1u) * CHUNK <= params.width) {\n")
-            w(f"    normalize_whole_chunk(row, chunk * CHUNK + lane, LANES{argument});\n")
+            if realigns:
+                w(
+                    "  // Chunks start at the row's first aligned Value, and the last one wraps round to those before it.\n"
+                )
+            w("  let shift = ")
+            w("(32u - row.offset % 32u) % 32u" if realigns else "0u")
+            w(";\n")
+            w("  if ((chunk + 1u) * CHUNK + shift <= params.width) {\n")
+            w(f"    normalize_whole_chunk(row, chunk * CHUNK + lane, shift{argument});\n")
             w("  } else {\n")
-            w(f"    normalize_last_chunk(row, chunk * CHUNK + lane, LANES{argument});\n")
+            w(f"    normalize_last_chunk(row, chunk * CHUNK + lane, shift{argument});\n")
             w("  }\n")
             w("}\n")
             return w.text()
