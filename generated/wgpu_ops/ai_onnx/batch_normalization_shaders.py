@@ -404,13 +404,16 @@ class BatchTraining(Shader):
             )
             return w.text()
 
-        def load_chunk(whole: bool) -> str:
+        def load_chunk(whole: bool, shifted: bool = False) -> str:
             w = Writer()
             for item in count_up(self.items):
                 w(f"  let column{item} = first + {item}u * stride;\n")
-                w(f"  let v{item} = load(place(row, ")
-                w(f"column{item}" if whole else f"min(column{item}, params.width - 1u)")
-                w("));\n")
+                column = f"column{item}{' + shift' if shifted else ''}"
+                within_row = (
+                    f"({column}) % params.width" if shifted else f"min({column}, params.width - 1u)"
+                )
+                w(f"  let at{item} = place(row, {column if whole else within_row});\n")
+                w(f"  let v{item} = load(at{item});\n")
             return w.text()
 
         def inside_row(item: int, whole: bool) -> str:
@@ -474,16 +477,13 @@ class BatchTraining(Shader):
             for whole in (True, False):
                 w("\n")
                 w(
-                    f"fn normalize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, shift: u32{parameter}) {{\n"
+                    f"fn normalize_{'whole' if whole else 'last'}_chunk(row: Row, first: u32, stride: u32, shift: u32{parameter}) {{\n"
                 )
-                for item in count_up(self.items):
-                    w(f"  let column{item} = first + {item}u * LANES;\n")
-                    inside = f"min(column{item}, params.width - 1u)"
-                    wrapped = f"(column{item} + shift) % params.width" if realigns else inside
-                    w(f"  let at{item} = place(row, ")
-                    w(f"column{item} + shift" if whole else wrapped)
-                    w(");\n")
-                    w(f"  let v{item} = load(at{item});\n")
+                w(
+                    load_chunk(whole, realigns)
+                    if has_load_chunk
+                    else raise_exception("the macro load_chunk is not defined")
+                )
                 if look_up:
                     w(f"  let statistics = {look_up};\n")
                 for item in count_up(self.items):
@@ -510,9 +510,9 @@ class BatchTraining(Shader):
             w("(32u - row.offset % 32u) % 32u" if realigns else "0u")
             w(";\n")
             w("  if ((chunk + 1u) * CHUNK + shift <= params.width) {\n")
-            w(f"    normalize_whole_chunk(row, chunk * CHUNK + lane, shift{argument});\n")
+            w(f"    normalize_whole_chunk(row, chunk * CHUNK + lane, LANES, shift{argument});\n")
             w("  } else {\n")
-            w(f"    normalize_last_chunk(row, chunk * CHUNK + lane, shift{argument});\n")
+            w(f"    normalize_last_chunk(row, chunk * CHUNK + lane, LANES, shift{argument});\n")
             w("  }\n")
             w("}\n")
             return w.text()

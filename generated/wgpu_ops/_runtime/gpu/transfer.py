@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..buffers import padded
-from ..device_info import Limits
 from .api import BufferUsage, GPUBuffer, MapMode
 from .memory import Pool
 from .polling import READ_SUBMITTED
@@ -20,10 +19,10 @@ _WRITE = BufferUsage.MAP_WRITE | BufferUsage.COPY_SRC
 class Transfers:
     """Keeps a staging buffer for each direction: mapping fresh memory costs more than the copy."""
 
-    def __init__(self, queue: Queue, pool: Pool, limits: Limits) -> None:
+    def __init__(self, queue: Queue, pool: Pool) -> None:
         self._queue = queue
         self._pool = pool
-        self._largest = min(_LARGEST_STAGING, limits.max_buffer_size // 4 * 4)
+        self._largest = min(_LARGEST_STAGING, pool.largest_buffer)
         self.staging: dict[int, GPUBuffer] = {}
 
     def write(self, buffer: GPUBuffer, data: memoryview) -> None:

@@ -50,12 +50,12 @@ class Engine:
         self.assignments: Cache[Hashable, Routine] = Cache(256)
         self.bound = WorkCache(8192)
         self.pool = Pool(self.queue, self.bound, self.info.limits)
-        self.transfers = Transfers(self.queue, self.pool, self.info.limits)
+        self.transfers = Transfers(self.queue, self.pool)
         self.landing = Landing()
 
     @contextmanager
     def access(self) -> Iterator[None]:
-        """Surrounds every use of wgpu: one thread at a time, no signals, and only our errors."""
+        """Surrounds every use of wgpu: one thread at a time, uninterrupted, and only our errors."""
         self.check_caller()
         with self.lock, uninterrupted():
             self.pool.clock += 1

@@ -3,7 +3,7 @@
 import sys
 import threading
 
-# What `signal` wraps. The wrappers convert to enums, which would cost more than a submit.
+# What `signal` wraps. The wrappers convert to enums, which slows every upload and submit.
 from _signal import getsignal, signal  # type: ignore[import-not-found]
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

@@ -68,7 +68,7 @@ class Pool:
         self.blocks: set[Block] = set()
         self._queue = queue
         self._cache = cache
-        self._largest = limits.max_buffer_size // 4 * 4
+        self.largest_buffer = limits.max_buffer_size // 4 * 4
         self._shelves: dict[int, Shelf] = {}
         self._scratch: dict[tuple[int, int, int], tuple[int, Block]] = {}
         """By level, size and ordinal: the time of its last use, and the block."""
@@ -177,7 +177,7 @@ class Pool:
     def _rounded(self, nbytes: int) -> int:
         """Eight sizes to each doubling, so that near sizes share blocks and little is wasted."""
         step = max(SMALLEST_BLOCK, 2 ** nbytes.bit_length() // 16)
-        return min(max(-(-nbytes // step), 1) * step, self._largest)
+        return min(max(-(-nbytes // step), 1) * step, self.largest_buffer)
 
     def _new_block(self, size: int) -> Block:
         block = Block(self.create_buffer(size, _USAGE))
