@@ -81,14 +81,16 @@ def test_buffers_that_their_holder_destroys(survive):
     """)
 
 
-def test_a_device_that_its_holder_destroys(survive):
-    survive("""
+@pytest.mark.parametrize("with_work_pending", [True, False])
+def test_a_device_that_its_holder_destroys(survive, with_work_pending):
+    survive(f"""
         device = ops.Device.open()
         y = ops.tensor([1.0], device=device)
         upload = lambda size: ops.tensor(bytes(size), "int32", device=device)
         upload(2**23)
         y = add(y, y)
-        device.synchronize()
+        if not {with_work_pending}:
+            device.synchronize()
         device.gpu.destroy()
         for use in (lambda: upload(2**23), lambda: upload(4), y.tolist, device.synchronize):
             with raises(ops.DeviceError, "device"):
