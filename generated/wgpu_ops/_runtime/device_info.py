@@ -58,6 +58,8 @@ class AdapterInfo:
 
     vendor: str = ""
     architecture: str = ""
+    backend: str = ""
+    """One of "vulkan", "metal", "d3d12" and "opengl", or "" if unknown."""
     is_fallback_adapter: bool = False
     # Any, not None: guards compare these directly, and fail where they are missing.
     subgroup_min_size: int | Any = None

@@ -23,6 +23,7 @@ RESERVED_NAMES = frozenset(
 _ADAPTER_TYPES = {
     "vendor": types.STRING,
     "architecture": types.STRING,
+    "backend": types.STRING,
     "is_fallback_adapter": types.BOOL,
     "subgroup_min_size": types.SIZE.or_undefined(),
     "subgroup_max_size": types.SIZE.or_undefined(),

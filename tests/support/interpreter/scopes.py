@@ -34,7 +34,7 @@ def device_scope(device):
     limits["maxComputeWorkgroupsPerDimension"] = min(
         limits["maxComputeWorkgroupsPerDimension"], 65535
     )
-    info = {"vendor": "", "architecture": "", "isFallbackAdapter": False}
+    info = {"vendor": "", "architecture": "", "backend": "", "isFallbackAdapter": False}
     info |= {k: v for k, v in device.get("adapterInfo", {}).items() if v is not None}
     language = frozenset(device.get("wgslLanguageFeatures", ()))
     return helpers(features) | {

@@ -32,6 +32,14 @@ _VENDORS = {
     0x8086: "intel",
 }
 
+_BACKENDS = {
+    "Vulkan": "vulkan",
+    "Metal": "metal",
+    "D3D12": "d3d12",
+    "OpenGL": "opengl",
+    "OpenGLES": "opengl",
+}
+
 FORKED = (
     "wgpu cannot be used in a process that was forked after a device was made; start workers "
     'with "spawn", as in multiprocessing.get_context("spawn")'
@@ -131,6 +139,7 @@ def describe(gpu: GPUDevice | GPUAdapter) -> DeviceInfo:
         adapter_info=AdapterInfo(
             vendor=_VENDORS.get(info["vendor_id"], info["vendor"].lower()),
             architecture=info["architecture"].lower(),
+            backend=_BACKENDS.get(info["backend_type"], ""),
             is_fallback_adapter=info["adapter_type"] == "CPU",
         ),
     )
