@@ -98,7 +98,7 @@ class MatmulFewRows(Shader):
             if spans_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;  // @uninitialized\n"
                 )
             w("\n")
             w(f"fn {name}(own: {type}) -> {type} {{\n")
@@ -331,7 +331,7 @@ class MatmulMerge(Shader):
             if spans_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;  // @uninitialized\n"
                 )
             w("\n")
             w(f"fn {name}(own: {type}) -> {type} {{\n")
@@ -533,8 +533,12 @@ class MatmulTiles(Shader):
         w("const THREADS = ACROSS * DOWN;\n")
         w(f"const TILE_QUADS = {show(self.tile_quads)}u;\n")
         w(f"const STEP_QUADS = {self.step_quads}u;\n\n")
-        w(f"var<workgroup> a_step: array<vec4<f32>, {self.tile_rows}u * STEP_QUADS>;\n")
-        w("var<workgroup> b_step: array<vec4<f32>, 4u * STEP_QUADS * TILE_QUADS>;\n\n")
+        w(
+            f"var<workgroup> a_step: array<vec4<f32>, {self.tile_rows}u * STEP_QUADS>;  // @uninitialized\n"
+        )
+        w(
+            "var<workgroup> b_step: array<vec4<f32>, 4u * STEP_QUADS * TILE_QUADS>;  // @uninitialized\n\n"
+        )
         w("struct Tile {\n")
         w("  row: u32,\n")
         w("  quad: u32,\n")

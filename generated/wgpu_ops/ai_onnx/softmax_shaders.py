@@ -164,7 +164,7 @@ class SoftmaxShader(Shader):
             if spans_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(self.groups * self.columns * self.lanes, max(floor_div(self.least_subgroup, self.columns), 1)))}>;\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(self.groups * self.columns * self.lanes, max(floor_div(self.least_subgroup, self.columns), 1)))}>;  // @uninitialized\n"
                 )
             w("\n")
             w(f"fn {name}(own: {type}) -> {type} {{\n")

@@ -113,11 +113,11 @@ class AttentionShader(Shader):
         w("const PITCH = 9u;\n")
         w("// Stands for minus infinity, which WGSL does not promise to compute with.\n")
         w("const LOWEST = -3.0e38;\n\n")
-        w("var<workgroup> queries: array<vec4<f32>, BLOCK * PITCH>;\n")
+        w("var<workgroup> queries: array<vec4<f32>, BLOCK * PITCH>;  // @uninitialized\n")
         w("// Holds keys, and then values.\n")
-        w("var<workgroup> block: array<vec4<f32>, BLOCK * PITCH>;\n")
-        w("var<workgroup> key_weights: array<vec4<f32>, BLOCK * PITCH>;\n")
-        w("var<workgroup> exchanged: array<vec4<f32>, 64>;\n\n")
+        w("var<workgroup> block: array<vec4<f32>, BLOCK * PITCH>;  // @uninitialized\n")
+        w("var<workgroup> key_weights: array<vec4<f32>, BLOCK * PITCH>;  // @uninitialized\n")
+        w("var<workgroup> exchanged: array<vec4<f32>, 64>;  // @uninitialized\n\n")
         w(f"{head_reader('read_query', 'KEY_SIZE', 0)}\n")
         w(f"{head_reader('read_key', 'KEY_SIZE', 1)}\n")
         w(f"{head_reader('read_value', 'VALUE_SIZE', 2)}\n")
@@ -136,7 +136,7 @@ class AttentionShader(Shader):
             else:
                 w("  return i32(position) < mask[batch];\n")
             w("}\n\n")
-            w("var<workgroup> keeps_any: atomic<u32>;\n\n")
+            w("var<workgroup> keeps_any: atomic<u32>;  // @uninitialized\n\n")
             w(
                 "// What a masked key's score gains. If all are masked it cancels but for rounding, so it is shrunk\n"
             )
@@ -330,7 +330,7 @@ class MatmulFewRows(Shader):
             if spans_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;  // @uninitialized\n"
                 )
             w("\n")
             w(f"fn {name}(own: {type}) -> {type} {{\n")
@@ -563,7 +563,7 @@ class MatmulMerge(Shader):
             if spans_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;  // @uninitialized\n"
                 )
             w("\n")
             w(f"fn {name}(own: {type}) -> {type} {{\n")
@@ -765,8 +765,12 @@ class MatmulTiles(Shader):
         w("const THREADS = ACROSS * DOWN;\n")
         w(f"const TILE_QUADS = {show(self.tile_quads)}u;\n")
         w(f"const STEP_QUADS = {self.step_quads}u;\n\n")
-        w(f"var<workgroup> a_step: array<vec4<f32>, {self.tile_rows}u * STEP_QUADS>;\n")
-        w("var<workgroup> b_step: array<vec4<f32>, 4u * STEP_QUADS * TILE_QUADS>;\n\n")
+        w(
+            f"var<workgroup> a_step: array<vec4<f32>, {self.tile_rows}u * STEP_QUADS>;  // @uninitialized\n"
+        )
+        w(
+            "var<workgroup> b_step: array<vec4<f32>, 4u * STEP_QUADS * TILE_QUADS>;  // @uninitialized\n\n"
+        )
         w("struct Tile {\n")
         w("  row: u32,\n")
         w("  quad: u32,\n")

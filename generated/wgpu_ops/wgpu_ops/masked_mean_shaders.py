@@ -82,7 +82,7 @@ class MaskedMeanShader(Shader):
             if spans_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;  // @uninitialized\n"
                 )
             w("\n")
             w(f"fn {name}(own: {type}) -> {type} {{\n")
