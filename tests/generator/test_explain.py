@@ -144,7 +144,7 @@ def test_a_bad_dtype_or_output_is_named():
     )
     with pytest.raises(ops.ArgumentError, match="gamma must be float32 like input, got float16"):
         op.plan(x, x, half)
-    with pytest.raises(ops.ArgumentError, match="mask must be int32 or int64, got float32"):
+    with pytest.raises(ops.ArgumentError, match=r"mask must be int32, .* or bool, got float32"):
         ops.MaskedMean().plan(ops.TensorSpec((2, 4, 8)), x)
     with pytest.raises(ops.ArgumentError, match="unknown output 'means'; did you mean 'mean'"):
         op.plan(x, x, ops.TensorSpec((4,)), outputs=["means"])

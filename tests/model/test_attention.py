@@ -190,9 +190,3 @@ def test_batch_and_length_are_not_shader_text():
 def test_refusals_name_their_cause(name, attrs, shapes):
     with pytest.raises(ops.Error, match=name):
         ops.Attention(**TWO_HEADS | attrs).plan(**specs(**shapes), device=ops.DeviceInfo())
-
-
-@pytest.mark.parametrize("mask", [[6, 5], [-1, 5], [[2] * 5] * 2])
-def test_a_mask_out_of_range_is_refused(mask):
-    with pytest.raises(ops.Error, match="mask_index"):
-        ops.Attention(**TWO_HEADS)(**projection(2, 5), mask_index=mask)

@@ -29,7 +29,7 @@ def test_every_length_of_tail(device, rows):
 
 @pytest.mark.parametrize("width", [1, 4])
 def test_the_whole_range(device, width):
-    extremes = [1e-30, -1e-30, 1e20, -1e20, 3e38, -3e38, np.inf, np.nan]
+    extremes = [1e-30, -1e-30, 1e20, -1e20, 3e38, -3e38, np.inf, -np.inf, np.nan, -np.nan, 0, -0.0]
     a = np.float32([*np.linspace(-25, 25, 100_000), *extremes]).reshape(-1, width)
     check(BIAS_GELU, device, {"a": a, "b": np.zeros(width, "float32")})
 
@@ -37,6 +37,14 @@ def test_the_whole_range(device, width):
 def test_a_float16_sum_past_its_range(device):
     result, _ = check(BIAS_GELU, device, {"a": np.float16([-6e4]), "b": np.float16([-6e4])})
     assert result.tolist() == [0]
+
+
+@pytest.mark.parametrize("variant", ops.BiasGelu.definition.variants)
+def test_a_float32_sum_past_its_range(device, variant):
+    width = 8 if variant == "vec4" else 7
+    a = np.float32([[-3e38] * width, [3e38] * width, [-1e38] * width])
+    result, _ = check(BIAS_GELU, device, {"a": a, "b": a[0]}, variant=variant)
+    assert not result.any()
 
 
 @pytest.mark.parametrize("shape", [(4, 0), (0, 4), (0, 5), (3,)])

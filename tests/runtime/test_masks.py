@@ -1,4 +1,4 @@
-"""A tokenizer's int64 mask serves the model ops in every form, and only as a tensor costs more."""
+"""A tokenizer's int64 mask serves the model ops in every form, at no extra dispatch."""
 
 import numpy as np
 import pytest
@@ -26,5 +26,5 @@ def test_an_int64_mask(device, name):
     expected, passes = run(narrow)
     assert expected != run([[1, 1, 1]])[0]
     assert run(host) == (expected, passes)
-    assert run(wide) == (expected, passes + 1)
+    assert run(wide) == (expected, passes)
     assert ops.record(call, wide)(wide).tolist() == expected

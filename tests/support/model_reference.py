@@ -16,7 +16,8 @@ def mat_mul(attrs, inputs):
 
 
 def bias_gelu(attrs, inputs):
-    x = _wide(inputs["a"]) + _wide(inputs["b"])
+    # The limit at minus infinity is 0, which the formula gives only for a finite x.
+    x = np.maximum(_wide(inputs["a"]) + _wide(inputs["b"]), np.finfo(np.float64).min)
     return {"c": 0.5 * x * _erfc(-x / math.sqrt(2))}
 
 
@@ -49,7 +50,7 @@ def attention(attrs, inputs):
 
 
 def masked_mean(attrs, inputs):
-    kept = np.asarray(inputs["mask"])[..., None] != 0
+    kept = np.asarray(inputs["mask"])[..., None] > 0
     total = np.where(kept, _wide(inputs["input"]), 0).sum(axis=1)
     return {"output": total / np.maximum(kept.sum(axis=1), 1)}
 

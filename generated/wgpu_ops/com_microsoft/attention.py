@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.bindings import (
     f32,
+    i32,
     read,
     u32,
     uniform,
@@ -85,6 +86,7 @@ class Call(BaseCall):
     attention_bias: Port
     past_sequence_length: Port
     T: str
+    M: str
     num_heads: int
     scale: float
     mask_filter_value: float
@@ -103,7 +105,10 @@ class Call(BaseCall):
         return prefix(self.input.shape, 2) + (self.value_hidden,)
 
     def mask_index_range(self) -> tuple[float, float]:
-        return (0, 2 if self.mask_index.rank == 2 else self.sequence_length + 1)
+        return (
+            -9.223372036854776e18 if self.mask_index.rank == 2 or self.has_starts else 0,
+            9.223372036854776e18,
+        )
 
     @derived
     def batch_size(self) -> int:
@@ -397,20 +402,26 @@ def few_rows(c: Call) -> Plan:
             whole_heads=c.whole_heads,
             t=c.T,
             mask_present=c.mask_index.present,
+            m_type=c.M,
             mask_rank=c.mask_index.rank,
             has_starts=c.has_starts,
             dispatch_fold_width=65535,
         ),
         bindings=[
             read("projected", projected, c.projected_element),
-            read("mask", c.mask_index, "i32") if c.mask_index.present else None,
+            read("mask", c.mask_index, c.M) if c.mask_index.present else None,
             write("output", c.output, c.output_element),
             uniform(
                 batches=u32(c.batch_size),
                 length=u32(c.sequence_length),
                 scale=f32(pow(c.key_size, -0.5) if c.scale == 0 else c.scale),
                 mask_stride=u32(0 if c.masks_nothing else 1),
-                mask_filter_value=f32(0 if c.masks_nothing else max(c.mask_filter_value, -1e38)),
+                mask_filter_value=f32(
+                    0 if c.masks_nothing else max(c.mask_filter_value, -3.4028234663852886e38)
+                ),
+                mask_filter_exponent=i32(
+                    896 if c.mask_filter_value <= -3.402823669209385e38 else 0
+                ),
             ),
         ],
         dispatch=folded_grid(
@@ -533,20 +544,26 @@ def large_tiles(c: Call) -> Plan:
             whole_heads=c.whole_heads,
             t=c.T,
             mask_present=c.mask_index.present,
+            m_type=c.M,
             mask_rank=c.mask_index.rank,
             has_starts=c.has_starts,
             dispatch_fold_width=65535,
         ),
         bindings=[
             read("projected", projected, c.projected_element),
-            read("mask", c.mask_index, "i32") if c.mask_index.present else None,
+            read("mask", c.mask_index, c.M) if c.mask_index.present else None,
             write("output", c.output, c.output_element),
             uniform(
                 batches=u32(c.batch_size),
                 length=u32(c.sequence_length),
                 scale=f32(pow(c.key_size, -0.5) if c.scale == 0 else c.scale),
                 mask_stride=u32(0 if c.masks_nothing else 1),
-                mask_filter_value=f32(0 if c.masks_nothing else max(c.mask_filter_value, -1e38)),
+                mask_filter_value=f32(
+                    0 if c.masks_nothing else max(c.mask_filter_value, -3.4028234663852886e38)
+                ),
+                mask_filter_exponent=i32(
+                    896 if c.mask_filter_value <= -3.402823669209385e38 else 0
+                ),
             ),
         ],
         dispatch=folded_grid(
@@ -664,20 +681,26 @@ def small_tiles(c: Call) -> Plan:
             whole_heads=c.whole_heads,
             t=c.T,
             mask_present=c.mask_index.present,
+            m_type=c.M,
             mask_rank=c.mask_index.rank,
             has_starts=c.has_starts,
             dispatch_fold_width=65535,
         ),
         bindings=[
             read("projected", projected, c.projected_element),
-            read("mask", c.mask_index, "i32") if c.mask_index.present else None,
+            read("mask", c.mask_index, c.M) if c.mask_index.present else None,
             write("output", c.output, c.output_element),
             uniform(
                 batches=u32(c.batch_size),
                 length=u32(c.sequence_length),
                 scale=f32(pow(c.key_size, -0.5) if c.scale == 0 else c.scale),
                 mask_stride=u32(0 if c.masks_nothing else 1),
-                mask_filter_value=f32(0 if c.masks_nothing else max(c.mask_filter_value, -1e38)),
+                mask_filter_value=f32(
+                    0 if c.masks_nothing else max(c.mask_filter_value, -3.4028234663852886e38)
+                ),
+                mask_filter_exponent=i32(
+                    896 if c.mask_filter_value <= -3.402823669209385e38 else 0
+                ),
             ),
         ],
         dispatch=folded_grid(
@@ -697,7 +720,8 @@ class AttentionOutputs(NamedTuple):
 class Attention(Op):
     """An encoder's multi-head self-attention, with its projection to queries, keys and values.
     The softmax is computed online, so memory is linear in the sequence length. The variants
-    differ in how they project. What only decoders need is refused.
+    differ in how they project. Scores may have any size, but queries, keys and values must
+    fit in float32. What only decoders need is refused.
 
     Attributes:
         num_heads (int): The number of heads, which must divide each hidden size.
@@ -716,8 +740,9 @@ class Attention(Op):
         weights (float32 or float16): Shape [input hidden, query hidden + key hidden + value
             hidden].
         bias (float32 or float16, optional): One value for each column of weights.
-        mask_index (int64, optional): The keys to attend to: [batch, sequence] of 1 and 0,
-            [batch] lengths, or [2 * batch] ends followed by starts.
+        mask_index (int32, int64, int16, int8, uint32, uint8 or bool, optional): The keys to
+            attend to: [batch, sequence] of values that are true or above 0, [batch] lengths,
+            or [2 * batch] ends followed by starts.
         past (float32 or float16, optional): Not supported.
         attention_bias (float32 or float16, optional): Not supported.
         past_sequence_length (int32, optional): Not supported.
@@ -739,20 +764,16 @@ class Attention(Op):
             Input("input", "T"),
             Input("weights", "T"),
             Input("bias", "T", optional=True),
-            Input(
-                "mask_index",
-                "int64",
-                optional=True,
-                storage="int32",
-                narrowing="saturating",
-                range=Call.mask_index_range,
-            ),
+            Input("mask_index", "M", optional=True, range=Call.mask_index_range),
             Input("past", "T", optional=True),
             Input("attention_bias", "T", optional=True),
             Input("past_sequence_length", "int32", optional=True),
         ),
         outputs=(Output("output", "T"),),
-        types={"T": ("float32", "float16")},
+        types={
+            "T": ("float32", "float16"),
+            "M": ("int32", "int64", "int16", "int8", "uint32", "uint8", "bool"),
+        },
         attributes=(
             Parameter("num_heads", "int", required=True),
             Parameter("scale", "float", default=0),

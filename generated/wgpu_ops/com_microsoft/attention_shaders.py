@@ -39,6 +39,7 @@ class AttentionShader(Shader):
     whole_heads: bool
     t: str
     mask_present: bool
+    m_type: str
     mask_rank: int
     has_starts: bool
     dispatch_fold_width: int
@@ -70,6 +71,21 @@ class AttentionShader(Shader):
             w("}\n")
             return w.text()
 
+        def define_mask_at(scalar: str) -> str:
+            w = Writer()
+            w("fn mask_at(index: u32) -> i32 {\n")
+            if scalar == "i32":
+                w("  return mask[index];\n")
+            elif scalar == "u32":
+                w("  return i32(min(mask[index], 0x7fffffffu));\n")
+            else:
+                w("  let words = bitcast<vec2<i32>>(mask[index]);\n")
+                w(
+                    "  return select(0x7fffffff ^ (words.y >> 31u), words.x, words.y == (words.x >> 31u));\n"
+                )
+            w("}\n")
+            return w.text()
+
         def head_reader(name: str, size: str, start: int) -> str:
             w = Writer()
             w(f"fn {name}(batch: u32, position: u32, head: u32, quad: u32) -> vec4<f32> {{\n")
@@ -89,6 +105,13 @@ class AttentionShader(Shader):
                     )
             w("  return value;\n")
             w("}\n")
+            return w.text()
+
+        def declare_sums(blocks: int) -> str:
+            w = Writer()
+            for i in (0, 1, 2, 3):
+                for j in count_up(blocks):
+                    w(f"  var sum{i}_{j} = vec4<f32>();\n")
             return w.text()
 
         def stage(target: str, reader: str, first: str, quad: str) -> str:
@@ -111,8 +134,14 @@ class AttentionShader(Shader):
         w("const BLOCK = 32u;\n")
         w("// Eight quads and a ninth, which puts neighbouring rows in different banks.\n")
         w("const PITCH = 9u;\n")
-        w("// Stands for minus infinity, which WGSL does not promise to compute with.\n")
-        w("const LOWEST = -3.0e38;\n\n")
+        w(
+            "// Stands for minus infinity, which WGSL does not promise to compute with. Differences stay finite.\n"
+        )
+        w("const LOWEST = -0x1p+126f;\n")
+        w(
+            "// The bits of 2^64. Smaller scores are far from overflowing, and vanish beside LOWEST.\n"
+        )
+        w("const SAFE_SCORE_BITS = 0x5f800000u;\n\n")
         w("var<workgroup> queries: array<vec4<f32>, BLOCK * PITCH>;  // @uninitialized\n")
         w("// Holds keys, and then values.\n")
         w("var<workgroup> block: array<vec4<f32>, BLOCK * PITCH>;  // @uninitialized\n")
@@ -123,41 +152,164 @@ class AttentionShader(Shader):
         w(f"{head_reader('read_value', 'VALUE_SIZE', 2)}\n")
         w(f"{quad_writer('write_output', 'output', self.t, self.whole_heads, 'VALUE_SIZE')}\n")
         w(f"{define_add_product()}\n")
+        w("fn write_result(batch: u32, head: u32, query: u32, quad: u32, value: vec4<f32>) {\n")
+        w(
+            "  if (query < params.length) { write_output((batch * params.length + query) * HEADS + head, quad, value); }\n"
+        )
+        w("}\n\n")
         if self.mask_present:
+            w(f"{define_mask_at(self.m_type)}\n")
             w("fn is_kept(batch: u32, position: u32) -> bool {\n")
             if self.mask_rank == 2:
                 w(
-                    "  return mask[(batch * params.length + min(position, params.length - 1u)) * params.mask_stride] > 0;\n"
+                    "  return mask_at((batch * params.length + min(position, params.length - 1u)) * params.mask_stride) > 0;\n"
                 )
             elif self.has_starts:
                 w(
-                    "  return i32(position) < mask[batch] && i32(position) >= mask[params.batches + batch];\n"
+                    "  return i32(position) < mask_at(batch) && i32(position) >= mask_at(params.batches + batch);\n"
                 )
             else:
-                w("  return i32(position) < mask[batch];\n")
+                w("  return i32(position) < mask_at(batch);\n")
             w("}\n\n")
-            w("var<workgroup> keeps_any: atomic<u32>;  // @uninitialized\n\n")
+            w("// A negative length is an error, which a shader can only report as NaN.\n")
+            w("fn has_valid_mask(batch: u32) -> bool {\n")
+            w(f"  return {'true' if self.mask_rank == 2 else 'mask_at(batch) >= 0'};\n")
+            w("}\n\n")
+            w("var<workgroup> keeps_any: atomic<u32>;\n\n")
+            w("fn look_for_kept_keys(batch: u32, thread: u32) {\n")
+            w("  // wgpu does not clear workgroup memory.\n")
+            w("  if (thread == 0u) { atomicStore(&keeps_any, 0u); }\n")
+            w("  workgroupBarrier();\n")
+            w("  var found = false;\n")
+            w("  // All threads take the same steps, or FXC refuses the barrier that follows.\n")
+            w("  for (var first = 0u; first < params.length; first += 64u) {\n")
+            w("    found = found || is_kept(batch, min(first + thread, params.length - 1u));\n")
+            w("  }\n")
+            w("  if (found) { atomicStore(&keeps_any, 1u); }\n")
+            w("  workgroupBarrier();\n")
+            w("}\n\n")
             w(
                 "// What a masked key's score gains. If all are masked it cancels but for rounding, so it is shrunk\n"
             )
             w(
                 "// to round the scores as it would in float64: -10000 leaves them whole, and -3e38 leaves them equal.\n"
             )
-            w("fn mask_term(batch: u32, thread: u32) -> f32 {\n")
-            w("  // wgpu does not clear workgroup memory.\n")
-            w("  if (thread == 0u) { atomicStore(&keeps_any, 0u); }\n")
-            w("  workgroupBarrier();\n")
-            w("  for (var position = thread; position < params.length; position += 64u) {\n")
-            w("    if (is_kept(batch, position)) {\n")
-            w("      atomicStore(&keeps_any, 1u);\n")
-            w("      break;\n")
-            w("    }\n")
-            w("  }\n")
-            w("  workgroupBarrier();\n")
+            w("fn mask_term() -> f32 {\n")
             w(
                 "  return params.mask_filter_value * select(0x1p-29f, 1.0, atomicLoad(&keeps_any) == 1u);\n"
             )
             w("}\n\n")
+        w("// Compilers may assume that floats are finite, so the test is on the bits.\n")
+        w("fn not_finite(value: vec4<f32>) -> vec4<bool> {\n")
+        w("  return (bitcast<vec4<u32>>(value) & vec4(0x7f800000u)) == vec4(0x7f800000u);\n")
+        w("}\n\n")
+        w(
+            "// A mean of finite terms is finite, even where rounding would lift it past the largest float.\n"
+        )
+        w("fn mean_of(sum: vec4<f32>, weight: vec4<f32>) -> vec4<f32> {\n")
+        w(
+            "  let half = clamp(sum / (2.0 * weight), vec4(-0x1.fffffep+126f), vec4(0x1.fffffep+126f));\n"
+        )
+        w("  return select(2.0 * half, sum, not_finite(sum));\n")
+        w("}\n\n")
+        w(
+            "// Numbers with float32's precision and an exponent that does not run out: fraction * 2^exponent.\n"
+        )
+        w("struct Wide { fraction: vec4<f32>, exponent: vec4<i32> }\n\n")
+        w(
+            "// value * 2^exponent, for a finite value. A zero gets an exponent below any other number's.\n"
+        )
+        w("fn widen(value: vec4<f32>, exponent: vec4<i32>) -> Wide {\n")
+        w("  let bits = bitcast<vec4<u32>>(value);\n")
+        w("  let biased = vec4<i32>((bits >> vec4(23u)) & vec4(0xffu));\n")
+        w("  let fraction = bitcast<vec4<f32>>((bits & vec4(0x807fffffu)) | vec4(0x3f800000u));\n")
+        w("  let is_zero = biased == vec4(0);\n")
+        w(
+            "  return Wide(select(fraction, vec4(0.0), is_zero), select(biased - 127 + exponent, vec4(-4096), is_zero));\n"
+        )
+        w("}\n\n")
+        w("// As a multiple of 2^exponent, its size held between 2^-100 and 2^101.\n")
+        w("fn narrow(a: Wide, exponent: vec4<i32>) -> vec4<f32> {\n")
+        w("  let biased = clamp(a.exponent - exponent, vec4(-100), vec4(100)) + 127;\n")
+        w("  return a.fraction * bitcast<vec4<f32>>(biased << vec4(23u));\n")
+        w("}\n\n")
+        w("fn wide_sum(a: Wide, b: Wide) -> Wide {\n")
+        w("  let exponent = max(a.exponent, b.exponent);\n")
+        w("  return widen(narrow(a, exponent) + narrow(b, exponent), exponent);\n")
+        w("}\n\n")
+        w("fn wide_product(a: Wide, b: Wide) -> Wide {\n")
+        w("  return widen(a.fraction * b.fraction, a.exponent + b.exponent);\n")
+        w("}\n\n")
+        w("fn wide_select(a: Wide, b: Wide, takes_b: vec4<bool>) -> Wide {\n")
+        w(
+            "  return Wide(select(a.fraction, b.fraction, takes_b), select(a.exponent, b.exponent, takes_b));\n"
+        )
+        w("}\n\n")
+        w(
+            "// Of four queries against one key. Where an operand is not finite, the score means nothing.\n"
+        )
+        w("struct Scores { value: Wide, invalid: vec4<bool> }\n\n")
+        w("fn wide_scores(batch: u32, head: u32, query: u32, key: u32) -> Scores {\n")
+        w("  var sum = widen(vec4(0.0), vec4(0));\n")
+        w("  var invalid = not_finite(vec4(params.scale));\n")
+        w("  for (var quad = 0u; 4u * quad < KEY_SIZE; quad++) {\n")
+        w("    let q = transpose(mat4x4(")
+        for loop, i in with_loop((0, 1, 2, 3)):
+            w(f"read_query(batch, query + {8 * i}u, head, quad){'' if loop.last else ', '}")
+        w("));\n")
+        w("    let k = read_key(batch, key, head, quad);\n")
+        for i in (0, 1, 2, 3):
+            w(
+                f"    sum = wide_sum(sum, wide_product(widen(q[{i}], vec4(0)), widen(vec4(k[{i}]), vec4(0))));\n"
+            )
+            w(f"    invalid |= not_finite(q[{i}]) | not_finite(vec4(k[{i}]));\n")
+        w("  }\n")
+        w("  sum = wide_product(sum, widen(vec4(params.scale), vec4(0)));\n")
+        if self.mask_present:
+            w(
+                "  if (!is_kept(batch, key)) { sum = wide_sum(sum, widen(vec4(mask_term()), vec4(params.mask_filter_exponent))); }\n"
+            )
+        w("  return Scores(sum, invalid);\n")
+        w("}\n\n")
+        w("fn attend_widely(batch: u32, head: u32, query: u32, quad: u32) {\n")
+        w(
+            "  // A power of two so small that the weights add up to under a half, and no sum overflows.\n"
+        )
+        w("  let full_weight = 0.25 / f32(1u << firstLeadingBit(params.length));\n")
+        w("  var invalid = vec4(")
+        w("!has_valid_mask(batch)" if self.mask_present else "false")
+        w(");\n")
+        w("  var largest = widen(vec4(-1.0), vec4(2048));\n")
+        w("  var total = vec4<f32>();\n")
+        w(f"{declare_sums(self.value_blocks)}  var key = 0u;\n")
+        w("  for (; key < params.length && !all(invalid); key++) {\n")
+        w("    let scores = wide_scores(batch, head, query, key);\n")
+        w("    invalid |= scores.invalid;\n")
+        w(
+            "    let lead = narrow(wide_sum(scores.value, Wide(-largest.fraction, largest.exponent)), vec4(0));\n"
+        )
+        w("    largest = wide_select(largest, scores.value, lead > vec4(0.0));\n")
+        w("    let shrink = exp(min(-lead, vec4(0.0)));\n")
+        w("    let weight = exp(min(lead, vec4(0.0))) * full_weight;\n")
+        w("    total = fma(total, shrink, weight);\n")
+        for j in count_up(self.value_blocks):
+            w(f"    let value{j} = read_value(batch, key, head, quad + {8 * j}u);\n")
+            for i in (0, 1, 2, 3):
+                w(f"    sum{i}_{j} = fma(value{j}, vec4(weight[{i}]), sum{i}_{j} * shrink[{i}]);\n")
+        w("  }\n")
+        w("  // Mesa's software driver ends a thread's loops after 65,535 steps.\n")
+        w("  invalid |= vec4(key < params.length);\n\n")
+        for i in (0, 1, 2, 3):
+            for j in count_up(self.value_blocks):
+                w(
+                    f"  write_result(batch, head, query + {8 * i}u, quad + {8 * j}u, nan_if(mean_of(sum{i}_{j}, vec4(total[{i}])), invalid[{i}]));\n"
+                )
+        w("}\n\n")
+        w("fn nan_if(value: vec4<f32>, condition: bool) -> vec4<f32> {\n")
+        w(
+            "  return bitcast<vec4<f32>>(select(bitcast<vec4<u32>>(value), vec4(0x7fc00000u), condition));\n"
+        )
+        w("}\n\n")
         w("@compute @workgroup_size(64)\n")
         w(
             "fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {\n"
@@ -174,15 +326,17 @@ class AttentionShader(Shader):
         w("  let x = thread / 2u % 8u;\n")
         w("  let y = thread / 16u * 2u + thread % 2u;\n")
         if self.mask_present:
-            w("  let masked = mask_term(batch, thread);\n")
+            w("  look_for_kept_keys(batch, thread);\n")
+            w("  let masked = clamp(mask_term(), LOWEST / 2.0, -LOWEST / 2.0);\n")
         w("\n")
         w("  var largest = vec4(LOWEST);\n")
         w("  // The weights of this thread's keys only: the threads add theirs up at the end.\n")
         w("  var total = vec4<f32>();\n")
-        for i in four:
-            for j in own_quads:
-                w(f"  var sum{i}_{j} = vec4<f32>();\n")
-        w("\n")
+        w(
+            "  // Bounds this thread's scores. Even one that overflowed downward may really be the largest.\n"
+        )
+        w("  var magnitude = 1.0;\n")
+        w(f"{declare_sums(self.value_blocks)}\n")
         w("  for (var first_key = 0u; first_key < params.length; first_key += BLOCK) {\n")
         for j in four:
             w(f"    var score{j} = vec4<f32>();\n")
@@ -203,10 +357,11 @@ class AttentionShader(Shader):
         w("    }\n\n")
         for j in four:
             w(f"    let key{j} = first_key + x + {8 * j}u;\n")
-            w(f"    score{j} = score{j} * params.scale")
-            w(f" + select(masked, 0.0, is_kept(batch, key{j}))" if self.mask_present else "")
-            w(";\n")
-            w(f"    score{j} = select(vec4(LOWEST), score{j}, key{j} < params.length);\n")
+            w(f"    magnitude += dot(abs(score{j}), vec4(1.0));\n")
+            w(f"    let term{j} = select(LOWEST, ")
+            w(f"select(masked, 0.0, is_kept(batch, key{j}))" if self.mask_present else "0.0")
+            w(f", key{j} < params.length);\n")
+            w(f"    score{j} = score{j} * params.scale + term{j};\n")
         w("    exchanged[x * 8u + y] = max(max(score0, score1), max(score2, score3));\n")
         w("    workgroupBarrier();\n")
         w("    let before = largest;\n")
@@ -239,20 +394,31 @@ class AttentionShader(Shader):
                 w("    }\n")
             w("    workgroupBarrier();\n")
         w("  }\n\n")
-        w("  exchanged[x * 8u + y] = total;\n")
+        w(
+            "  // A thread whose scores may have overflowed tells the others by making their divisors negative.\n"
+        )
+        w(
+            "  let is_safe = bitcast<u32>(magnitude * (1.0 + abs(params.scale))) < SAFE_SCORE_BITS;\n"
+        )
+        w("  exchanged[x * 8u + y] = select(vec4(-0x1p+64f), total, is_safe")
+        w(" && has_valid_mask(batch)" if self.mask_present else "")
+        w(");\n")
         w("  workgroupBarrier();\n")
         w("  let divisor = ")
         for loop, other in with_loop((0, 1, 2, 3, 4, 5, 6, 7)):
             w(f"exchanged[{8 * other}u + y]{';' if loop.last else ' + '}")
         w("\n")
+        w("  var overflowed = not_finite(divisor) | (divisor < vec4(0.0));\n")
         for i in four:
-            w(f"  if (first_query + y + {8 * i}u < params.length) {{\n")
-            w(
-                f"    let row = (batch * params.length + first_query + y + {8 * i}u) * HEADS + head;\n"
-            )
             for j in own_quads:
-                w(f"    write_output(row, first_quad + x + {8 * j}u, sum{i}_{j} / divisor[{i}]);\n")
-            w("  }\n")
+                w(f"  sum{i}_{j} /= divisor[{i}];\n")
+                w(f"  overflowed |= not_finite(sum{i}_{j});\n")
+                w(
+                    f"  write_result(batch, head, first_query + y + {8 * i}u, first_quad + x + {8 * j}u, sum{i}_{j});\n"
+                )
+        w(
+            "  if (any(overflowed)) { attend_widely(batch, head, first_query + y, first_quad + x); }\n"
+        )
         w("}")
         return w.text()
 

@@ -38,6 +38,7 @@ class BiasGeluShader(Shader):
     def render(self, declarations: str) -> str:
         w = Writer()
         value = "vec4<f32>" if self.vector_width == 4 else "f32"
+        bits = "vec4<i32>" if self.vector_width == 4 else "i32"
         loads = floor_div(self.thread_elements, self.vector_width)
         w(f"{declarations}\n\n")
         w(f"const THREADS = {self.workgroup_size}u;\n")
@@ -49,13 +50,18 @@ class BiasGeluShader(Shader):
             "// (error under 1.5e-7). Going through the tail avoids 1 + erf's cancellation for negative x.\n"
         )
         w(f"fn gelu(x: {value}) -> {value} {{\n")
-        w(f"  let z = min(abs(x), {value}(20.0)) * 0.7071067812;\n")
+        w(f"  let size = min(abs(x), {value}(20.0));\n")
+        w("  let z = size * 0.7071067812;\n")
         w("  let t = 1.0 / (1.0 + 0.3275911 * z);\n")
         w(
             "  let series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));\n"
         )
         w("  let tail = 0.5 * series * exp(-z * z);\n")
-        w(f"  return x * select(tail, 1.0 - tail, x > {value}());\n")
+        w(
+            "  // From -0 to minus infinity, where a sum may have overflowed. Unlike max, the bits keep a NaN.\n"
+        )
+        w(f"  let is_negative = bitcast<{bits}>(x) <= {bits}(-0x800000);\n")
+        w(f"  return select(x, {value}(0.0), is_negative) - size * tail;\n")
         w("}\n\n")
         w(f"fn bias_at(index: u32) -> {self.element} {{\n")
         w(f"  let column = index * {self.vector_width}u % WIDTH;\n")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.bindings import (
+    f32,
     read,
     u32,
     uniform,
@@ -73,14 +74,12 @@ class Call(BaseCall):
     input: Port
     mask: Port
     T: str
+    M: str
     BUSY_WORKGROUPS: int
 
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return (self.batch_size, self.hidden)
-
-    def mask_range(self) -> tuple[float, float]:
-        return (0, 2)
 
     @derived
     def slice_threads(self) -> float:
@@ -172,13 +171,14 @@ def split_sequence(c: Call) -> Plan:
             slices=c.slices,
             slice_threads=c.slice_threads,
             reads_partials=False,
+            m_type=c.M,
             t=c.T,
             whole_quads=c.whole_quads,
             writes_partials=True,
         ),
         bindings=[
             read("input", c.input, c.element),
-            read("mask", c.mask, "i32"),
+            read("mask", c.mask, c.M),
             write("partials", partials, "vec4<f32>"),
             uniform(
                 length=u32(c.sequence_length),
@@ -186,6 +186,7 @@ def split_sequence(c: Call) -> Plan:
                 splits=u32(parts),
                 span=u32(ceil_div(c.sequence_length, parts)),
                 items=u32(c.column_groups * parts),
+                weight=f32(div(0.5, pow2ceil(c.sequence_length))),
             ),
         ],
         dispatch=folded_grid(c.column_groups * parts),
@@ -198,6 +199,7 @@ def split_sequence(c: Call) -> Plan:
             slices=c.slices,
             slice_threads=c.slice_threads,
             reads_partials=True,
+            m_type=c.M,
             t=c.T,
             whole_quads=c.whole_quads,
             writes_partials=False,
@@ -211,6 +213,7 @@ def split_sequence(c: Call) -> Plan:
                 splits=u32(splits),
                 span=u32(ceil_div(parts, splits)),
                 items=u32(c.column_groups * splits),
+                weight=f32(div(0.5, pow2ceil(c.sequence_length))),
             ),
         ],
         dispatch=folded_grid(c.column_groups),
@@ -230,13 +233,14 @@ def whole_sequence(c: Call) -> Plan:
             slices=c.slices,
             slice_threads=c.slice_threads,
             reads_partials=False,
+            m_type=c.M,
             t=c.T,
             whole_quads=c.whole_quads,
             writes_partials=False,
         ),
         bindings=[
             read("input", c.input, c.element),
-            read("mask", c.mask, "i32"),
+            read("mask", c.mask, c.M),
             write("output", c.output, c.element),
             uniform(
                 length=u32(c.sequence_length),
@@ -244,6 +248,7 @@ def whole_sequence(c: Call) -> Plan:
                 splits=u32(splits),
                 span=u32(ceil_div(c.sequence_length, splits)),
                 items=u32(c.column_groups * splits),
+                weight=f32(div(0.5, pow2ceil(c.sequence_length))),
             ),
         ],
         dispatch=folded_grid(
@@ -266,7 +271,8 @@ class MaskedMean(Op):
 
     Inputs:
         input (float32 or float16): Shape [batch, sequence, hidden].
-        mask (int64): Shape [batch, sequence]: 1 keeps a position and 0 leaves it out.
+        mask (int32, int64, int16, int8, uint32, uint8 or bool): Shape [batch, sequence]. A
+            position is kept where its value is true or above 0.
 
     Outputs:
         output (float32 or float16): Shape [batch, hidden].
@@ -280,10 +286,13 @@ class MaskedMean(Op):
         name="wgpu.ops.MaskedMean",
         inputs=(
             Input("input", "T"),
-            Input("mask", "int64", storage="int32", narrowing="saturating", range=Call.mask_range),
+            Input("mask", "M"),
         ),
         outputs=(Output("output", "T"),),
-        types={"T": ("float32", "float16")},
+        types={
+            "T": ("float32", "float16"),
+            "M": ("int32", "int64", "int16", "int8", "uint32", "uint8", "bool"),
+        },
         tunables=(Parameter("BUSY_WORKGROUPS", "int", default=1024),),
         variants={
             "split_sequence": split_sequence,

@@ -32,6 +32,7 @@ class MaskedMeanShader(Shader):
     slices: float
     slice_threads: float
     reads_partials: bool
+    m_type: str
     t: str
     whole_quads: bool
     writes_partials: bool
@@ -66,6 +67,21 @@ class MaskedMeanShader(Shader):
                     w(
                         f"  if (4u * quad + {i}u < width) {{ {buffer}[row * width + 4u * quad + {i}u] = {scalar}(value[{i}]); }}\n"
                     )
+            w("}\n")
+            return w.text()
+
+        def define_mask_at(scalar: str) -> str:
+            w = Writer()
+            w("fn mask_at(index: u32) -> i32 {\n")
+            if scalar == "i32":
+                w("  return mask[index];\n")
+            elif scalar == "u32":
+                w("  return i32(min(mask[index], 0x7fffffffu));\n")
+            else:
+                w("  let words = bitcast<vec2<i32>>(mask[index]);\n")
+                w(
+                    "  return select(0x7fffffff ^ (words.y >> 31u), words.x, words.y == (words.x >> 31u));\n"
+                )
             w("}\n")
             return w.text()
 
@@ -162,8 +178,22 @@ class MaskedMeanShader(Shader):
         w("}\n\n")
         w(f"{define_place()}\n\n")
         if not self.reads_partials:
+            w(f"{define_mask_at(self.m_type)}\n")
             w(f"{quad_reader('read_input', 'input', self.t, self.whole_quads, 'params.hidden')}\n")
         if not self.writes_partials:
+            w("// Compilers may assume that floats are finite, so the test is on the bits.\n")
+            w("fn not_finite(value: vec4<f32>) -> vec4<bool> {\n")
+            w("  return (bitcast<vec4<u32>>(value) & vec4(0x7f800000u)) == vec4(0x7f800000u);\n")
+            w("}\n\n")
+            w(
+                "// A mean of finite terms is finite, even where rounding would lift it past the largest float.\n"
+            )
+            w("fn mean_of(sum: vec4<f32>, weight: vec4<f32>) -> vec4<f32> {\n")
+            w(
+                "  let half = clamp(sum / (2.0 * weight), vec4(-0x1.fffffep+126f), vec4(0x1.fffffep+126f));\n"
+            )
+            w("  return select(2.0 * half, sum, not_finite(sum));\n")
+            w("}\n\n")
             w(
                 f"{quad_writer('write_output', 'output', self.t, self.whole_quads, 'params.hidden')}\n"
             )
@@ -185,10 +215,12 @@ class MaskedMeanShader(Shader):
             for i in (0, 1, 2, 3):
                 w(f"    let row{i} = row + {i}u * LANES;\n")
                 w(f"    let value{i} = read_input(row{i}, at.quad, row{i} < end);\n")
-                w(f"    let mask{i} = mask[min(row{i}, end - 1u)];\n")
+                w(f"    let mask{i} = mask_at(min(row{i}, end - 1u));\n")
             for i in (0, 1, 2, 3):
-                w(f"    if (row{i} < end && mask{i} != 0) {{\n")
-                w(f"      sums.total += vec4<f32>(value{i});\n")
+                w(f"    if (row{i} < end && mask{i} > 0) {{\n")
+                w(
+                    f"      sums.total = fma(vec4<f32>(value{i}), vec4(params.weight), sums.total);\n"
+                )
                 w("      sums.count += 1.0;\n")
                 w("    }\n")
             w("  }\n")
@@ -203,6 +235,8 @@ class MaskedMeanShader(Shader):
             )
             w("  if (at.quad == 0u) { partials[at.row * (width + 1u) + width] = sums.count; }\n")
         else:
-            w("  write_output(at.row, at.quad, sums.total / max(sums.count, vec4(1.0)));\n")
+            w(
+                "  write_output(at.row, at.quad, mean_of(sums.total, max(sums.count, vec4(1.0)) * params.weight));\n"
+            )
         w("}")
         return w.text()
