@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["back_ends.plugin"]
+
 ROOT = Path(__file__).resolve().parents[1]
 
 

@@ -1,0 +1,106 @@
+"""Few shaders that between them hold all the code that an op is found to render.
+
+The search starts from the op's cases. Each round keeps few requests that cover the code which is
+new in it, and the next round tries their neighbours. It ends when a round finds nothing new.
+"""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from types import ModuleType
+
+import wgpu_ops
+from back_ends.variation import PROFILES, Request
+from wgpu_opgen.cases.case import Case
+from wgpu_opgen.cases.files import read_benchmarks, read_tests
+from wgpu_opgen.model import Manifest
+from wgpu_opgen.temporary import read_manifests
+
+ROOT = Path(__file__).resolve().parents[2]
+
+_FEATURES = {
+    "shader-f16": re.compile(r"enable f16;"),
+    "subgroups": re.compile(r"subgroup(?:[A-Z]\w*\(|s\)|_(?:size|id|invocation_id)\))"),
+}
+_WORD = re.compile(r"vec\d|mat\dx\d|[fiu]\d\d\b|[A-Za-z_]+|[^\w\s,]")
+_ALIAS = re.compile(r"alias \w+ = [^;]+;")
+
+
+@dataclass(frozen=True)
+class Shader:
+    variant: str
+    pass_name: str
+    wgsl: str
+    request: Request = field(compare=False)
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """What a device needs for it."""
+        return frozenset(name for name, use in _FEATURES.items() if use.search(self.wgsl))
+
+    @cached_property
+    def code(self) -> frozenset[Hashable]:
+        """What it adds to a corpus: its pass, and each of its lines.
+
+        Both count again with other features, so that FXC, which has none, sees them all. For
+        FXC a line also counts again under other aliases, since its faults depend on the types.
+        """
+        place = self.features, self.variant, self.pass_name
+        setting = self.features or frozenset(_ALIAS.findall(self.wgsl))
+        return frozenset([place, *((setting, _words(line)) for line in self.wgsl.splitlines())])
+
+
+@cache
+def _words(line: str) -> frozenset[str]:
+    """Without numbers and repeats, which would make every size look like new code."""
+    return frozenset(_WORD.findall(line))
+
+
+@cache
+def manifests() -> dict[str, Manifest]:
+    return {manifest.id: manifest for manifest in read_manifests([ROOT / "manifests"])}
+
+
+def find_shaders(package: ModuleType, op_id: str) -> list[Shader]:
+    """`package` is ours, or has published manifests of our ops, which then take our cases."""
+    extremes = PROFILES[0], PROFILES[-1]
+    requests = [Request(package, op_id, c, p) for c in _cases(package, op_id) for p in extremes]
+    tried: set[str] = set()
+    found: list[Shader] = []
+    while requests:
+        untried = {name: request for request in requests if (name := str(request)) not in tried}
+        tried.update(untried)
+        known = frozenset().union(*(shader.code for shader in found))
+        novel = list(_cover((s for r in untried.values() for s in _shaders(r)), known))
+        found += novel
+        requests = [neighbour for shader in novel for neighbour in shader.request.neighbours()]
+    return list(_cover(found, frozenset()))
+
+
+def _cases(package: ModuleType, op_id: str) -> Iterator[Case]:
+    source = manifests()[op_id], wgpu_ops.load(op_id).definition
+    declared = {tunable.name for tunable in package.load(op_id).definition.tunables}
+    for case in (*read_tests(*source), *read_benchmarks(*source).cases):
+        yield replace(case, tunables={k: v for k, v in case.tunables.items() if k in declared})
+
+
+def _shaders(request: Request) -> list[Shader]:
+    package = request.package
+    try:
+        plan = request.plan()
+    except (package.ArgumentError, package.NoVariantError, package.PlanError):
+        return []
+    return [
+        Shader(plan.variant, step.name, step.wgsl, request) for step in plan.passes if step.runs
+    ]
+
+
+def _cover(shaders: Iterable[Shader], known: frozenset[Hashable]) -> Iterator[Shader]:
+    """Greedy set cover: each time the shader with the most code that is still missing."""
+    missing = {shader: rest for shader in dict.fromkeys(shaders) if (rest := shader.code - known)}
+    while missing:
+        best = max(missing, key=lambda shader: len(missing[shader]))
+        yield best
+        missing = {shader: rest for shader, code in missing.items() if (rest := code - best.code)}

@@ -1,0 +1,58 @@
+"""pytest's option `--back-end`, which moves the tests to another adapter or names a compiler."""
+
+import os
+
+import pytest
+
+from back_ends.adapters import ADAPTERS
+from back_ends.compilers import COMPILERS
+
+
+def pytest_addoption(parser):
+    parser.addoption("--back-end", choices=[*ADAPTERS, *COMPILERS], help="see docs/back-ends.md")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_on(*back_ends): needs one of these as --back-end")
+    if adapter := ADAPTERS.get(config.option.back_end):
+        os.environ.update(adapter.environment)
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        marker = item.get_closest_marker("only_on")
+        return marker is None or config.option.back_end in marker.args
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def back_end(pytestconfig):
+    """Its name, or None. If it is an adapter, tests fail unless that is the one they get."""
+    name = pytestconfig.option.back_end
+    if name in ADAPTERS:
+        import wgpu_ops as ops
+
+        assert ADAPTERS[name].name in ops.Device.open().gpu.adapter.summary
+    return name
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Neither adapter has float16, so a test ends as skipped where an op refuses it for that."""
+    try:
+        return (yield)
+    except Exception as error:
+        refusal = type(error).__name__ in ("NoVariantError", "DeviceError")
+        if item.config.option.back_end in ADAPTERS and refusal and "shader-f16" in str(error):
+            pytest.skip("the adapter lacks float16")
+        raise
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = (
+        report for key in ("passed", "failed") for report in terminalreporter.getreports(key)
+    )
+    if counts := [n for report in reports for key, n in report.user_properties if key == "shaders"]:
+        terminalreporter.write_line(f"{sum(counts)} shaders of {len(counts)} ops were checked")
