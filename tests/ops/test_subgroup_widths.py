@@ -15,6 +15,7 @@ from support.problems import layouts, noise, over_rows
 
 device = ops.Device.open(poison=True)
 assert f"{sys.argv[1]} bits" in device.name, device.name
+assert device.info.adapter_info.subgroup_min_size == int(sys.argv[1]) // 32
 op = "MeanVarianceNormalization"
 for layout in layouts(op):
     for shape in ((40, 24), (8, 1500)):

@@ -71,3 +71,11 @@ def test_a_host_example_of_the_wrong_dtype_says_what_to_pass(ops):
     with pytest.raises(ops.ArgumentError, match=r"input 0 .* pass a tensor of the wanted dtype"):
         ops.record(function, [1.0])
     assert ops.record(function, ops.tensor([1.0], "float16"))([2.0]).tolist() == [3]
+
+
+def test_a_size_may_be_a_whole_float(ops):
+    assert ops.TensorSpec((4.0, 2)) == ops.TensorSpec((4, 2))
+    assert repr(ops.empty((4.0,)).reshape((2.0, -1.0)).shape) == "(2, 2)"
+    for size in (4.5, float("inf"), float("nan")):
+        with pytest.raises(ops.ArgumentError, match="shape must be a sequence of integers"):
+            ops.empty((size,))

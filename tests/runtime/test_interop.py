@@ -24,7 +24,6 @@ def test_a_given_device(ops):
 def test_a_device_may_be_opened_with_less(ops):
     info = ops.Device.open(without=["subgroups"], limits=ops.Limits()).info
     assert (info.limits, "subgroups" in info.features) == (ops.Limits(), False)
-    assert not info.wgsl_language_features
     with pytest.raises(ops.ArgumentError, match="without must list"):
         ops.Device.open(without=["subgroup"])
     with pytest.raises(ops.DeviceError, match="gave no device"):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from support import interpreter
-from wgpu_opgen.runtime.shader import with_directives
+from wgpu_opgen.runtime.shader import for_wgpu
 
 F16 = {"features": ["shader-f16"]}
 SUBGROUPS = {"features": ["shader-f16", "subgroups"], "wgslLanguageFeatures": ["subgroup_id"]}
@@ -111,7 +111,7 @@ def compare(package, manifest, request, folders=None):
         if step.runs:
             _compare_pass(step, wanted, ports, expected.scratch, request)
             if folders:
-                assert step.wgsl == with_directives(interpreter.render(wanted, folders)), request
+                assert step.wgsl == for_wgpu(interpreter.render(wanted, folders)), request
     return plan.variant
 
 

@@ -55,7 +55,7 @@ FEATURE_OPS = {
             tunables={"MARK": {"default": 4}},
             variants=[
                 marked("absent", 9, priority=9, requires={"features": ["subgroup-size-control"]}),
-                marked("wide", 9, priority=8, requires={"subgroupMinSize": 1}),
+                marked("wide", 9, priority=8, requires={"subgroupMinSize": 256}),
                 marked("failing", 9, priority=7, when=["dim(shapes.x, 0) + shapes.x[7] > 0"]),
                 marked(
                     "subgroups",

@@ -14,6 +14,19 @@ FEATURES = [
     "texture-formats-tier2",
 ]
 
+ANY_SUBGROUP_SIZE = (4, 128)
+"""The least and the greatest that WebGPU allows."""
+
+
+def language_features(features: Collection[str]) -> set[str]:
+    """The WGSL extensions that work on a wgpu device with `features`. wgpu itself lists none."""
+    return {
+        "packed_4x8_integer_dot_product",
+        "pointer_composite_access",
+        "readonly_and_readwrite_storage_textures",
+        *["subgroup_id"] * ("subgroups" in features),
+    }
+
 
 def camel_case(name: str) -> str:
     """The format's name for a field of `Limits` or `AdapterInfo`."""

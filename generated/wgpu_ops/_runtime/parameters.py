@@ -2,26 +2,22 @@
 
 import math
 import numbers
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from .bindings import Field, pack
 from .definition import Parameter
 from .errors import ArgumentError
+from .spec import whole_number
 from .values import is_number
 from .wording import listed
 
 
-def _integer(value: Any) -> int:
-    return int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
-
-
 def _integer_in(low: int, high: int) -> Callable[[Any], int]:
     def convert(value: Any) -> int:
-        if not low <= _integer(value) < high:
+        if not low <= whole_number(value) < high:
             raise ValueError
-        return _integer(value)
+        return whole_number(value)
 
     return convert
 
@@ -67,11 +63,11 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "int": Kind("an integer", _integer),
+    "int": Kind("an integer", whole_number),
     "float": Kind("a number", _number),
     "string": Kind("a string", _string),
     "bool": Kind("True or False", _boolean),
-    "ints": Kind("a list of integers", _list_of(_integer)),
+    "ints": Kind("a list of integers", _list_of(whole_number)),
     "floats": Kind("a list of numbers", _list_of(_number)),
     "strings": Kind("a list of strings", _list_of(_string)),
     "any": Kind("a number, a string or a list of them", _anything),

@@ -5,18 +5,17 @@ import ast
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-from .device_info import FEATURES, DeviceInfo
+from .device_info import ANY_SUBGROUP_SIZE, FEATURES, AdapterInfo, DeviceInfo, language_features
 from .errors import ArgumentError, Error
 from .explanation import Explanation
 from .gpu.api import wgpu
 from .spec import TensorSpec
 from .wording import listed, unknown
 
-_SPEC = re.compile(r"(\w+)\[([\d, ]*)\]")
+_SPEC = re.compile(r"(\w+)\[((?:\d(?:\.0+(?![\d.]))?|[, ])*)\]")
 
 
 def main(package: ModuleType, argv: Sequence[str] | None = None) -> int:
@@ -93,11 +92,20 @@ def _list_adapters() -> None:
 def _value(text: str) -> Any:
     """A tensor's spec, a Python literal, or else the text itself."""
     if spec := _SPEC.fullmatch(text):
-        return TensorSpec(map(int, re.findall(r"\d+", spec[2])), spec[1])
+        return TensorSpec(map(int, re.findall(r"(\d+)(?:\.0+)?", spec[2])), spec[1])
     try:
         return ast.literal_eval(text)
     except (SyntaxError, TypeError, ValueError):
         return text
+
+
+def _any_device_with(features: Sequence[str]) -> DeviceInfo:
+    least, most = ANY_SUBGROUP_SIZE if "subgroups" in features else (None, None)
+    return DeviceInfo(
+        features=features,
+        wgsl_language_features=language_features(features),
+        adapter_info=AdapterInfo(subgroup_min_size=least, subgroup_max_size=most),
+    )
 
 
 def _explain(package: ModuleType, arguments: argparse.Namespace) -> Explanation:
@@ -122,11 +130,7 @@ def _explain(package: ModuleType, arguments: argparse.Namespace) -> Explanation:
         if group is None:
             raise ArgumentError(unknown("name", name, (n for g in groups.values() for n in g)))
         group[name] = _value(text)
-    device = None
-    if arguments.features is not None:
-        device = DeviceInfo(features=arguments.features)
-        if "subgroups" in device.features:
-            device = replace(device, wgsl_language_features={"subgroup_id"})
+    device = None if arguments.features is None else _any_device_with(arguments.features)
     op = op_class(**groups["attributes"], tunables=groups["tunables"], variant=arguments.variant)
     explanation: Explanation = op.explain(
         **groups["inputs"],

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from .dtypes import DTYPES
 from .errors import ArgumentError
@@ -19,6 +19,18 @@ def dtype_name(dtype: object) -> str:
     return name
 
 
+def whole_number(value: Any) -> int:
+    """Like `operator.index`, but 4.0 is 4."""
+    return int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+
+
+def whole_sizes(shape: Iterable[SupportsIndex | float]) -> Shape:
+    try:
+        return tuple(map(whole_number, shape))
+    except TypeError:
+        raise ArgumentError(f"shape must be a sequence of integers, got {shape!r}") from None
+
+
 @dataclass(frozen=True, init=False)
 class TensorSpec:
     """Stands in for a tensor where only its shape and dtype matter, as in `plan`."""
@@ -26,11 +38,8 @@ class TensorSpec:
     shape: Shape
     dtype: str
 
-    def __init__(self, shape: Iterable[SupportsIndex], dtype: object = "float32") -> None:
-        try:
-            sizes = tuple(map(operator.index, shape))
-        except TypeError:
-            raise ArgumentError(f"shape must be a sequence of integers, got {shape!r}") from None
+    def __init__(self, shape: Iterable[SupportsIndex | float], dtype: object = "float32") -> None:
+        sizes = whole_sizes(shape)
         if any(size < 0 for size in sizes):
             raise ArgumentError(f"shape must have no negative size, got {sizes}")
         object.__setattr__(self, "shape", sizes)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from ..runtime.device_info import Limits
-from ..runtime.shader import without_comments
+from ..runtime.wgsl import without_comments
 from .wgsl_layout import Module, round_up
 
 _WORKGROUP_SIZE = re.compile(r"@workgroup_size\s*(\([^@{]*?\))\s*(?:@|fn\b)")

@@ -121,9 +121,11 @@ def default(value: T, default_value: T = cast(Any, ""), boolean: object = False)
 
 
 def to_int(value: object, default: int = 0) -> int:
-    """Floors, where Jinja2 would truncate."""
+    """Floors, where Jinja2 would truncate. NaN and the infinities stay what they are."""
     converted = to_number(value)
-    return math.floor(converted) if math.isfinite(converted) else default
+    if math.isfinite(converted):
+        return math.floor(converted)
+    return cast(int, converted) if is_number(value) else default
 
 
 def to_float(value: object, default: float = 0.0) -> float:

@@ -40,6 +40,9 @@ def _check_pass(step: Pass, limits: Limits) -> None:
             _check_uniform(binding)
         else:
             _check_storage(binding, limits)
+    if step.shader.not_finite():
+        # Only rendering shows whether the template prints it. Other plans put that cost off.
+        _ = step.wgsl
 
 
 def _check_uniform(binding: Uniform) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 import sys
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
@@ -12,7 +11,7 @@ from ..buffers import padded
 from ..device_info import binding_limit
 from ..dtypes import DTYPES
 from ..errors import ArgumentError
-from ..spec import Shape, TensorSpec
+from ..spec import Shape, TensorSpec, whole_sizes
 from . import host, kernels
 from .api import BufferBinding
 from .device import Device
@@ -198,10 +197,7 @@ class Tensor:
 
 def reshaped(old: Shape, new: Any) -> Shape:
     """`new` with its -1 filled in, if it has as many elements as `old`."""
-    try:
-        sizes = tuple(map(operator.index, new if isinstance(new, Iterable) else [new]))
-    except TypeError:
-        raise ArgumentError(f"shape must be a sequence of integers, got {new!r}") from None
+    sizes = whole_sizes(new if isinstance(new, Iterable) else [new])
     count, known = math.prod(old), math.prod(size for size in sizes if size != -1)
     filled = sizes
     if sizes.count(-1) == 1 and known > 0:

@@ -1,16 +1,17 @@
-"""Finds an adapter, makes a `GPUDevice` on it, and describes either to planning."""
+"""Finds an adapter, makes a `GPUDevice` on it, and describes that to planning."""
 
 import contextlib
 import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from sys import is_finalizing
 from typing import Any
 
-from ..device_info import AdapterInfo, DeviceInfo, Limits
+from ..device_info import AdapterInfo, DeviceInfo, Limits, language_features
 from ..errors import ArgumentError, DeviceError
+from . import subgroups
 from .api import GPUAdapter, GPUDevice, wgpu
 
 PACKAGE = __name__.partition(".")[0]
@@ -127,22 +128,32 @@ def _limit_values(limits: Any) -> dict[str, Any]:
     return values
 
 
-def describe(gpu: GPUDevice | GPUAdapter) -> DeviceInfo:
-    info = gpu.info if isinstance(gpu, GPUAdapter) else gpu.adapter.info
+def describe(gpu: GPUDevice) -> DeviceInfo:
+    info = gpu.adapter.info
     features = {name for name, feature in _FEATURES.items() if {name, feature} & gpu.features}
     limits = {f.name: gpu.limits[f.name.replace("_", "-")] for f in dataclasses.fields(Limits)}
+    vendor, is_software = _vendor(info), info["adapter_type"] == "CPU"
+    has_subgroups = "subgroups" in features
+    least, most = subgroups.size_range(gpu, vendor, is_software) if has_subgroups else (None, None)
     return DeviceInfo(
         features=features,
-        # wgpu has these built-ins but lists no language features. Its subgroup sizes are constants.
-        wgsl_language_features={"subgroup_id"} if "subgroups" in features else (),
+        wgsl_language_features=language_features(features),
         limits=Limits(**limits),
         adapter_info=AdapterInfo(
-            vendor=_VENDORS.get(info["vendor_id"], info["vendor"].lower()),
+            vendor=vendor,
             architecture=info["architecture"].lower(),
             backend=_BACKENDS.get(info["backend_type"], ""),
-            is_fallback_adapter=info["adapter_type"] == "CPU",
+            is_fallback_adapter=is_software,
+            subgroup_min_size=least,
+            subgroup_max_size=most,
         ),
     )
+
+
+def _vendor(info: Mapping[str, Any]) -> str:
+    """Metal gives no vendor's id, but a device's name starts with its maker's."""
+    named = (name for name in _VENDORS.values() if info["device"].lower().startswith(name))
+    return _VENDORS.get(info["vendor_id"]) or next(named, str(info["vendor"]).lower())
 
 
 def _find(adapter: GPUAdapter | str | None) -> GPUAdapter:

@@ -132,8 +132,8 @@ class Device:
             adapter: An adapter or part of its name. By default the one that wgpu prefers.
             without: Features to leave out: "shader-f16", "subgroups" or "timestamp-query".
             limits: Lower limits than the adapter's.
-            poison: Fill every output and scratch buffer with NaN bits before a call, so that
-                tests notice a kernel that leaves something unwritten.
+            poison: Fill every output, scratch buffer and `@uninitialized` workgroup variable with
+                NaN bits, so that tests notice a kernel that leaves something unwritten.
         """
         device = cls(adapters.open_gpu(adapter, without, limits))
         device._engine.poison = poison

@@ -8,6 +8,7 @@ from ..buffers import Port, Scratch
 from ..definition import Definition
 from ..errors import ArgumentError, PlanError
 from ..plan import Pass, Plan
+from ..workgroup_memory import poisoned
 from . import kernels
 from .api import GPUValidationError
 from .device import Device
@@ -149,9 +150,10 @@ class Program(Routine):
 
         pairs = [(arrays[first], arrays[second]) for first, second in step.view_alias]
         alike = all((a.nbytes, a_type) == (b.nbytes, b_type) for (a, a_type), (b, b_type) in pairs)
+        wgsl = poisoned(step.wgsl) if self.engine.poison else step.wgsl
         return Step(
             Label(self._op, step.name),
-            compiler.pipeline(step.name, step.wgsl, resources),
+            compiler.pipeline(step.name, wgsl, resources),
             resources,
             step.dispatch,
             step.submit_after,
