@@ -5,8 +5,12 @@ import copy
 import ctypes
 import math
 import pickle
+import re
 import struct
+import tracemalloc
+import types
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -47,7 +51,16 @@ def test_shaders_see_narrow_integers_widened(ops, dtype):
 BASE = np.arange(24, dtype="float32").reshape(4, 6)
 
 
-@pytest.mark.parametrize("through", [lambda values: values, memoryview])
+def by_interface(values):
+    return types.SimpleNamespace(__array_interface__=values.__array_interface__, owner=values)
+
+
+def by_dlpack(values):
+    native = values.astype(values.dtype.newbyteorder("="), copy=False)
+    return types.SimpleNamespace(__dlpack__=native.__dlpack__)
+
+
+@pytest.mark.parametrize("through", [lambda values: values, memoryview, by_interface, by_dlpack])
 @pytest.mark.parametrize(
     "values",
     [
@@ -96,15 +109,154 @@ def test_default_dtypes(ops, data, dtype, expected):
     assert (t.dtype, t.tolist()) == (dtype, expected)
 
 
+def test_dlpack_before_version_1_and_its_bfloat16(ops):
+    x = pytest.importorskip("torch").arange(6.0).reshape(2, 3).bfloat16().T[1:]
+    old = types.SimpleNamespace(__dlpack__=lambda stream=None: x.__dlpack__())
+    assert ops.tensor(old).tolist() == x.tolist()
+
+
+def test_an_array_interface_over_bytes(ops):
+    def image(**changes):
+        interface = {"shape": (2, 2), "typestr": "|u1", "data": bytes(range(5)), "offset": 1}
+        return types.SimpleNamespace(__array_interface__=interface | changes)
+
+    assert ops.tensor(image()).tolist() == [[1, 2], [3, 4]]
+    for changes, message in [
+        ({"offset": 2}, "reaches outside its 5 bytes"),
+        ({"strides": (-2, 1)}, "reaches outside"),
+        ({"typestr": "<c8"}, "real numbers"),
+        ({"mask": b"1"}, "has a mask"),
+    ]:
+        with pytest.raises(ops.ArgumentError, match=message):
+            ops.tensor(image(**changes))
+
+
 def test_bytes_take_a_shape_and_dtype(ops):
     t = ops.tensor(struct.pack("6e", *range(6)), "float16", shape=(2, -1))
     assert t.tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
-def test_floats_round_as_ieee_says(ops):
-    values = [65519.0, 65520.0, -1e10, 1e-9, math.inf]
-    assert ops.tensor(values, "float16").tolist() == [65504, math.inf, -math.inf, 0, math.inf]
-    assert ops.tensor([1e39, 0.1]).tolist() == [math.inf, float(np.float32(0.1))]
+SOURCES = [list, np.array, lambda values: memoryview(np.array(values))]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_floats_round_as_ieee_says(ops, source):
+    values = source([65519.0, 1e-9, -math.inf, math.nan])
+    np.testing.assert_array_equal(ops.tensor(values, "float16"), [65504, 0, -math.inf, math.nan])
+    largest = float(np.finfo("float32").max)
+    values = source([largest * (1 + 2**-26), 0.1, math.inf])
+    assert ops.tensor(values).tolist() == [largest, float(np.float32(0.1)), math.inf]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    ("value", "dtype"), [(65520.0, "float16"), (-70000, "float16"), (-3.5e38, "float32")]
+)
+def test_finite_data_never_becomes_infinite(ops, source, value, dtype):
+    data, zeros = source([1, value]), ops.empty((2,), dtype)
+    replay = ops.record(lambda other: ops.Add()(zeros, other), zeros)
+    for use in (
+        lambda: ops.tensor(data, dtype),
+        lambda: ops.Add()(zeros, data),
+        lambda: replay(data),
+    ):
+        with pytest.raises(ops.ArgumentError, match=re.escape(f"{value}, which is too large for")):
+            use()
+
+
+def test_a_cast_of_a_tensor_never_becomes_infinite(ops):
+    with pytest.raises(ops.ArgumentError, match="too large for float16"):
+        ops.tensor(ops.tensor([math.inf, 1e5]), "float16")
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("values", [[4000, 4001], [0.1, 1.0]])
+def test_a_first_input_is_not_rounded_for_a_weight(ops, source, values):
+    add, half, data = ops.Add(), ops.empty((2,), "float16"), source(values)
+    replay = ops.record(lambda x: add(x.reshape(2), half), half)
+    for use in (lambda x: add(x, half), lambda x: add(x, [0, 0], out=ops.tensor(half)), replay):
+        with pytest.raises(ops.ArgumentError, match=r'rounded .* tensor\(data, "float16"\)'):
+            use(data)
+        np.testing.assert_array_equal(use(source([0.5, math.nan])), [0.5, math.nan])
+    rounded = np.float16(values).tolist()
+    assert add(ops.tensor(data, "float16"), half).tolist() == rounded
+    assert add(half, data).tolist() == rounded
+    assert ops.record(lambda weight: add(half, weight), half)(data).tolist() == rounded
+
+
+@pytest.mark.parametrize(
+    ("dtype", "data"),
+    [
+        ("float16", np.float32([1])),
+        ("float32", np.float16([1])),
+        ("float32", np.int32([1])),
+        ("int32", [1.0]),
+    ],
+)
+def test_a_replay_refuses_the_dtypes_that_a_call_refuses(ops, dtype, data):
+    example = ops.empty((1,), dtype)
+
+    def function(x):
+        return ops.Histogram()(x) if dtype == "int32" else ops.Add()(example, x)
+
+    for use in (function, ops.record(function, example)):
+        with pytest.raises(ops.ArgumentError, match=f"must be {dtype}"):
+            use(data)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int16"])
+def test_narrow_integers_serve_alike_as_host_data_and_as_tensors(ops, dtype):
+    values = extremes(dtype)
+    for op in (ops.SaturatedInt(), ops.CheckedInt()):
+        for _ in ("cold", "warm"):
+            assert op(ops.tensor(values)).tolist() == op(values).tolist() == values.tolist()
+    if values.min() < 0:
+        with pytest.raises(ops.ArgumentError, match=f"got {dtype}"):
+            ops.CheckedUint()(ops.tensor(values))
+
+
+def test_the_truth_of_a_tensor_is_that_of_its_one_element(ops):
+    values = [0.0, [[0]], False, math.nan, [2]]
+    assert [bool(ops.tensor(value)) for value in values] == [False, False, False, True, True]
+    for ambiguous in ([], [1, 1]):
+        with pytest.raises(ops.ArgumentError, match="only a tensor of one element"):
+            bool(ops.tensor(ambiguous))
+
+
+def test_bfloat16_is_read_as_float32(ops):
+    values = np.array([[1.5, -3e38], [0, 2]], ml_dtypes.bfloat16).T
+    for data in (values, list(values), [list(row) for row in values]):
+        t = ops.tensor(data)
+        assert (t.dtype, t.tolist()) == ("float32", values.astype("float32").tolist())
+
+
+def test_masked_elements_are_refused(ops):
+    masked = np.ma.array([1.0, 2.0], mask=[False, True])
+    for data in (masked, [masked], np.ma.masked):
+        with pytest.raises(ops.ArgumentError, match=r"masked elements.*\.filled"):
+            ops.tensor(data)
+    assert ops.tensor(masked[:1]).tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        [[0.0] * 10**5] * 10**5,
+        [[[0] * 10**4] * 10**4] * 10**4,
+        [np.broadcast_to(np.float32(0), 10**10)],
+        [range(10**10)],
+        range(10**10),
+    ],
+)
+def test_too_much_data_is_refused_by_its_shape(ops, data):
+    tracemalloc.start()
+    try:
+        for use in (ops.tensor, ops.Identity(), lambda data: ops.record(ops.Identity(), data)):
+            with pytest.raises(ops.ArgumentError, match="past the device's binding limit"):
+                use(data)
+        assert tracemalloc.get_traced_memory()[1] < 2**25
+    finally:
+        tracemalloc.stop()
 
 
 def cyclic():
@@ -119,6 +271,11 @@ def cyclic():
         ([[1, 2], [3]], {}, "ragged"),
         ([[1, 2], 3], {}, "ragged"),
         ([1, [2]], {}, "ragged"),
+        ([[1, 2], np.zeros(3)], {}, "ragged"),
+        ([np.zeros(2), [[1], [2]]], {}, "ragged"),
+        ([1, np.zeros(1)], {}, "ragged"),
+        ([[], [1]], {}, "ragged"),
+        (range(10**30), {}, "cannot be read"),
         (cyclic(), {}, "nested more than"),
         (["1"], {}, "real numbers, got str"),
         ([1, None], {}, "real numbers, got NoneType"),
@@ -255,7 +412,9 @@ def test_a_gpu_buffer_cannot_be_big_endian(ops):
 
 def test_rounding_ignores_the_error_state_of_numpy(ops):
     with np.errstate(all="raise"):
-        assert ops.tensor(np.array([1e300, 1e-60])).tolist() == [math.inf, 0]
+        assert ops.tensor(np.array([1e-60])).tolist() == [0]
+    with np.errstate(all="ignore"), pytest.raises(ops.ArgumentError, match="too large"):
+        ops.tensor(np.array([1e300]))
 
 
 def test_a_spec_takes_the_dtypes_that_a_tensor_takes(ops):

@@ -112,6 +112,9 @@ def test_numpy_is_never_imported_and_import_makes_no_device(run_program):
         assert wgpu.diagnostics.object_counts.get_dict()["Device"]["count"] == 0
         assert ops.Add()(ops.tensor([1], "float16"), [2]).tolist() == [3]
         assert ops.default_device().gpu is wgpu.get_default_device()
+        class Pixels:
+            __array_interface__ = {"shape": (2,), "typestr": "|u1", "data": b"12"}
+        assert ops.record(lambda: ops.ToFloat()(Pixels()))().tolist() == [49, 50]
         assert "numpy" not in sys.modules
     """)
 

@@ -7,12 +7,11 @@ from ..definition import Definition, Input, Output
 from ..errors import ArgumentError
 from ..request import Request
 from ..spec import TensorSpec
+from .conversion import conversions, widenings
 from .creation import is_tensor
 from .device import Device, as_device
-from .host import HostArray, host_array
-
-_INTEGERS = ("int32", "int64", "uint32", "int16", "int8", "uint8")
-_FLOATS = ("float32", "float16")
+from .host import HostArray
+from .intake import host_array
 
 
 class Arguments:
@@ -40,12 +39,14 @@ class Arguments:
         """That of the tensors. None if there are none."""
         self.specs = self._input_specs()
         """The inputs as they are, or will be, on the GPU."""
+        self.widened = self._widened()
+        """The inputs that are read as the 32-bit integers which their memory holds."""
 
         named: dict[str, TensorSpec | None] = dict.fromkeys(output_names(outputs))
         named |= _as_declared(definition.outputs, _specs(self.destinations))
         values = zip(definition.args, args, strict=True)
         self.request = Request(
-            _as_declared(definition.inputs, self.specs),
+            _as_declared(definition.inputs, self.specs | self.widened),
             named,
             {arg.name: value for arg, value in values if value is not None},
         )
@@ -86,7 +87,7 @@ class Arguments:
         for port in sorted(ports, key=lambda port: _freedom(self.inputs[port.name])):
             array = self.inputs[port.name]
             allowed = definition.allowed_dtypes(port)
-            options = [dtype for dtype in _conversions(array) if dtype in allowed]
+            options = [dtype for dtype in conversions(array) if dtype in allowed]
             if bound.get(port.dtype) in options and array.dtype not in allowed:
                 options = [bound[port.dtype]]
             # Where nothing suits, the data keeps its own dtype and planning says what is wrong.
@@ -100,6 +101,19 @@ class Arguments:
                 dtype = port.storage
             specs[port.name] = TensorSpec(array.shape, dtype)
         return {name: specs[name] for name in self.inputs}
+
+    def _widened(self) -> dict[str, TensorSpec]:
+        definition, widened = self._definition, {}
+        for port in definition.inputs:
+            spec = self.specs.get(port.name)
+            if spec is None or not (options := widenings(spec.dtype)):
+                continue
+            allowed = (*definition.allowed_dtypes(port), port.storage)
+            options = [dtype for dtype in options if dtype in allowed]
+            in_place = any(output.name == port.name for output in definition.outputs)
+            if options and spec.dtype not in allowed and not in_place:
+                widened[port.name] = TensorSpec(spec.shape, options[0])
+        return widened
 
 
 def output_names(outputs: Iterable[str] | None) -> tuple[str, ...]:
@@ -136,17 +150,6 @@ def _as_declared(
     }
 
 
-def _conversions(array: HostArray) -> tuple[str, ...]:
-    """The dtypes that host data may take unasked, best first."""
-    if array.kind != "float":
-        own = array.default_dtype
-        return (own, *_INTEGERS) if array.dtype else (own, *_INTEGERS, *_FLOATS, "bool")
-    if array.dtype:
-        return (array.dtype,)
-    # An empty list says nothing about its elements.
-    return (*_FLOATS, *_INTEGERS, "bool") if 0 in array.shape else _FLOATS
-
-
 def _freedom(array: HostArray) -> tuple[bool, int]:
     """Data with less choice binds a type variable first."""
-    return array.dtype is None, len(_conversions(array))
+    return array.dtype is None, len(conversions(array))

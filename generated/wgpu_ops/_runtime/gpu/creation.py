@@ -8,10 +8,13 @@ from typing import Any, SupportsIndex
 from ..buffers import padded
 from ..errors import ArgumentError, Error
 from ..spec import Shape, TensorSpec, dtype_name
-from . import host, kernels
+from . import kernels
 from .adapters import PACKAGE
 from .api import BufferUsage, GPUBuffer, GPUDevice
+from .conversion import Demand
 from .device import Device, as_device
+from .host import HostArray
+from .intake import host_array, is_raw, raw_array
 from .launch import Routine, launch
 from .memory import Lease
 from .steps import Slot
@@ -33,7 +36,7 @@ def tensor(
         data: A number, nested lists, a numpy array, a torch tensor, any buffer, or a `Tensor`.
             Plain bytes are read as elements of `dtype`.
         dtype: A name such as "float16", or numpy's or torch's dtype. By default the data's own,
-            except that Python numbers, float64 and int64 become float32 and int32. An integer
+            except that Python numbers, float64 and int64 become float32 and int32. A value
             that does not fit is an error.
         shape: Another shape for the same elements, in which one size may be -1.
         device: By default the given tensor's device, or the default device.
@@ -44,16 +47,17 @@ def tensor(
         sizes = source.shape if shape is None else reshaped(source.shape, shape)
         if device is source.device and name in (None, source.dtype):
             return duplicate(source).reshape(sizes)
-        array = host.raw_array("data", source.tobytes(), source.dtype)
+        array = raw_array("data", source.tobytes(), source.dtype)
         spec = TensorSpec(sizes, name or source.dtype)
     else:
-        if name and host.is_raw(data):
-            array = host.raw_array("data", data, name, big_endian=_is_big_endian(dtype))
+        if name and is_raw(data):
+            array = raw_array("data", data, name, big_endian=_is_big_endian(dtype))
         else:
-            array = host.host_array("data", data)
+            array = host_array("data", data)
         sizes = array.shape if shape is None else reshaped(array.shape, shape)
         spec = TensorSpec(sizes, name or array.default_dtype)
-    return upload(form_of(as_device(device), spec, "data"), array.encode(spec.dtype))
+    form = form_of(as_device(device), spec, "data")
+    return upload(form, array, array.encode(spec.dtype))
 
 
 def empty(
@@ -159,15 +163,19 @@ def as_tensor(value: Any) -> Tensor | None:
     )
 
 
-def upload(form: Form, data: memoryview, *, read_only: bool = False) -> Tensor:
-    engine = form.engine
+def upload(form: Form, array: HostArray, data: memoryview, *, read_only: bool = False) -> Tensor:
+    """A tensor of `data`, which is `array` in the form's dtype."""
+    trace, engine = current_trace(), form.engine
     with engine.access():
         lease = engine.pool.lease(form.shelf)
         if data:
             engine.transfers.write(lease.block.buffer, data)
     result = Tensor(form, lease)
+    if trace is None:
+        return result
+    trace.add_upload(result, array)
     # A replay repeats no upload, so it must start from a copy that nothing has written to.
-    return result if read_only or current_trace() is None else duplicate(result)
+    return result if read_only else duplicate(result)
 
 
 def duplicate(source: Tensor) -> Tensor:
@@ -184,6 +192,7 @@ class _Assignment(Routine):
     def __init__(self, form: Form, word: str) -> None:
         copies = word == kernels.COPY
         super().__init__(form.device, ["the tensor"] * copies, [form])
+        self.demands = {0: Demand(exact=True)} if copies else {}
         label = Label(PACKAGE, "copy" if copies else "clear")
         source = Slot(0, form.nbytes) if copies else None
         target = Slot(len(self.names), form.nbytes)

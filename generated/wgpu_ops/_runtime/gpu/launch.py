@@ -1,13 +1,14 @@
 """Queues an op, or a recording of several, on given tensors. This is the hot path."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from sys import is_finalizing
 from typing import Any
 
+from .conversion import Demand
 from .device import Device
 from .tensor import Form, Tensor
-from .tracing import current_trace, refuse_outside_recording, traces
+from .tracing import current_trace, recorders, refuse_outside_recording
 from .work import Block, Work
 
 
@@ -20,8 +21,10 @@ class Routine(ABC):
         self.names = names
         """What errors call each given tensor."""
         self.created = created
-        self.ranges: Mapping[int, tuple[float, float]] = {}
-        """By position: the half-open range that host data must keep to."""
+        self.demands: Mapping[int, Demand] = {}
+        """By position: what host data must keep to."""
+        self.written: Collection[int] = ()
+        """The positions of the given tensors that it writes to."""
         self.level = 0
         """Above the level of any routine inside this one, so that their scratch memory differs."""
 
@@ -31,7 +34,12 @@ class Routine(ABC):
 
     def work(self, blocks: Sequence[Block]) -> Work:
         key = (self, *blocks)
-        return self.engine.bound.get(key) or self.engine.bound.add(key, self.bind(blocks))
+        work = self.engine.bound.get(key)
+        if work is None:
+            work = self.engine.bound.add(key, self.bind(blocks))
+            for position in self.written:
+                blocks[position].writers += 1
+        return work
 
 
 def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
@@ -45,7 +53,7 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
         leases.append(lease)
         key.append(lease.block)
 
-    if traces:
+    if recorders:
         refuse_outside_recording(leases)
     if engine.user or is_finalizing():
         engine.check_caller()
@@ -70,6 +78,6 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
                         engine.check_shared(block, name)
                 queue.add(work or routine.work(blocks))
 
-    if traces and (trace := current_trace()):
+    if recorders and (trace := current_trace()):
         trace.add(routine, tensors)
     return tensors

@@ -12,9 +12,11 @@ from ..planning import make_plan
 from ..request import Settings
 from ..spec import TensorSpec
 from .arguments import Arguments
+from .conversion import encode_input
 from .creation import as_tensor, is_tensor, upload
 from .device import Device, as_device
-from .host import BOUNDS, HostArray, raw_array
+from .host import BOUNDS, HostArray
+from .intake import raw_array
 from .launch import launch
 from .program import Program
 from .tensor import Tensor, form_of
@@ -68,6 +70,7 @@ class Caller:
         inputs = {name: form_of(device, spec, name) for name, spec in arguments.specs.items()}
         key: list[Any] = [self, outputs, args and (args, repr(args))]
         key += [inputs.get(port.name) for port in self.definition.inputs]
+        inputs |= {name: form_of(device, spec) for name, spec in arguments.widened.items()}
         destinations = {}
         for name, value in arguments.destinations.items():
             spec = TensorSpec(value.shape, value.dtype)
@@ -99,10 +102,8 @@ class Caller:
         for position, (name, value) in enumerate(arguments.inputs.items()):
             if isinstance(value, HostArray):
                 form = form_of(device, arguments.specs[name])
-                if position in program.ranges:
-                    value.check_range(*program.ranges[position])
-                data = value.encode(form.spec.dtype)
-                tensors.append(upload(form, data, read_only=position not in program.results))
+                data = encode_input(value, form.spec.dtype, program.demands.get(position))
+                tensors.append(upload(form, value, data, read_only=position not in program.written))
             else:
                 tensors += _ours({name: value})
         tensors += _ours(arguments.destinations)

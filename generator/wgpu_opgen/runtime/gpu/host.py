@@ -1,20 +1,18 @@
-"""Host data as people have it, and its conversion to and from the GPU's layout.
+"""Elements on the host, and their conversion to and from the GPU's layout.
 
 numpy is never imported. Its arrays are converted by their own methods.
 """
 
 import array
 import math
-import mmap
 import struct
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Hashable, Sequence
+from itertools import islice
 from typing import Any
 
 from ..dtypes import DTYPES
-from ..errors import ArgumentError, Error
+from ..errors import ArgumentError
 from ..spec import Shape, TensorSpec
 
 BOUNDS = {
@@ -28,25 +26,27 @@ BOUNDS = {
 }
 """The half-open range of each integer dtype."""
 
+DLPACK_CPU = 1
 ON_GPU = {"int16": "int32", "int8": "int32", "uint8": "uint32", "bool": "uint32"}
 _DEFAULTS = {"float": "float32", "int": "int32", "uint": "int32", "bool": "bool"}
 _BUFFER_KINDS = {"efd": "float", "bhilqn": "int", "BHILQN": "uint", "?": "bool"}
-_ARRAY_KINDS = {"f": "float", "i": "int", "u": "uint", "b": "bool"}
-_NESTING = (list, tuple, range)
-_WANTED = "a Tensor, an array, a buffer or a list of numbers"
-_MAX_RANK = 64
-_FLOAT16_OVERFLOW = 65520.0
+_OVERFLOWS = {"float16": 2**16 - 2**4, "float32": 2**128 - 2**103}
+"""The least magnitude that rounds to infinity."""
+_PACKED_AT_ONCE = 2**20
 
 
 class HostArray:
     """Elements on the host, in row-major order. `name` is what errors call them."""
+
+    source: object = None
+    """The caller's object, which may change later."""
 
     def __init__(self, name: str, shape: Shape, kind: str, bits: int, values: Any) -> None:
         self.name = name
         self.shape = shape
         self.kind = kind
         self.values = values
-        """A flat sequence of Python numbers, or in a subclass an array."""
+        """Python numbers to iterate over, or in a subclass an array."""
         own = "bool" if kind == "bool" and bits else f"{kind}{bits}"
         self.dtype = own if own in DTYPES and own != "int64" else None
         """None for Python numbers and for the 64-bit types, which take their dtype from use."""
@@ -58,7 +58,7 @@ class HostArray:
     def check_range(self, low: float, high: float, meaning: str = "") -> None:
         if 0 in self.shape:
             return
-        for value in self._extremes():
+        for value in self.extremes():
             if not low <= value < high:
                 allowed = f"from {low:.0f} to {int(high) - 1}" if low < high else "absent"
                 raise ArgumentError(
@@ -70,7 +70,7 @@ class HostArray:
         low, high = BOUNDS[dtype]
         if dtype == self.dtype or 0 in self.shape:
             return True
-        return all(low <= value < high for value in self._extremes())
+        return all(low <= value < high for value in self.extremes())
 
     def encode(self, dtype: str) -> memoryview:
         """The bytes of a GPU tensor of that dtype. They are not copied if they can serve as is."""
@@ -80,41 +80,76 @@ class HostArray:
             if self.kind == "float" and not self._is_whole():
                 raise ArgumentError(f"{self.name} must hold whole numbers to become {dtype}")
             self.check_range(*BOUNDS[dtype], f"{dtype} ")
-        return self._converted(ON_GPU.get(dtype, dtype)).cast("B")
+        try:
+            return self._converted(ON_GPU.get(dtype, dtype)).cast("B")
+        except (OverflowError, FloatingPointError, struct.error):
+            value = next(v for v in self._numbers() if _OVERFLOWS[dtype] <= abs(v) < math.inf)
+            shown = "an integer" if isinstance(value, int) and abs(value) >= 2**64 else value
+            raise ArgumentError(
+                f"{self.name} holds {shown}, which is too large for {dtype}"
+            ) from None
 
-    def _extremes(self) -> tuple[float, float]:
+    def equals(self, halves: memoryview) -> bool:
+        """Whether these float16 elements, made by `encode`, have lost nothing."""
+        pairs = zip(self.values, _unpacked(halves, "e"), strict=True)
+        return all(value == half or half != half for value, half in pairs)
+
+    def content(self) -> Hashable:
+        """Equal for as long as the elements are."""
+        # As bytes, because NaN differs from itself and -0.0 does not differ from 0.0.
+        floats = self.kind == "float"
+        return array.array("d", self.values).tobytes() if floats else tuple(self.values)
+
+    def extremes(self) -> tuple[float, float]:
         return min(self.values), max(self.values)
+
+    def _numbers(self) -> Any:
+        return self.values
 
     def _is_whole(self) -> bool:
         return all(value % 1 == 0 for value in self.values)
 
     def _converted(self, dtype: str) -> memoryview:
-        code, values = DTYPES[dtype].host_format, self.values
-        if self.kind == "float" and dtype in BOUNDS:
-            values = map(int, values)
-        try:
-            return _halves(values) if code == "e" else memoryview(array.array(code, values))
-        except OverflowError:
-            raise ArgumentError(f"{self.name} holds an integer too large for {dtype}") from None
+        code, values = DTYPES[dtype].host_format, iter(self.values)
+        if dtype in BOUNDS:
+            whole = map(int, values) if self.kind == "float" else values
+            return memoryview(array.array(code, whole))
+        # Unlike `array`, `struct` refuses what would round to infinity.
+        count, parts = math.prod(self.shape), []
+        for start in range(0, count, _PACKED_AT_ONCE):
+            size = min(_PACKED_AT_ONCE, count - start)
+            part = values if size == count else islice(values, size)
+            parts.append(struct.Struct(f"={size}{code}").pack(*part))
+        return memoryview(b"".join(parts))
 
 
-class _Array(HostArray):
-    """A numpy array, of any strides and byte order."""
+class NumpyArray(HostArray):
+    """Of any strides and byte order."""
 
-    def _extremes(self) -> tuple[float, float]:
+    def equals(self, halves: memoryview) -> bool:
+        rounded = sys.modules["numpy"].frombuffer(halves, "float16").reshape(self.shape)
+        return bool(((self.values == rounded) | (rounded != rounded)).all())
+
+    def content(self) -> Hashable:
+        return self.values.dtype, self.values.tobytes()
+
+    def extremes(self) -> tuple[float, float]:
         return self.values.min().item(), self.values.max().item()
+
+    def _numbers(self) -> Any:
+        return (value.item() for value in self.values.flat)
 
     def _is_whole(self) -> bool:
         return bool((self.values == self.values.round()).all())
 
     def _converted(self, dtype: str) -> memoryview:
-        # Rounding to 0 or to infinity is the rule here, whatever `numpy.seterr` was told.
-        with sys.modules["numpy"].errstate(all="ignore"):
+        # Whatever `numpy.seterr` was told.
+        with sys.modules["numpy"].errstate(all="ignore", over="raise"):
             values = self.values.astype(dtype, order="C", copy=False)
         return memoryview(values.reshape(-1).view("B"))
 
 
-class _Buffer(HostArray):
+class BufferArray(HostArray):
     """Contiguous bytes, whose elements are looked at only if they must be."""
 
     def __init__(self, name: str, shape: Shape, code: str, itemsize: int, data: memoryview) -> None:
@@ -134,6 +169,9 @@ class _Buffer(HostArray):
         self._data = data
         self._letter = letter
 
+    def content(self) -> Hashable:
+        return self._letter, self._data.tobytes()
+
     def _converted(self, dtype: str) -> memoryview:
         if self._letter == DTYPES[dtype].host_format:
             return self._data
@@ -151,46 +189,7 @@ class _Elements:
         self._data, self._letter = data, letter
 
     def __iter__(self) -> Any:
-        return iter(_numbers(self._data, self._letter))
-
-
-def host_array(name: str, data: object) -> HostArray:
-    """Takes numbers, nested sequences, anything with `__array__`, and any buffer."""
-    if isinstance(data, type):
-        raise ArgumentError(f"{name} must be {_WANTED}, got the class {data.__name__}")
-    if hasattr(data, "__array__"):
-        with _reading(name):
-            values = _as_numpy(data)
-        kind = _ARRAY_KINDS.get(values.dtype.kind)
-        if kind is None:
-            raise ArgumentError(f"{name} must hold real numbers, got an array of {values.dtype}")
-        return _Array(name, values.shape, kind, 8 * values.itemsize, values)
-    if isinstance(data, (*_NESTING, int, float)):
-        return _nested(name, data)
-    with _reading(name):
-        try:
-            view = memoryview(data)  # type: ignore[arg-type]
-        except TypeError:
-            raise ArgumentError(f"{name} must be {_WANTED}, got {type(data).__name__}") from None
-    return _Buffer(name, view.shape or (), view.format, view.itemsize, _flat(view))
-
-
-def is_raw(data: object) -> bool:
-    """Whether `data` is bytes with no element type of its own."""
-    if isinstance(data, memoryview):
-        with _reading("data"):
-            return data.format == "B" and is_raw(data.obj)
-    return isinstance(data, bytes | bytearray | mmap.mmap)
-
-
-def raw_array(name: str, data: Any, dtype: str, *, big_endian: bool = False) -> HostArray:
-    """Reads bytes as elements of `dtype`."""
-    with _reading(name):
-        view, code = _flat(memoryview(data)), DTYPES[dtype].host_format
-    count, rest = divmod(len(view), struct.calcsize(code))
-    if rest:
-        raise ArgumentError(f"{name} has {len(view)} bytes, which is no whole number of {dtype}")
-    return _Buffer(name, (count,), ">" * big_endian + code, struct.calcsize(code), view)
+        return iter(_unpacked(self._data, self._letter))
 
 
 def narrowed(data: bytearray, dtype: str) -> memoryview:
@@ -203,71 +202,13 @@ def narrowed(data: bytearray, dtype: str) -> memoryview:
 
 
 def nested_list(data: memoryview, spec: TensorSpec) -> Any:
-    items: list[Any] = list(_numbers(data, DTYPES[spec.dtype].host_format))
+    items: list[Any] = list(_unpacked(data, DTYPES[spec.dtype].host_format))
     for axis in reversed(range(len(spec.shape))):
         size, count = spec.shape[axis], math.prod(spec.shape[:axis])
         items = [items[index * size : (index + 1) * size] for index in range(count)]
     return items[0]
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    """Names the argument when its own library cannot give its elements."""
-    try:
-        yield
-    except Error:
-        raise
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ArgumentError(f"{name} cannot be read: {error}") from error
-
-
-def _as_numpy(data: Any) -> Any:
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(data, torch.Tensor):
-        return (data.float() if data.dtype == torch.bfloat16 else data).numpy(force=True)
-    return data.__array__()
-
-
-def _nested(name: str, data: object) -> HostArray:
-    shape: list[int] = []
-    level: list[Any] = [data]
-    while len(shape) <= _MAX_RANK:
-        types = set(map(type, level))
-        if any(hasattr(each, "tolist") for each in types):
-            with _reading(name):
-                level = [item.tolist() if hasattr(item, "tolist") else item for item in level]
-            types = set(map(type, level))
-        nesting = [issubclass(each, _NESTING) for each in types]
-        if not any(nesting):
-            return HostArray(name, tuple(shape), _kind_of(name, types), 0, level)
-        if not all(nesting) or len(set(map(len, level))) > 1:
-            raise ArgumentError(
-                f"{name} is ragged: its items at depth {len(shape)} differ in length"
-            )
-        shape.append(len(level[0]))
-        level = list(chain.from_iterable(level))
-    raise ArgumentError(f"{name} is nested more than {_MAX_RANK} deep")
-
-
-def _kind_of(name: str, types: set[type]) -> str:
-    for each in types:
-        if not issubclass(each, int | float):
-            raise ArgumentError(f"{name} must hold real numbers, got {each.__name__}")
-    if types == {bool}:
-        return "bool"
-    return "int" if types and all(issubclass(each, int) for each in types) else "float"
-
-
-def _flat(view: memoryview) -> memoryview:
-    return view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
-
-
-def _numbers(data: memoryview, code: Any) -> Sequence[Any]:
+def _unpacked(data: memoryview, code: Any) -> Sequence[Any]:
     # memoryview knows float16 only from Python 3.12 on.
     return struct.unpack(f"{len(data) // 2}e", data) if code == "e" else data.cast(code)
-
-
-def _halves(values: Any) -> memoryview:
-    """Rounds as the other conversions do: `struct` alone refuses what rounds to infinity."""
-    rounded = [v * math.inf if abs(v) >= _FLOAT16_OVERFLOW else v for v in values]
-    return memoryview(struct.pack(f"{len(rounded)}e", *rounded))

@@ -11,6 +11,7 @@ from ..plan import Pass, Plan
 from ..workgroup_memory import poisoned
 from . import kernels
 from .api import GPUValidationError
+from .conversion import Demand
 from .device import Device
 from .launch import Routine
 from .steps import Resource, Slot, Step
@@ -56,11 +57,14 @@ class Program(Routine):
         self.required = tuple(
             self._outputs[port.name].position for port in definition.outputs if not port.optional
         )
-        self.ranges = {
-            self._inputs[name].position: span
-            for name, span in plan.ranges.items()
-            if name in inputs
+        demands = {name: Demand(*span) for name, span in plan.ranges.items()}
+        for port in definition.inputs[:1]:
+            exact = "float32" in definition.allowed_dtypes(port)
+            demands[port.name] = demands.get(port.name, Demand())._replace(exact=exact)
+        self.demands = {
+            slot.position: demands[name] for name, slot in self._inputs.items() if name in demands
         }
+        self.written = {s.position for s in self._outputs.values() if s.position < len(names)}
         self.narrowed = {
             self._inputs[port.name].position: port.storage
             for port in definition.inputs

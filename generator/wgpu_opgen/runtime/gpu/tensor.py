@@ -17,9 +17,7 @@ from .api import BufferBinding
 from .device import Device
 from .memory import Lease
 from .steps import Slot
-from .tracing import refuse_outside_recording, refuse_while_recording
-
-_DLPACK_CPU = 1
+from .tracing import recorder_is_foreign, refuse_outside_recording, refuse_while_recording
 
 
 class Form:
@@ -113,12 +111,23 @@ class Tensor:
         The buffer is never reused for another tensor, and may be larger than `size`. From now on
         calls that use the tensor are submitted at once, so they stay in order with your own work.
         """
-        lease, engine = self._held_to("share a tensor's buffer"), self._form.engine
+        # This is also how another package's recording takes the tensor, by reference.
+        lease = self._held() if recorder_is_foreign() else self._held_to("share a tensor's buffer")
+        engine = self._form.engine
         with engine.access():
             engine.queue.flush()
             engine.pool.give_away(lease.block)
         size = max(4, padded(self.nbytes))
         return BufferBinding(buffer=lease.block.buffer, offset=lease.block.offset, size=size)
+
+    def __bool__(self) -> bool:
+        """Reads the tensor's one element."""
+        if self.size != 1:
+            raise ArgumentError(
+                f"only a tensor of one element is true or false, and this one is {self.spec}; "
+                'to test whether there is a tensor, use "is not None"'
+            )
+        return bool(self.reshape(()).tolist())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
@@ -139,7 +148,7 @@ class Tensor:
         return self.__array__(copy=options.pop("copy", None)).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU, 0
+        return host.DLPACK_CPU, 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         from .creation import restore

@@ -1,4 +1,4 @@
-"""Which threads are inside `record`."""
+"""Which threads are inside `record`, of this or of any other generated package."""
 
 from __future__ import annotations
 
@@ -7,17 +7,37 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError
+from .adapters import PACKAGE
+from .api import wgpu
 
 if TYPE_CHECKING:
     from .memory import Lease
-    from .recording import Trace
+    from .trace import Trace
 
+recorders: dict[int, str] = vars(wgpu).setdefault("wgpu_opgen_recorders", {})
+"""By thread: the package that is recording. wgpu holds it, as the one thing that packages share.
+
+Almost always empty, which is quicker to test than a thread-local variable.
+"""
 traces: dict[int, Trace] = {}
-"""By thread. Almost always empty, which is quicker to test than a thread-local variable."""
+"""By thread: this package's."""
+
+
+def recorder_is_foreign() -> bool:
+    return recorders.get(threading.get_ident(), PACKAGE) != PACKAGE
 
 
 def current_trace() -> Trace | None:
-    return traces.get(threading.get_ident())
+    """What this thread is recording. Refuses to go on inside another package's recording."""
+    if not recorders:
+        return None
+    thread = threading.get_ident()
+    if recorder_is_foreign():
+        raise ArgumentError(
+            f"cannot use {PACKAGE} inside {recorders[thread]}.record: a replay would not repeat "
+            "it; record each package's calls on their own"
+        )
+    return traces.get(thread)
 
 
 def refuse_while_recording(action: str) -> None:
@@ -27,8 +47,9 @@ def refuse_while_recording(action: str) -> None:
 
 def refuse_outside_recording(leases: Sequence[Lease]) -> None:
     """Refuses the tensors that a recording in another thread computes."""
+    own = current_trace()
     for trace in list(traces.values()):
-        if trace is not current_trace() and any(map(trace.computes, leases)):
+        if trace is not own and any(map(trace.computes, leases)):
             raise ArgumentError(
                 "a recorded function must keep to one thread: a replay would not repeat this"
             )

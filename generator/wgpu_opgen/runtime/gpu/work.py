@@ -21,6 +21,7 @@ class Block:
         "release",
         "shared",
         "watcher",
+        "writers",
     )
 
     def __init__(self, buffer: GPUBuffer, offset: int = 0, *, shared: bool = False) -> None:
@@ -36,6 +37,8 @@ class Block:
         """Held by the present lease too, so its reference count tells whether that is gone."""
         self.dependents: set[Hashable] = set()
         """The keys of the cached work that binds this block."""
+        self.writers = 0
+        """Counts the work made to write to its tensor. Work found in the cache does not count."""
 
 
 class Label(NamedTuple):
