@@ -6,7 +6,7 @@ import wgpu_ops as ops
 from wgpu_opgen.cases.case import CaseTensor
 from wgpu_opgen.cases.on_gpu import filled_buffer
 from wgpu_opgen.cases.timing import seconds_in_rotation
-from wgpu_opgen.runtime.gpu.api import GPUBindGroup, GPUComputePipeline, GPUDevice
+from wgpu_opgen.runtime.gpu.webgpu import GPUBindGroup, GPUComputePipeline, GPUDevice
 
 _WORKGROUP_SIZE = 256
 _DISPATCHES_PER_SUBMIT = 8

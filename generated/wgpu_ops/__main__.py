@@ -2,6 +2,6 @@
 
 import sys
 
-from ._runtime.shell import main
+from ._runtime.api.shell import main
 
 sys.exit(main(sys.modules["wgpu_ops"]))

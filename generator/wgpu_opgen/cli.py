@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from . import __version__
 from .problems import SourceError
-from .runtime.errors import Error
+from .runtime.language.errors import Error
 
 COMMANDS = (
     "generate",

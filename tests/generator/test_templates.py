@@ -8,7 +8,7 @@ import pytest
 from support import interpreter
 from support.tiny_ops import manifest, refusal, step, variant, write_op
 from support.type_checks import assert_well_typed
-from wgpu_opgen.runtime.shader import with_directives
+from wgpu_opgen.runtime.planning.shader import with_directives
 
 VALUES = {
     "n": "ranks.x",

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from support import tiny_ops
-from wgpu_opgen.runtime.shader import for_wgpu
+from wgpu_opgen.runtime.planning.shader import for_wgpu
 
 MAIN = "@compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3<u32>)"
 EACH = "for (var i = 0u; i < 96u; i++)"

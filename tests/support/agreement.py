@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from support import interpreter
-from wgpu_opgen.runtime.shader import for_wgpu
+from wgpu_opgen.runtime.planning.shader import for_wgpu
 
 F16 = {"features": ["shader-f16"]}
 SUBGROUPS = {"features": ["shader-f16", "subgroups"], "wgslLanguageFeatures": ["subgroup_id"]}

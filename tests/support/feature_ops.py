@@ -1,7 +1,7 @@
 """Small ops that between them use every feature of the format. Each is (manifest, template)."""
 
 from support.tiny_ops import manifest, step, variant, write_op
-from wgpu_opgen.runtime.dtypes import DTYPES
+from wgpu_opgen.runtime.language.dtypes import DTYPES
 
 
 def each_element(body, prelude=""):

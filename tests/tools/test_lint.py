@@ -8,7 +8,7 @@ import pytest
 
 from wgpu_opgen.audit.shader_limits import broken_limits
 from wgpu_opgen.audit.wgsl_layout import Module
-from wgpu_opgen.runtime.device_info import Limits
+from wgpu_opgen.runtime.language.device_info import Limits
 
 MANIFESTS = Path(__file__).parents[2] / "manifests"
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..runtime import filters, values
+from ..runtime.language import filters, values
 from ..syntax import types
 from ..syntax.nodes import Binary, Const, Expr, Text, Unary
 from ..syntax.types import Kind, Type

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ..runtime import values
+from ..runtime.language import values
 from ..syntax import types
 from ..syntax.nodes import Apply, Const, Expr, ListOf, MapOf
 from ..syntax.types import Kind, Type

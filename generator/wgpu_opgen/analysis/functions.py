@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from ..runtime import filters, helpers, rendering, values
+from ..runtime.language import filters, helpers, rendering, values
 from ..syntax import types
 from ..syntax.nodes import Apply, Expr, ListOf
 from ..syntax.types import Kind, Type

@@ -6,9 +6,9 @@ from typing import Any
 
 from .. import model
 from ..problems import Problem
-from ..runtime.definition import Parameter as DeclaredParameter
-from ..runtime.errors import ArgumentError
-from ..runtime.parameters import checked
+from ..runtime.language.errors import ArgumentError
+from ..runtime.planning.definition import Parameter as DeclaredParameter
+from ..runtime.planning.parameters import checked
 from ..syntax import types
 from ..syntax.nodes import Symbol
 from ..syntax.types import Type

@@ -3,7 +3,7 @@
 import operator
 from dataclasses import replace
 
-from ..runtime import values
+from ..runtime.language import values
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Binary, Conditional, Const, Expr, ListOf, Ref, Unary
 from ..syntax.types import Kind, Type

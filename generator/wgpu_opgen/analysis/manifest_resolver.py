@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from .. import model
 from ..problems import Place, Problem
-from ..runtime import helpers
-from ..runtime.filters import is_true
-from ..runtime.plan import FOLD_WIDTH
-from ..runtime.values import plain
-from ..runtime.wording import suggestion
+from ..runtime.language import helpers
+from ..runtime.language.filters import is_true
+from ..runtime.language.values import plain
+from ..runtime.language.wording import suggestion
+from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Const, Expr, Invalid, Member, Ref, Source, Symbol
 from ..syntax.types import Kind

@@ -4,8 +4,8 @@ import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from ..runtime import helpers
-from ..runtime.wording import suggestion
+from ..runtime.language import helpers
+from ..runtime.language.wording import suggestion
 from ..syntax import types
 from ..syntax.nodes import (
     Apply,

@@ -3,9 +3,9 @@
 import dataclasses
 from dataclasses import dataclass, field
 
-from ..runtime import helpers, values
-from ..runtime.device_info import AdapterInfo, Limits, camel_case
-from ..runtime.plan import FOLD_WIDTH
+from ..runtime.language import helpers, values
+from ..runtime.language.device_info import AdapterInfo, Limits, camel_case
+from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Expr, MapOf, Ref, Symbol
 from ..syntax.types import Kind, Type

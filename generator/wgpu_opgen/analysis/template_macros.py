@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable
 
-from ..runtime.rendering import raise_exception
+from ..runtime.language.rendering import raise_exception
 from ..syntax import statements as source
 from ..syntax import types
 from ..syntax.nodes import Apply, Binary, Call, Const, Expr, Invoke, Name, Symbol

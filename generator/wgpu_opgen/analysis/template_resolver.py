@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from .. import model
 from ..problems import Problem
-from ..runtime import values
-from ..runtime.rendering import loop_members
+from ..runtime.language import values
+from ..runtime.language.rendering import loop_members
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Call, Const, Expr, Invalid, MapOf, Member, Name, Symbol
 from .arithmetic import arithmetic

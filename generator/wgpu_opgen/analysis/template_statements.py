@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from ..runtime import filters, rendering
+from ..runtime.language import filters, rendering
 from ..syntax import statements as source
 from ..syntax import types
 from ..syntax.nodes import Apply, Call, Const, Expr, MapOf, Name, Symbol, symbols_in

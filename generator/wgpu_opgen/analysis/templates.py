@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .. import model
 from ..problems import Problem
-from ..runtime.rendering import raise_exception
+from ..runtime.language.rendering import raise_exception
 from ..syntax.nodes import Apply, Expr, Invoke, Symbol, symbols_in, walk
 from .loader_quirks import SET_IN_LOOP, TEXT_BEFORE_JUMP, jumps_after_text
 from .naming import ANNOTATION_NAMES, Names, annotation, functions_in, snake_case

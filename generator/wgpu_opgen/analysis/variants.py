@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from .. import model
-from ..runtime import helpers, values
-from ..runtime.device_info import Limits
-from ..runtime.plan import FOLD_WIDTH
+from ..runtime.language import helpers, values
+from ..runtime.language.device_info import Limits
+from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
 from ..syntax.nodes import Apply, Expr, Invoke, Ref, Symbol, symbols_in, walk
 from ..syntax.types import Kind

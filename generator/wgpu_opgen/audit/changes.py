@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from ..runtime.bindings import Storage, Uniform
-from ..runtime.errors import PlanError
-from ..runtime.plan import Pass, Plan
-from ..runtime.shader import Template
-from ..runtime.values import plain
+from ..runtime.language.errors import PlanError
+from ..runtime.language.values import plain
+from ..runtime.planning.bindings import Storage, Uniform
+from ..runtime.planning.plan import Pass, Plan
+from ..runtime.planning.shader import Template
 from .probe import Probe
 from .search import Search
 from .shrinking import smallest

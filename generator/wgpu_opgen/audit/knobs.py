@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..runtime.definition import Parameter
-from ..runtime.spec import Shape
-from ..runtime.values import is_number
+from ..runtime.language.values import is_number
+from ..runtime.planning.definition import Parameter
+from ..runtime.planning.spec import Shape
 from .probe import MAX_ELEMENTS, MAX_RANK, Probe, with_length, with_rank
 from .profiles import LIMIT_RANGES
 from .subject import Subject

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..runtime.definition import Parameter
-from ..runtime.spec import Shape
+from ..runtime.planning.definition import Parameter
+from ..runtime.planning.spec import Shape
 from .probe import USUAL_RANK, Probe
 from .profiles import PROFILES
 from .subject import Subject

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..runtime.device_info import DeviceInfo
-from ..runtime.spec import Shape
+from ..runtime.language.device_info import DeviceInfo
+from ..runtime.planning.spec import Shape
 from .profiles import PLAIN, PROFILES, device_of, moved_limits
 
 MAX_RANK = 128

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
-from ..runtime.device_info import FEATURES, AdapterInfo, DeviceInfo, Limits
+from ..runtime.language.device_info import FEATURES, AdapterInfo, DeviceInfo, Limits
 
 _LARGE_LIMITS = Limits(
     max_buffer_size=2**32,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, TypeGuard
 
-from ..runtime.spec import Shape
-from ..runtime.values import is_whole
+from ..runtime.language.values import is_whole
+from ..runtime.planning.spec import Shape
 from .probe import USUAL_RANK, Probe, with_length, with_rank
 from .subject import Subject
 from .tracing import Comparison, sites

@@ -7,8 +7,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from ..runtime.device_info import Limits
-from ..runtime.wgsl import without_comments
+from ..runtime.language.device_info import Limits
+from ..runtime.planning.wgsl import without_comments
 from .wgsl_layout import Module, round_up
 
 _WORKGROUP_SIZE = re.compile(r"@workgroup_size\s*(\([^@{]*?\))\s*(?:@|fn\b)")

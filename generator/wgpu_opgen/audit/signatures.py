@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..runtime.definition import Definition, Input, Output, Parameter
-from ..runtime.wording import listed
+from ..runtime.language.wording import listed
+from ..runtime.planning.definition import Definition, Input, Output, Parameter
 
 _PARTS = {
     "inputs": "input",

@@ -13,16 +13,16 @@ from ..cases.files import read_benchmarks, read_tests
 from ..model import Kernel
 from ..problems import Problem
 from ..reading.kernel import read_kernel
-from ..runtime.definition import Definition, Input, Output, Parameter
-from ..runtime.device_info import binding_limit
-from ..runtime.errors import ArgumentError, Error, PlanError
-from ..runtime.explanation import Explanation
-from ..runtime.plan import Pass, Plan
-from ..runtime.planning import make_settings, select
-from ..runtime.request import Request, Settings
-from ..runtime.selection import Selection
-from ..runtime.spec import TensorSpec
-from ..runtime.values import EVALUATION_ERRORS
+from ..runtime.language.device_info import binding_limit
+from ..runtime.language.errors import ArgumentError, Error, PlanError
+from ..runtime.language.values import EVALUATION_ERRORS
+from ..runtime.planning.definition import Definition, Input, Output, Parameter
+from ..runtime.planning.explanation import Explanation
+from ..runtime.planning.plan import Pass, Plan
+from ..runtime.planning.planning import make_settings, select
+from ..runtime.planning.request import Request, Settings
+from ..runtime.planning.selection import Selection
+from ..runtime.planning.spec import TensorSpec
 from ..syntax.nodes import Const, Expr, Source
 from ..temporary import temporary_package
 from . import tracing

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ..runtime.source_view import OPERATORS
+from ..runtime.planning.source_view import OPERATORS
 
 _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
 _MEMBERSHIPS = ("In", "NotIn", "contains")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..runtime.dtypes import DTYPES
+from ..runtime.language.dtypes import DTYPES
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from ..model import Manifest
 from ..problems import Place, Problem, SourceError, fatal
 from ..reading.validation import violations
-from ..runtime.definition import Definition, Parameter
-from ..runtime.wording import unknown
+from ..runtime.language.wording import unknown
+from ..runtime.planning.definition import Definition, Parameter
 from . import schema
 from .case import TOLERANCES, Case, CaseTensor, Tolerance
 from .data import RECIPES, values

@@ -4,8 +4,8 @@ import copy
 from types import ModuleType
 from typing import Any
 
-from ..runtime.buffers import padded
-from ..runtime.gpu.api import GPUBuffer, GPUDevice
+from ..runtime.gpu.webgpu import GPUBuffer, GPUDevice
+from ..runtime.planning.buffers import padded
 from . import data
 from .case import TOLERANCES, Case, CaseTensor
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..runtime.dtypes import DTYPES
+from ..runtime.language.dtypes import DTYPES
 
 Schema = dict[str, Any]
 

@@ -11,7 +11,7 @@ from typing import get_args
 
 from ..cases.checking import Status, run_case
 from ..cases.files import read_tests
-from ..runtime.public import Device, Limits
+from ..runtime.api.public import Device, Limits
 from ..temporary import read_manifests, temporary_package
 from .options import add_adapter, add_sources
 

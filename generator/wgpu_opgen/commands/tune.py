@@ -13,10 +13,10 @@ from ..cases.files import read_benchmarks, read_tests
 from ..cases.tuning import Trial, Tuner
 from ..problems import Place, fatal
 from ..reading.files import parse_json, read_text
-from ..runtime.device_info import binding_limit
-from ..runtime.errors import Error
-from ..runtime.gpu.tuning import FORMAT
-from ..runtime.public import Device
+from ..runtime.api.public import Device
+from ..runtime.api.tuning import FORMAT
+from ..runtime.language.device_info import binding_limit
+from ..runtime.language.errors import Error
 from ..temporary import read_manifests, temporary_package
 from .options import add_adapter, add_sources, positive
 

@@ -10,7 +10,7 @@ from typing import Any
 import libcst as cst
 
 from ..analysis.constants import literal
-from ..runtime.values import NULL
+from ..runtime.language.values import NULL
 from ..syntax.nodes import (
     Apply,
     Attribute,

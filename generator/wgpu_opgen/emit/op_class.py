@@ -3,7 +3,7 @@
 import libcst as cst
 
 from ..analysis import resolved
-from ..runtime.wording import listed
+from ..runtime.language.wording import listed
 from . import python
 from .definition import definition
 from .expressions import Expressions

@@ -23,7 +23,7 @@ _RUNTIME_LICENSE = "Apache-2.0"
 @cache
 def _public_names() -> list[str]:
     """Read from the source, since importing it would load wgpu."""
-    *_, listing = ast.parse((_RUNTIME / "public.py").read_text(encoding="utf-8")).body
+    *_, listing = ast.parse((_RUNTIME / "api/public.py").read_text(encoding="utf-8")).body
     assert isinstance(listing, ast.Assign)
     return list(ast.literal_eval(listing.value))
 

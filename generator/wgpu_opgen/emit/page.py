@@ -4,7 +4,7 @@ import libcst as cst
 
 from ..analysis import resolved
 from ..model import passes_in
-from ..runtime.values import text
+from ..runtime.language.values import text
 from ..syntax.nodes import Expr
 from . import python
 from .expressions import Expressions

@@ -2,10 +2,11 @@
 
 from importlib import import_module
 
-_MODULES = (
-    *("bindings", "buffers", "call", "definition", "device_info", "filters", "helpers"),
-    *("plan", "rendering", "selection", "shader", "values"),
-)
+_LAYERS = {
+    "language": ("device_info", "filters", "helpers", "rendering", "values"),
+    "planning": ("bindings", "buffers", "call", "definition", "plan", "selection", "shader"),
+}
+_MODULES = [f"{layer}.{module}" for layer, modules in _LAYERS.items() for module in modules]
 
 RUNTIME_NAMES: dict[str, str] = {
     name: module
@@ -13,9 +14,13 @@ RUNTIME_NAMES: dict[str, str] = {
     for name, member in vars(import_module(f"..runtime.{module}", __package__)).items()
     if name[0] != "_" and getattr(member, "__module__", "").endswith(f".runtime.{module}")
 }
-RUNTIME_NAMES |= dict.fromkeys(("INFINITY", "NAN", "NULL", "UNDEFINED"), "values")
-RUNTIME_NAMES |= {"OMITTED": "rendering", "REQUIRED": "definition", "Explanation": "explanation"}
+RUNTIME_NAMES |= dict.fromkeys(("INFINITY", "NAN", "NULL", "UNDEFINED"), "language.values")
+RUNTIME_NAMES |= {
+    "OMITTED": "language.rendering",
+    "REQUIRED": "planning.definition",
+    "Explanation": "planning.explanation",
+}
 # Listed by hand because importing this module would load wgpu.
 RUNTIME_NAMES |= dict.fromkeys(
-    ("Destination", "DeviceLike", "Op", "SpecLike", "Tensor", "TensorLike", "Tunables"), "op"
+    ("Destination", "DeviceLike", "Op", "SpecLike", "Tensor", "TensorLike", "Tunables"), "api.op"
 )

@@ -6,7 +6,7 @@ import libcst as cst
 
 from ..analysis import resolved
 from ..analysis.naming import annotation
-from ..runtime.values import text
+from ..runtime.language.values import text
 from ..syntax.nodes import Expr
 from . import python
 from .expressions import Expressions, Level

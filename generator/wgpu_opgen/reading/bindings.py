@@ -6,8 +6,8 @@ from typing import Any
 
 from ..model import Binding, Intermediate, Port, StorageBinding, StructField, UniformBinding
 from ..problems import Place
-from ..runtime.dtypes import DTYPES
-from ..runtime.wording import unknown
+from ..runtime.language.dtypes import DTYPES
+from ..runtime.language.wording import unknown
 from ..syntax.nodes import Call, Const, Expr, Invalid, Member, Name, Source
 from .document import Entry
 from .values import ValueReader, items

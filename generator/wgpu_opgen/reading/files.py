@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import limits
 from ..problems import Place, Problem, SourceError, fatal
-from ..runtime.wording import listed, suggestion
+from ..runtime.language.wording import listed, suggestion
 
 
 def find_manifests(sources: Iterable[Path]) -> list[Path]:

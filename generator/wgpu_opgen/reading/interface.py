@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..model import Parameter, Port
-from ..runtime.dtypes import DTYPES
-from ..runtime.wording import unknown
+from ..runtime.language.dtypes import DTYPES
+from ..runtime.language.wording import unknown
 from .document import Document, Entry
 from .values import ValueReader, entries
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ..model import Manifest
 from ..problems import Problem
-from ..runtime.dtypes import DTYPES
-from ..runtime.wording import unknown
+from ..runtime.language.dtypes import DTYPES
+from ..runtime.language.wording import unknown
 from .bindings import BindingReader
 from .document import Document
 from .files import PackageFiles

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import limits
 from ..problems import Place, Problem, fatal
-from ..runtime.values import text
+from ..runtime.language.values import text
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_$][\w$]*)\}")
 _COST_OF_A_VALUE = 8

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..runtime.device_info import FEATURES
-from ..runtime.dtypes import DTYPES
+from ..runtime.language.device_info import FEATURES
+from ..runtime.language.dtypes import DTYPES
 
 Schema = dict[str, Any]
 

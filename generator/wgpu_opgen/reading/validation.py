@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from jsonschema import Draft202012Validator, ValidationError
 
 from ..problems import Place, Problem
-from ..runtime.wording import listed, suggestion
+from ..runtime.language.wording import listed, suggestion
 from .schema import Schema
 
 _TYPE_WORDS = {"array": "a list", "object": "an object", "integer": "an integer"}

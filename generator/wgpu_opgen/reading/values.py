@@ -6,7 +6,7 @@ from typing import Any
 
 from ..model import Derive, Parameter
 from ..problems import Place, Problem
-from ..runtime.values import NULL
+from ..runtime.language.values import NULL
 from ..syntax.expressions import ParseError, parse_expression
 from ..syntax.nodes import Const, Expr, Invalid, ListOf, MapOf, Source
 from .document import Entry

@@ -6,8 +6,8 @@ from typing import Any
 from .. import limits
 from ..model import Intermediate, Pass, Repeat, StorageBinding, UniformBinding, Variant
 from ..problems import Place, fatal
-from ..runtime.plan import FOLD_WIDTH
-from ..runtime.wording import unknown
+from ..runtime.language.wording import unknown
+from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax.nodes import Call, Const, Expr
 from .bindings import BindingReader
 from .document import Entry

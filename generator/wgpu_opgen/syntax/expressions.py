@@ -6,7 +6,7 @@ import jinja2
 from jinja2 import nodes as jinja
 
 from .. import limits
-from ..runtime.values import NULL
+from ..runtime.language.values import NULL
 from . import grammar
 from .nodes import Binary, Call, Conditional, Const, Expr, ListOf, MapOf, Member, Name, Unary
 

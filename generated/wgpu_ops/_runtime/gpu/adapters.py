@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator, Mapping
 from sys import is_finalizing
 from typing import Any
 
-from ..device_info import AdapterInfo, DeviceInfo, Limits, language_features
-from ..errors import ArgumentError, DeviceError
+from ..language.device_info import AdapterInfo, DeviceInfo, Limits, language_features
+from ..language.errors import ArgumentError, DeviceError
 from . import subgroups
-from .api import GPUAdapter, GPUDevice, wgpu
+from .webgpu import GPUAdapter, GPUDevice, wgpu
 
 PACKAGE = __name__.partition(".")[0]
 logger = logging.getLogger(PACKAGE)

@@ -10,11 +10,11 @@ from collections.abc import Collection, Hashable, Iterator, MutableMapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from ..device_info import DeviceInfo, Limits
-from ..errors import ArgumentError, DeviceError
-from ..spec import TensorSpec
-from . import adapters, profiling
-from .api import GPUAdapter, GPUDevice, GPUError
+from ..api import profiling
+from ..language.device_info import DeviceInfo, Limits
+from ..language.errors import ArgumentError, DeviceError
+from ..planning.spec import TensorSpec
+from . import adapters
 from .cache import Cache
 from .interrupts import uninterrupted
 from .landing import Landing
@@ -22,12 +22,13 @@ from .memory import Pool
 from .queue import Queue
 from .steps import Compiler
 from .transfer import Transfers
+from .webgpu import GPUAdapter, GPUDevice, GPUError
 from .work import Block, WorkCache
 
 if TYPE_CHECKING:
-    from .launch import Routine
+    from ..api.tensor import Form
     from .program import Program
-    from .tensor import Form
+    from .routine import Routine
 
 
 class Engine:

@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from ..bindings import Storage
-from ..buffers import Port, Scratch
-from ..definition import Definition
-from ..errors import ArgumentError, PlanError
-from ..plan import Pass, Plan
-from ..workgroup_memory import poisoned
+from ..api.host_data.conversion import Demand
+from ..api.tensor import Form, form_of
+from ..language.errors import ArgumentError, PlanError
+from ..planning.bindings import Storage
+from ..planning.buffers import Port, Scratch
+from ..planning.definition import Definition
+from ..planning.plan import Pass, Plan
+from ..planning.workgroup_memory import poisoned
 from . import kernels
-from .api import GPUValidationError
-from .conversion import Demand
 from .device import Device
-from .launch import Routine
+from .routine import Routine
 from .steps import Resource, Slot, Step
-from .tensor import Form, form_of
+from .webgpu import GPUValidationError
 from .work import Block, Label, Work
 
 

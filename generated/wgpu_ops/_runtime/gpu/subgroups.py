@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..device_info import ANY_SUBGROUP_SIZE
-from .api import BufferUsage, GPUDevice, GPUError
+from ..language.device_info import ANY_SUBGROUP_SIZE
 from .interrupts import uninterrupted
+from .webgpu import BufferUsage, GPUDevice, GPUError
 
 # No card is measured: a driver may pick a width for each pipeline, as AMD's and Intel's do.
 _BY_VENDOR = {"amd": (32, 64), "apple": (32, 32), "intel": (8, 32), "nvidia": (32, 32)}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..buffers import padded
-from .api import BufferUsage, GPUBuffer, MapMode
+from ..planning.buffers import padded
 from .memory import Pool
 from .polling import READ_SUBMITTED
 from .queue import Queue
+from .webgpu import BufferUsage, GPUBuffer, MapMode
 
 _LARGE_UPLOAD = 4 * 2**20
 _SMALLEST_STAGING = 2**16

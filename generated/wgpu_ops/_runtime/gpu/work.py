@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from .api import GPUBindGroup, GPUBuffer, GPUComputePipeline
 from .cache import Cache
+from .webgpu import GPUBindGroup, GPUBuffer, GPUComputePipeline
 
 
 class Block:

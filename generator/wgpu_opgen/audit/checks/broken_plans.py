@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import partial
 
-from ...runtime.errors import PlanError
-from ...runtime.plan import Pass
+from ...runtime.language.errors import PlanError
+from ...runtime.planning.plan import Pass
 from ..probe import Probe
 from ..search import Search
 from ..shader_limits import broken_limits

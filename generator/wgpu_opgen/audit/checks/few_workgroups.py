@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from ...runtime.bindings import Storage
-from ...runtime.buffers import Port
-from ...runtime.dtypes import DTYPES
-from ...runtime.plan import Pass, Plan
-from ...runtime.wording import listed
+from ...runtime.language.dtypes import DTYPES
+from ...runtime.language.wording import listed
+from ...runtime.planning.bindings import Storage
+from ...runtime.planning.buffers import Port
+from ...runtime.planning.plan import Pass, Plan
 from ..probe import Probe
 from ..search import Search
 from ..shrinking import smallest

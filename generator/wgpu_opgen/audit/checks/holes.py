@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...runtime.wording import listed
+from ...runtime.language.wording import listed
 from ..probe import Probe
 from ..profiles import DESKTOP, PLAIN
 from ..search import Search

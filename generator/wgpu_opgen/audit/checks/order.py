@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ...model import Variant
-from ...runtime.wording import listed
+from ...runtime.language.wording import listed
 from ..probe import Probe
 from ..search import Search
 from ..shrinking import smallest

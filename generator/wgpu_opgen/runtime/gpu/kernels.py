@@ -6,8 +6,8 @@ work on a user's buffer that has no copy usage.
 
 from collections.abc import Sequence
 
-from ..buffers import padded
-from ..errors import DeviceError
+from ..language.errors import DeviceError
+from ..planning.buffers import padded
 from .steps import Compiler, Slot, Step
 from .work import Label
 

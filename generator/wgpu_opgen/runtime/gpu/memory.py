@@ -18,10 +18,10 @@ from collections import Counter
 from collections.abc import Iterable
 from sys import getrefcount
 
-from ..device_info import Limits
-from ..errors import DeviceError
-from .api import BufferUsage, GPUBuffer, GPUError
+from ..language.device_info import Limits
+from ..language.errors import DeviceError
 from .queue import Queue
+from .webgpu import BufferUsage, GPUBuffer, GPUError
 from .work import Block, WorkCache
 
 SMALLEST_BLOCK = 256

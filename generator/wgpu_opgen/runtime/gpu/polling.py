@@ -8,7 +8,7 @@ that. Its private ways are used only in the release that they were tested with, 
 from time import perf_counter
 from typing import Any
 
-from .api import MapMode, wgpu
+from .webgpu import MapMode, wgpu
 
 _TESTED = wgpu.version_info[:2] == (0, 33)
 

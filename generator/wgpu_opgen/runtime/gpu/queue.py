@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from ..errors import DeviceError
-from .api import GPUCommandEncoder, GPUDevice, GPUPromise
+from ..language.errors import DeviceError
 from .polling import wait_for
+from .webgpu import GPUCommandEncoder, GPUDevice, GPUPromise
 from .work import Command, Work
 
 # An idle GPU gets a small batch, to work on while the host prepares the next. Batches then double

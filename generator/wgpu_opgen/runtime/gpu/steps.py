@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from ..buffers import padded
-from ..device_info import Limits
-from ..errors import DeviceError
-from ..plan import Grid
-from .api import (
+from ..language.device_info import Limits
+from ..language.errors import DeviceError
+from ..planning.buffers import padded
+from ..planning.plan import Grid
+from .cache import Cache
+from .memory import SMALLEST_BLOCK
+from .webgpu import (
     BufferUsage,
     GPUBindGroupLayout,
     GPUBuffer,
@@ -18,8 +20,6 @@ from .api import (
     GPUError,
     ShaderStage,
 )
-from .cache import Cache
-from .memory import SMALLEST_BLOCK
 from .work import Block, Label, Work
 
 _BYTES_PER_WEIGHT = 32 * 2**20

@@ -1,0 +1,211 @@
+"""The ways to make a tensor other than by an op."""
+
+import copy
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex
+
+from ..gpu import kernels
+from ..gpu.adapters import PACKAGE
+from ..gpu.device import Device, as_device
+from ..gpu.memory import Lease
+from ..gpu.routine import Routine, launch
+from ..gpu.steps import Slot
+from ..gpu.webgpu import BufferUsage, GPUBuffer, GPUDevice
+from ..gpu.work import Block, Label, Work
+from ..language.errors import ArgumentError, Error
+from ..planning.buffers import padded
+from ..planning.spec import Shape, TensorSpec, dtype_name
+from .host_data.conversion import Demand
+from .host_data.elements import HostArray
+from .host_data.intake import host_array, is_raw, raw_array
+from .recordings.tracing import current_trace
+from .tensor import Form, Tensor, form_of, reshaped
+
+
+def tensor(
+    data: object,
+    dtype: object = None,
+    *,
+    shape: Iterable[SupportsIndex] | None = None,
+    device: Device | GPUDevice | None = None,
+) -> Tensor:
+    """Copies data to the GPU.
+
+    Args:
+        data: A number, nested lists, a numpy array, a torch tensor, any buffer, or a `Tensor`.
+            Plain bytes are read as elements of `dtype`.
+        dtype: A name such as "float16", or numpy's or torch's dtype. By default the data's own,
+            except that Python numbers, float64 and int64 become float32 and int32. A value
+            that does not fit is an error.
+        shape: Another shape for the same elements, in which one size may be -1.
+        device: By default the given tensor's device, or the default device.
+    """
+    name = None if dtype is None else dtype_name(dtype)
+    if (source := as_tensor(data)) is not None:
+        device = as_device(device or source.device)
+        sizes = source.shape if shape is None else reshaped(source.shape, shape)
+        if device is source.device and name in (None, source.dtype):
+            return duplicate(source).reshape(sizes)
+        array = raw_array("data", source.tobytes(), source.dtype)
+        spec = TensorSpec(sizes, name or source.dtype)
+    else:
+        if name and is_raw(data):
+            array = raw_array("data", data, name, big_endian=_is_big_endian(dtype))
+        else:
+            array = host_array("data", data)
+        sizes = array.shape if shape is None else reshaped(array.shape, shape)
+        spec = TensorSpec(sizes, name or array.default_dtype)
+    form = form_of(as_device(device), spec, "data")
+    return upload(form, array, array.encode(spec.dtype))
+
+
+def empty(
+    shape: Iterable[SupportsIndex],
+    dtype: object = "float32",
+    *,
+    device: Device | GPUDevice | None = None,
+) -> Tensor:
+    """A tensor to pass as `out`. It holds zeros, never what another tensor left behind."""
+    form = form_of(as_device(device), TensorSpec(shape, dtype))
+    return launch(_Assignment.of(form, kernels.ZERO), [])[-1]
+
+
+def wrap(
+    buffer: GPUBuffer,
+    shape: Iterable[SupportsIndex],
+    dtype: object = "float32",
+    *,
+    offset: int = 0,
+    device: Device | GPUDevice | None = None,
+) -> Tensor:
+    """A tensor in your own buffer, which is neither copied nor ever destroyed.
+
+    Calls that use the tensor are submitted at once, so they stay in order with your own work.
+
+    Args:
+        buffer: A buffer with the STORAGE usage. Bool and narrow integers take four bytes each.
+        offset: In bytes, a multiple of the device's `min_storage_buffer_offset_alignment`.
+        device: The device that made the buffer, if it is not the default device.
+    """
+    if not isinstance(buffer, GPUBuffer):
+        raise ArgumentError(f"buffer must be a wgpu.GPUBuffer, got {type(buffer).__name__}")
+    if not buffer.usage & BufferUsage.STORAGE:
+        raise ArgumentError("buffer must have the STORAGE usage")
+    if _is_big_endian(dtype):
+        raise ArgumentError(f"a GPU buffer is little-endian, so its dtype cannot be {dtype}")
+    form = form_of(as_device(device), TensorSpec(shape, dtype))
+    alignment = form.engine.info.limits.min_storage_buffer_offset_alignment
+    if not isinstance(offset, SupportsIndex) or (offset := operator.index(offset)) % alignment:
+        raise ArgumentError(f"offset must be a multiple of {alignment} bytes, got {offset!r}")
+    if not 0 <= offset <= buffer.size - padded(form.nbytes):
+        raise ArgumentError(
+            f"{form.spec} takes {padded(form.nbytes)} bytes, "
+            f"which a buffer of {buffer.size} bytes does not have at offset {offset}"
+        )
+    if not form.nbytes:
+        return empty(form.spec.shape, form.spec.dtype, device=form.device)
+    lease = Lease()
+    lease.block = Block(buffer, offset, shared=True)
+    with form.engine.access():
+        form.engine.check_shared(lease.block, "the tensor")
+    return Tensor(form, lease)
+
+
+def restore(data: bytes, dtype: str, shape: Shape) -> Tensor:
+    """Unpickles a tensor, onto the default device."""
+    try:
+        return tensor(data, dtype, shape=shape)
+    except Error as error:
+        return _Stranded(error, (data, dtype, shape))
+
+
+class _Stranded(Tensor):
+    """An unpickled tensor that the device could not take. Each use raises the reason.
+
+    An error while unpickling would kill a `multiprocessing` worker, and so hang its pool.
+    """
+
+    __slots__ = ("_error", "_pickled")
+
+    def __init__(self, error: Error, pickled: tuple[bytes, str, Shape]) -> None:
+        self._error, self._pickled = error, pickled
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_form", "_lease"):
+            raise copy.copy(self._error)
+        return object.__getattribute__(self, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, self._pickled
+
+    def __repr__(self) -> str:
+        return f"<Tensor on no device: {self._error}>"
+
+
+def is_tensor(value: object) -> bool:
+    """Whether `value` is a `Tensor` of this or of another generated package."""
+    return hasattr(type(value), "gpu_buffer")
+
+
+def as_tensor(value: Any) -> Tensor | None:
+    """Our view of a tensor, which for another package's shares its buffer. Else None."""
+    if isinstance(value, Tensor):
+        return value
+    if not is_tensor(value):
+        return None
+    try:
+        binding = value.gpu_buffer()
+    except ValueError as error:  # The other package's errors are not ours.
+        raise ArgumentError(str(error)) from error
+    return wrap(
+        binding.buffer, value.shape, value.dtype, offset=binding.offset, device=value.device
+    )
+
+
+def upload(form: Form, array: HostArray, data: memoryview, *, read_only: bool = False) -> Tensor:
+    """A tensor of `data`, which is `array` in the form's dtype."""
+    trace, engine = current_trace(), form.engine
+    with engine.access():
+        lease = engine.pool.lease(form.shelf)
+        if data:
+            engine.transfers.write(lease.block.buffer, data)
+    result = Tensor(form, lease)
+    if trace is None:
+        return result
+    trace.add_upload(result, array)
+    # A replay repeats no upload, so it must start from a copy that nothing has written to.
+    return result if read_only else duplicate(result)
+
+
+def duplicate(source: Tensor) -> Tensor:
+    return launch(_Assignment.of(source._form, kernels.COPY), [source])[-1]
+
+
+def _is_big_endian(dtype: object) -> bool:
+    return getattr(dtype, "byteorder", None) == ">"
+
+
+class _Assignment(Routine):
+    """Creates a tensor of zeros, or a copy of the given one."""
+
+    def __init__(self, form: Form, word: str) -> None:
+        copies = word == kernels.COPY
+        super().__init__(form.device, ["the tensor"] * copies, [form])
+        self.demands = {0: Demand(exact=True)} if copies else {}
+        label = Label(PACKAGE, "copy" if copies else "clear")
+        source = Slot(0, form.nbytes) if copies else None
+        target = Slot(len(self.names), form.nbytes)
+        self._steps = kernels.assign(self.engine.compiler, label, target, word, source)
+
+    @classmethod
+    def of(cls, form: Form, word: str) -> Routine:
+        key, routines = (form, word), form.engine.assignments
+        if (routine := routines.get(key)) is None:
+            with form.engine.access():
+                routine = routines.add(key, cls(form, word))
+        return routine
+
+    def bind(self, blocks: Sequence[Block]) -> Work:
+        work = Work.join([step.bind(self.engine.gpu, blocks) for step in self._steps])
+        return Work(work.commands, work.weight, blocks)

@@ -1,0 +1,1 @@
+"""Records a function's calls, and replays them."""

@@ -1,0 +1,152 @@
+"""The base of each op's `Call`: one request on one device, as guards see it."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, cast
+
+from ..language.device_info import DeviceInfo
+from ..language.dtypes import DTYPES
+from ..language.errors import ArgumentError
+from ..language.values import EVALUATION_ERRORS, T, is_whole, to_list, why
+from .buffers import Port
+from .definition import Definition
+from .parameters import checked
+from .port_types import port_types
+from .request import Request, Settings
+from .spec import Shape, TensorSpec
+
+if TYPE_CHECKING:
+    from .selection import Selection
+
+
+class DeriveError(Exception):
+    """A named value or an output's shape cannot be computed for this request."""
+
+    def __init__(self, message: str, function: Callable[..., Any]) -> None:
+        super().__init__(message)
+        self.function = function
+
+
+class derived(Generic[T]):
+    """A named value, computed once for a call."""
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        self.function: Callable[[Any], Any] = function
+        self.name = function.__name__
+        self.__doc__ = function.__doc__
+
+    def compute(self, call: "BaseCall") -> T:
+        return cast(T, self.function(call))
+
+    def __get__(self, call: "BaseCall | None", owner: type | None = None) -> T:
+        if call is None:
+            return cast(T, self)
+        try:
+            value = vars(call)[self.name] = self.compute(call)
+        except ArgumentError:
+            raise
+        except EVALUATION_ERRORS as error:
+            raise DeriveError(f"cannot compute {self.name}: {why(error)}", self.function) from error
+        return value
+
+
+class output_of_shape(derived[Port]):
+    """An output, from a method that gives its shape. That runs only if the output is present."""
+
+    def __init__(self, function: Callable[[Any], object]) -> None:
+        super().__init__(cast(Any, function))
+
+    def compute(self, call: "BaseCall") -> Port:
+        return call._output(self.name, lambda: checked_shape(self.function(call)))
+
+
+def checked_shape(sizes: object) -> Shape:
+    entries: Sequence[Any] = to_list(sizes)
+    if not all(is_whole(size) and size >= 0 for size in entries):
+        raise ValueError(f"the shape {list(entries)} is not made of non-negative integers")
+    return tuple(map(int, entries))
+
+
+class _LogicalDtypes:
+    """Has each type variable's dtype by its long name."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, variable: str) -> str: ...
+
+
+class BaseCall:
+    """Has a member for each port, attribute, argument, tunable and type variable of the op."""
+
+    _selection: "Selection"
+
+    def __init__(
+        self, definition: Definition, settings: Settings, request: Request, device: DeviceInfo
+    ) -> None:
+        types = port_types(definition, settings, request)
+        self.device = device
+        self.logical_dtypes = _LogicalDtypes()
+        self._definition = definition
+        self._settings = settings
+        self._request = request
+        self._dtypes = types.dtypes
+
+        members = vars(self)
+        # Settings were checked when the op was made; scalar arguments come with each call.
+        args = {arg.name: checked(arg, request.args.get(arg.name)) for arg in definition.args}
+        for parameters, values in (
+            (definition.attributes, settings.attributes),
+            (definition.args, args),
+            (definition.tunables, settings.tunables),
+        ):
+            for parameter in parameters:
+                value = values.get(parameter.name, parameter.default)
+                members[parameter.member or parameter.name] = value
+        for variable in definition.types:
+            first = types.first_ports.get(variable)
+            logical: Any = first and types.dtypes[first.name]
+            vars(self.logical_dtypes)[variable] = logical
+            members[variable] = first and DTYPES[first.storage or logical].wgsl
+        for port in definition.inputs:
+            spec = request.inputs.get(port.name)
+            members[port.name] = Port(port.name, spec, port.storage, port.packed)
+        for output in definition.outputs:
+            if output.name not in members and not hasattr(type(self), output.name):
+                members[output.name] = self._output(output.name, None)
+
+    def _output(self, name: str, infer_shape: Callable[[], Shape] | None) -> Port:
+        if name not in self._dtypes:
+            return Port(name, None)
+        destination = self._request.outputs.get(name)
+        if infer_shape is not None:
+            shape = infer_shape()
+        elif destination is not None:
+            shape = destination.shape
+        else:
+            raise ArgumentError(
+                f"the shape of {name} does not follow from the inputs: "
+                f"pass out={{{name!r}: TensorSpec(shape, dtype)}}"
+            )
+        if destination is not None and destination.shape != shape:
+            raise ArgumentError(
+                f"out for {name} must have shape {list(shape)}, got {list(destination.shape)}"
+            )
+        storage = next(port.storage for port in self._definition.outputs if port.name == name)
+        return Port(name, TensorSpec(shape, self._dtypes[name]), storage)
+
+    def _derive_all(self) -> None:
+        """The format computes every named value, so one that fails refuses the request."""
+        for name, value in vars(type(self)).items():
+            if isinstance(value, derived):
+                getattr(self, name)
+
+    def tunable(self, name: str, default: T) -> T:
+        """A tunable to which the variant gives its own default."""
+        return cast(T, self._settings.tunables.get(name, default))
+
+    def demote_if(self, condition: object) -> None:
+        """If `condition` is true, the variant wins only when no undemoted one accepts."""
+        self._selection.demote_if(condition)
+
+    def commit(self) -> None:
+        """Ends the guards. From here on an error fails the call; no other variant is tried."""
+        self._selection.commit()

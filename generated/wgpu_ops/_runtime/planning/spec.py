@@ -1,0 +1,49 @@
+"""A tensor's shape and dtype, without its data."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, SupportsIndex
+
+from ..language.dtypes import DTYPES
+from ..language.errors import ArgumentError
+
+Shape = tuple[int, ...]
+
+
+def dtype_name(dtype: object) -> str:
+    """Takes "float16", `numpy.float16`, `numpy.dtype("float16")` and `torch.float16`."""
+    name = str(getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or dtype)
+    if (name := name.removeprefix("torch.")) not in DTYPES:
+        raise ArgumentError(f"dtype must be one of {', '.join(DTYPES)}, got {name!r}")
+    return name
+
+
+def whole_number(value: Any) -> int:
+    """Like `operator.index`, but 4.0 is 4."""
+    return int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+
+
+def whole_sizes(shape: Iterable[SupportsIndex | float]) -> Shape:
+    try:
+        return tuple(map(whole_number, shape))
+    except TypeError:
+        raise ArgumentError(f"shape must be a sequence of integers, got {shape!r}") from None
+
+
+@dataclass(frozen=True, init=False)
+class TensorSpec:
+    """Stands in for a tensor where only its shape and dtype matter, as in `plan`."""
+
+    shape: Shape
+    dtype: str
+
+    def __init__(self, shape: Iterable[SupportsIndex | float], dtype: object = "float32") -> None:
+        sizes = whole_sizes(shape)
+        if any(size < 0 for size in sizes):
+            raise ArgumentError(f"shape must have no negative size, got {sizes}")
+        object.__setattr__(self, "shape", sizes)
+        object.__setattr__(self, "dtype", dtype_name(dtype))
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"

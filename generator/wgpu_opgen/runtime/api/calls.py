@@ -1,0 +1,129 @@
+"""From the arguments of a call to its program, and from there to the queue."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from ..gpu.device import Device, as_device
+from ..gpu.program import Program
+from ..gpu.routine import launch
+from ..language.errors import ArgumentError
+from ..planning.definition import Definition
+from ..planning.planning import make_plan
+from ..planning.request import Settings
+from ..planning.spec import TensorSpec
+from .arguments import Arguments
+from .creation import as_tensor, is_tensor, upload
+from .host_data.conversion import encode_input
+from .host_data.elements import BOUNDS, HostArray
+from .host_data.intake import raw_array
+from .recordings.tracing import current_trace
+from .tensor import Tensor, form_of
+
+
+class Caller:
+    """An op with its settings. Equal ones are one object, so they share their programs."""
+
+    def __init__(self, definition: Definition, settings: Settings) -> None:
+        self.definition = definition
+        self.settings = settings
+        self._first_output = definition.outputs[0].name
+
+    @classmethod
+    def of(cls, definition: Definition, settings: Settings) -> Caller:
+        return _callers.setdefault((definition, repr(settings)), cls(definition, settings))
+
+    def call(
+        self, inputs: Sequence[Any], args: Sequence[Any], outputs: tuple[str, ...], out: Any
+    ) -> tuple[Program, list[Tensor]]:
+        """Queues a call. Returns its program, and its tensors by the program's positions."""
+        # The warm call: tensors only, in forms seen before. Anything else is sorted out below.
+        try:
+            # repr tells apart values that are equal but not alike: 0.0 and -0.0, 1 and True.
+            key = [self, outputs, args and (args, repr(args))]
+            tensors = []
+            for value in inputs:
+                if value is None:
+                    key.append(None)
+                else:
+                    key.append(value._form)
+                    tensors.append(value)
+            if out is not None:
+                named = out.items() if isinstance(out, dict) else [(self._first_output, out)]
+                for name, value in named:
+                    key += name, value._form
+                    tensors.append(value)
+            program = tensors[0]._form.engine.programs[tuple(key)]
+        except (AttributeError, LookupError, TypeError):
+            program = None
+        if program is None or program.narrowed:
+            return self._call_in_full(inputs, args, outputs, out)
+        return program, launch(program, tensors)
+
+    def prepare(
+        self, arguments: Arguments, args: Sequence[Any], outputs: tuple[str, ...], device: Device
+    ) -> Program:
+        """The program for these arguments, under the key that `call` will look for."""
+        engine = device._engine
+        inputs = {name: form_of(device, spec, name) for name, spec in arguments.specs.items()}
+        key: list[Any] = [self, outputs, args and (args, repr(args))]
+        key += [inputs.get(port.name) for port in self.definition.inputs]
+        inputs |= {name: form_of(device, spec) for name, spec in arguments.widened.items()}
+        destinations = {}
+        for name, value in arguments.destinations.items():
+            spec = TensorSpec(value.shape, value.dtype)
+            if is_tensor(value):
+                destinations[name] = form_of(device, spec, name)
+            key += name, destinations.get(name, spec)
+
+        cacheable = all(isinstance(value, Hashable) for value in args)
+        program = engine.programs.get(tuple(key)) if cacheable else None
+        if program is None:
+            plan = make_plan(self.definition, self.settings, arguments.request, device.info)
+            with engine.access():
+                program = Program(device, self.definition, plan, inputs, destinations)
+                if cacheable:
+                    engine.programs.add(tuple(key), program)
+        return program
+
+    def _call_in_full(
+        self, inputs: Sequence[Any], args: Sequence[Any], outputs: tuple[str, ...], out: Any
+    ) -> tuple[Program, list[Tensor]]:
+        arguments = Arguments(self.definition, inputs, args, outputs, out)
+        for name, value in arguments.inputs.items():
+            if not is_tensor(value) and not isinstance(value, HostArray):
+                raise ArgumentError(f"{name} needs data, got a TensorSpec")
+        device = as_device(arguments.device)
+        program = self.prepare(arguments, args, outputs, device)
+
+        tensors = []
+        for position, (name, value) in enumerate(arguments.inputs.items()):
+            if isinstance(value, HostArray):
+                form = form_of(device, arguments.specs[name])
+                data = encode_input(value, form.spec.dtype, program.demands.get(position))
+                tensors.append(upload(form, value, data, read_only=position not in program.written))
+            else:
+                tensors += _ours({name: value})
+        tensors += _ours(arguments.destinations)
+        for position, storage in program.narrowed.items():
+            _check_fits(program.names[position], tensors[position], storage)
+        return program, launch(program, tensors)
+
+
+_callers: weakref.WeakValueDictionary[Hashable, Caller] = weakref.WeakValueDictionary()
+
+
+def _ours(values: Mapping[str, object]) -> list[Tensor]:
+    return [tensor for tensor in map(as_tensor, values.values()) if tensor is not None]
+
+
+def _check_fits(name: str, tensor: Tensor, storage: str) -> None:
+    """A shader cannot raise, so checked narrowing reads an int64 tensor back."""
+    if current_trace() is not None:
+        raise ArgumentError(
+            f"{name} must be {storage} in a recording, where int64 cannot be checked"
+        )
+    tensor._held(name)
+    raw_array(name, tensor.tobytes(), "int64").check_range(*BOUNDS[storage], f"{storage} ")

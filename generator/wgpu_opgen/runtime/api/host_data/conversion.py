@@ -1,0 +1,69 @@
+"""The rule by which data takes the dtype of an input, in a call and in a replay."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ...language.errors import ArgumentError
+from .elements import BOUNDS, ON_GPU, HostArray
+
+_INTEGERS = ("int32", "int64", "uint32", "int16", "int8", "uint8")
+_FLOATS = ("float32", "float16")
+
+
+class Demand(NamedTuple):
+    """What an input asks of host data, beyond that it fits the dtype."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    """Elements lie in the half-open range."""
+    exact: bool = False
+    """Whether rounding to float16 is refused: this is the op's data, and not a weight."""
+
+    def __and__(self, other: Demand) -> Demand:
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Demand(low, high, self.exact or other.exact)
+
+    def check_range(self, array: HostArray) -> None:
+        if self.low > -math.inf or self.high < math.inf:
+            array.check_range(self.low, self.high)
+
+
+def conversions(array: HostArray) -> tuple[str, ...]:
+    """The dtypes that host data may take unasked, best first."""
+    if array.kind != "float":
+        return (array.default_dtype, *_INTEGERS, *(() if array.dtype else _FLOATS), "bool")
+    if array.dtype:
+        return (array.dtype,)
+    # An empty list says nothing about its elements.
+    return (*_FLOATS, *_INTEGERS, "bool") if 0 in array.shape else _FLOATS
+
+
+def widenings(dtype: str) -> list[str]:
+    """The dtypes that a tensor may take unasked, since its memory already holds them."""
+    if dtype not in ON_GPU:
+        return []
+    return ["int32"] if BOUNDS[dtype][0] < 0 else ["int32", "uint32"]
+
+
+def encode_input(array: HostArray, dtype: str, demand: Demand | None) -> memoryview:
+    """The bytes of host data as an input of that dtype."""
+    if dtype != array.dtype and dtype not in conversions(array):
+        raise ArgumentError(
+            f"{array.name} must be {dtype}, got {array.default_dtype}; {_cast(dtype)}"
+        )
+    if demand is None:
+        return array.encode(dtype)
+    demand.check_range(array)
+    data = array.encode(dtype)
+    if demand.exact and dtype == "float16" != array.dtype and data and not array.equals(data):
+        raise ArgumentError(
+            f"{array.name} would be rounded to float16 to match the other arguments; "
+            f"make those float32, or {_cast(dtype)}"
+        )
+    return data
+
+
+def _cast(dtype: str) -> str:
+    return f'cast it with tensor(data, "{dtype}")'

@@ -1,0 +1,214 @@
+"""Elements on the host, and their conversion to and from the GPU's layout.
+
+numpy is never imported. Its arrays are converted by their own methods.
+"""
+
+import array
+import math
+import struct
+import sys
+from collections.abc import Hashable, Sequence
+from itertools import islice
+from typing import Any
+
+from ...language.dtypes import DTYPES
+from ...language.errors import ArgumentError
+from ...planning.spec import Shape, TensorSpec
+
+BOUNDS = {
+    "int32": (-(2**31), 2**31),
+    "int16": (-(2**15), 2**15),
+    "int8": (-(2**7), 2**7),
+    "uint32": (0, 2**32),
+    "uint8": (0, 2**8),
+    "int64": (-(2**63), 2**63),
+    "bool": (0, 2),
+}
+"""The half-open range of each integer dtype."""
+
+DLPACK_CPU = 1
+ON_GPU = {"int16": "int32", "int8": "int32", "uint8": "uint32", "bool": "uint32"}
+_DEFAULTS = {"float": "float32", "int": "int32", "uint": "int32", "bool": "bool"}
+_BUFFER_KINDS = {"efd": "float", "bhilqn": "int", "BHILQN": "uint", "?": "bool"}
+_OVERFLOWS = {"float16": 2**16 - 2**4, "float32": 2**128 - 2**103}
+"""The least magnitude that rounds to infinity."""
+_PACKED_AT_ONCE = 2**20
+
+
+class HostArray:
+    """Elements on the host, in row-major order. `name` is what errors call them."""
+
+    source: object = None
+    """The caller's object, which may change later."""
+
+    def __init__(self, name: str, shape: Shape, kind: str, bits: int, values: Any) -> None:
+        self.name = name
+        self.shape = shape
+        self.kind = kind
+        self.values = values
+        """Python numbers to iterate over, or in a subclass an array."""
+        own = "bool" if kind == "bool" and bits else f"{kind}{bits}"
+        self.dtype = own if own in DTYPES and own != "int64" else None
+        """None for Python numbers and for the 64-bit types, which take their dtype from use."""
+
+    @property
+    def default_dtype(self) -> str:
+        return self.dtype or _DEFAULTS[self.kind]
+
+    def check_range(self, low: float, high: float, meaning: str = "") -> None:
+        if 0 in self.shape:
+            return
+        for value in self.extremes():
+            if not low <= value < high:
+                allowed = f"from {low:.0f} to {int(high) - 1}" if low < high else "absent"
+                raise ArgumentError(
+                    f"{self.name} holds {value}, but {meaning}values must be {allowed}"
+                )
+
+    def fits(self, dtype: str) -> bool:
+        """Whether every value is in the range of that integer dtype."""
+        low, high = BOUNDS[dtype]
+        if dtype == self.dtype or 0 in self.shape:
+            return True
+        return all(low <= value < high for value in self.extremes())
+
+    def encode(self, dtype: str) -> memoryview:
+        """The bytes of a GPU tensor of that dtype. They are not copied if they can serve as is."""
+        if 0 in self.shape:
+            return memoryview(b"")
+        if dtype in BOUNDS and dtype != self.dtype:
+            if self.kind == "float" and not self._is_whole():
+                raise ArgumentError(f"{self.name} must hold whole numbers to become {dtype}")
+            self.check_range(*BOUNDS[dtype], f"{dtype} ")
+        try:
+            return self._converted(ON_GPU.get(dtype, dtype)).cast("B")
+        except (OverflowError, FloatingPointError, struct.error):
+            value = next(v for v in self._numbers() if _OVERFLOWS[dtype] <= abs(v) < math.inf)
+            shown = "an integer" if isinstance(value, int) and abs(value) >= 2**64 else value
+            raise ArgumentError(
+                f"{self.name} holds {shown}, which is too large for {dtype}"
+            ) from None
+
+    def equals(self, halves: memoryview) -> bool:
+        """Whether these float16 elements, made by `encode`, have lost nothing."""
+        pairs = zip(self.values, _unpacked(halves, "e"), strict=True)
+        return all(value == half or half != half for value, half in pairs)
+
+    def content(self) -> Hashable:
+        """Equal for as long as the elements are."""
+        # As bytes, because NaN differs from itself and -0.0 does not differ from 0.0.
+        floats = self.kind == "float"
+        return array.array("d", self.values).tobytes() if floats else tuple(self.values)
+
+    def extremes(self) -> tuple[float, float]:
+        return min(self.values), max(self.values)
+
+    def _numbers(self) -> Any:
+        return self.values
+
+    def _is_whole(self) -> bool:
+        return all(value % 1 == 0 for value in self.values)
+
+    def _converted(self, dtype: str) -> memoryview:
+        code, values = DTYPES[dtype].host_format, iter(self.values)
+        if dtype in BOUNDS:
+            whole = map(int, values) if self.kind == "float" else values
+            return memoryview(array.array(code, whole))
+        # Unlike `array`, `struct` refuses what would round to infinity.
+        count, parts = math.prod(self.shape), []
+        for start in range(0, count, _PACKED_AT_ONCE):
+            size = min(_PACKED_AT_ONCE, count - start)
+            part = values if size == count else islice(values, size)
+            parts.append(struct.Struct(f"={size}{code}").pack(*part))
+        return memoryview(b"".join(parts))
+
+
+class NumpyArray(HostArray):
+    """Of any strides and byte order."""
+
+    def equals(self, halves: memoryview) -> bool:
+        rounded = sys.modules["numpy"].frombuffer(halves, "float16").reshape(self.shape)
+        return bool(((self.values == rounded) | (rounded != rounded)).all())
+
+    def content(self) -> Hashable:
+        return self.values.dtype, self.values.tobytes()
+
+    def extremes(self) -> tuple[float, float]:
+        return self.values.min().item(), self.values.max().item()
+
+    def _numbers(self) -> Any:
+        return (value.item() for value in self.values.flat)
+
+    def _is_whole(self) -> bool:
+        return bool((self.values == self.values.round()).all())
+
+    def _converted(self, dtype: str) -> memoryview:
+        # Whatever `numpy.seterr` was told.
+        with sys.modules["numpy"].errstate(all="ignore", over="raise"):
+            values = self.values.astype(dtype, order="C", copy=False)
+        return memoryview(values.reshape(-1).view("B"))
+
+
+class BufferArray(HostArray):
+    """Contiguous bytes, whose elements are looked at only if they must be."""
+
+    def __init__(self, name: str, shape: Shape, code: str, itemsize: int, data: memoryview) -> None:
+        order, letter = code[:-1], code[-1:]
+        kind = next((kind for codes, kind in _BUFFER_KINDS.items() if letter in codes), None)
+        if kind is None or order not in ("", "@", "=", "<", ">", "!"):
+            raise ArgumentError(f"{name} must hold real numbers, got a buffer of format {code!r}")
+        if kind.endswith("int"):
+            letter = {1: "b", 2: "h", 4: "i", 8: "q"}[itemsize]
+            letter = letter.upper() if kind == "uint" else letter
+        if order in (">", "!") and itemsize > 1:
+            swapped = array.array({2: "H", 4: "I", 8: "Q"}[itemsize])
+            swapped.frombytes(data)
+            swapped.byteswap()
+            data = memoryview(swapped).cast("B")
+        super().__init__(name, shape, kind, 8 * itemsize, _Elements(data, letter))
+        self._data = data
+        self._letter = letter
+
+    def content(self) -> Hashable:
+        return self._letter, self._data.tobytes()
+
+    def _converted(self, dtype: str) -> memoryview:
+        if self._letter == DTYPES[dtype].host_format:
+            return self._data
+        if self._letter == "B" and dtype in ("int32", "uint32"):
+            words = bytearray(4 * len(self._data))
+            words[::4] = self._data
+            return memoryview(words)
+        return super()._converted(dtype)
+
+
+class _Elements:
+    """The numbers in a buffer, for as many iterations as are needed."""
+
+    def __init__(self, data: memoryview, letter: str) -> None:
+        self._data, self._letter = data, letter
+
+    def __iter__(self) -> Any:
+        return iter(_unpacked(self._data, self._letter))
+
+
+def narrowed(data: bytearray, dtype: str) -> memoryview:
+    """The host's bytes for the GPU's bytes of a tensor."""
+    if dtype not in ON_GPU:
+        return memoryview(data)
+    if dtype == "int16":
+        return memoryview(array.array("h", data)[::2]).cast("B")
+    return memoryview(data[::4])
+
+
+def nested_list(data: memoryview, spec: TensorSpec) -> Any:
+    items: list[Any] = list(_unpacked(data, DTYPES[spec.dtype].host_format))
+    for axis in reversed(range(len(spec.shape))):
+        size, count = spec.shape[axis], math.prod(spec.shape[:axis])
+        items = [items[index * size : (index + 1) * size] for index in range(count)]
+    return items[0]
+
+
+def _unpacked(data: memoryview, code: Any) -> Sequence[Any]:
+    # memoryview knows float16 only from Python 3.12 on.
+    return struct.unpack(f"{len(data) // 2}e", data) if code == "e" else data.cast(code)

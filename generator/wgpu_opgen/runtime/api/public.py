@@ -1,0 +1,49 @@
+"""The names that every generated package exports at once. `Op` loads with the first op."""
+
+from ..gpu.device import (
+    Device,
+    MemoryStats,
+    default_device,
+    empty_pool,
+    memory_stats,
+    set_default_device,
+)
+from ..language.device_info import AdapterInfo, DeviceInfo, Limits
+from ..language.errors import ArgumentError, DeviceError, Error, NoVariantError, PlanError
+from ..planning.plan import Pass, Plan
+from ..planning.spec import TensorSpec
+from .creation import empty, tensor, wrap
+from .profiling import PassTime, Profile, profile
+from .recordings.recording import Recording, record
+from .tensor import Tensor
+from .tuning import load_tuning
+
+__all__ = [
+    "AdapterInfo",
+    "ArgumentError",
+    "Device",
+    "DeviceError",
+    "DeviceInfo",
+    "Error",
+    "Limits",
+    "MemoryStats",
+    "NoVariantError",
+    "Pass",
+    "PassTime",
+    "Plan",
+    "PlanError",
+    "Profile",
+    "Recording",
+    "Tensor",
+    "TensorSpec",
+    "default_device",
+    "empty",
+    "empty_pool",
+    "load_tuning",
+    "memory_stats",
+    "profile",
+    "record",
+    "set_default_device",
+    "tensor",
+    "wrap",
+]

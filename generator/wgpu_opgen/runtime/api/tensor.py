@@ -1,0 +1,221 @@
+"""Arrays that live on the GPU."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
+
+from ..gpu import kernels
+from ..gpu.device import Device
+from ..gpu.memory import Lease
+from ..gpu.steps import Slot
+from ..gpu.webgpu import BufferBinding
+from ..language.device_info import binding_limit
+from ..language.dtypes import DTYPES
+from ..language.errors import ArgumentError
+from ..planning.buffers import padded
+from ..planning.spec import Shape, TensorSpec, whole_sizes
+from .host_data import elements as host
+from .recordings.tracing import (
+    recorder_is_foreign,
+    refuse_outside_recording,
+    refuse_while_recording,
+)
+
+
+class Form:
+    """A spec on a device. Equal forms are one object, so they make cheap keys."""
+
+    __slots__ = ("__weakref__", "device", "engine", "nbytes", "shelf", "spec")
+
+    def __init__(self, device: Device, spec: TensorSpec) -> None:
+        self.device = device
+        self.engine = device._engine
+        self.spec = spec
+        self.nbytes = math.prod(spec.shape) * DTYPES[spec.dtype].gpu_bytes
+        self.shelf = self.engine.pool.shelf(self.nbytes)
+
+
+def form_of(device: Device, spec: TensorSpec, name: str = "the tensor") -> Form:
+    form = device._engine.forms.get(spec)
+    if form is None:
+        form = Form(device, spec)
+        limit = binding_limit(device.info.limits)
+        if form.nbytes > limit:
+            raise ArgumentError(
+                f"{name}, {spec}, takes {form.nbytes:,} bytes, "
+                f"past the device's binding limit of {limit:,} bytes"
+            )
+        device._engine.forms[spec] = form
+    return form
+
+
+class Tensor:
+    """A row-major array on a GPU. `tensor`, `empty`, `wrap` and ops make them."""
+
+    __slots__ = ("__weakref__", "_form", "_lease")
+
+    def __init__(self, form: Form, lease: Lease) -> None:
+        self._form = form
+        self._lease: Lease | None = lease
+
+    @property
+    def spec(self) -> TensorSpec:
+        return self._form.spec
+
+    @property
+    def shape(self) -> Shape:
+        return self._form.spec.shape
+
+    @property
+    def dtype(self) -> str:
+        return self._form.spec.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size on the GPU, where bool and narrow integers take four bytes each."""
+        return self._form.nbytes
+
+    @property
+    def device(self) -> Device:
+        return self._form.device
+
+    def reshape(self, shape: Iterable[SupportsIndex] | int, *more: int) -> Tensor:
+        """The same memory with another shape, in which one size may be -1."""
+        spec = TensorSpec(reshaped(self.shape, (shape, *more) if more else shape), self.dtype)
+        return Tensor(form_of(self.device, spec), self._held())
+
+    def destroy(self) -> None:
+        """Gives up the memory, which is free once the tensor's reshapes have done so too.
+
+        Calls already made still get their results. Dropping the last reference does the same.
+        """
+        self._lease = None
+
+    def tolist(self) -> Any:
+        """Nested lists of Python numbers, or one number for rank 0."""
+        return host.nested_list(self._host_bytes(), self.spec)
+
+    def tobytes(self) -> bytes:
+        """The elements in row-major order, each at its dtype's own width."""
+        return self._host_bytes().tobytes()
+
+    def gpu_buffer(self) -> BufferBinding:
+        """The tensor's `buffer`, `offset` and `size`, with all work on it submitted.
+
+        The buffer is never reused for another tensor, and may be larger than `size`. From now on
+        calls that use the tensor are submitted at once, so they stay in order with your own work.
+        """
+        # This is also how another package's recording takes the tensor, by reference.
+        lease = self._held() if recorder_is_foreign() else self._held_to("share a tensor's buffer")
+        engine = self._form.engine
+        with engine.access():
+            engine.queue.flush()
+            engine.pool.give_away(lease.block)
+        size = max(4, padded(self.nbytes))
+        return BufferBinding(buffer=lease.block.buffer, offset=lease.block.offset, size=size)
+
+    def __bool__(self) -> bool:
+        """Reads the tensor's one element."""
+        if self.size != 1:
+            raise ArgumentError(
+                f"only a tensor of one element is true or false, and this one is {self.spec}; "
+                'to test whether there is a tensor, use "is not None"'
+            )
+        return bool(self.reshape(()).tolist())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ArgumentError("a tensor cannot leave the GPU without a copy")
+        self._form.engine.check_caller()
+        numpy = sys.modules.get("numpy")
+        if numpy is None:
+            raise ArgumentError("import numpy before converting a tensor to an array")
+        with self._form.engine.lock:
+            data = self._form.engine.landing.array(numpy, self.nbytes)
+        self._read_into(memoryview(data))
+        values = data.view(host.ON_GPU.get(self.dtype, self.dtype))
+        values = values.astype(self.dtype, copy=False).reshape(self.shape)
+        return values if dtype is None else values.astype(dtype, copy=False)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """A copy on the CPU, as for `torch.from_dlpack`."""
+        return self.__array__(copy=options.pop("copy", None)).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return host.DLPACK_CPU, 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .creation import restore
+
+        return restore, (self.tobytes(), self.dtype, self.shape)
+
+    def __copy__(self) -> Tensor:
+        from .creation import tensor
+
+        return tensor(self)
+
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return self.__copy__()
+
+    def __repr__(self) -> str:
+        # No values: a debugger or a log line must not wait for the GPU.
+        state = "destroyed" if self._lease is None else f"on {self.device.name}"
+        return f"<Tensor {self.spec} {state}>"
+
+    def _held(self, name: str = "the tensor") -> Lease:
+        lease = self._lease
+        if lease is None:
+            raise ArgumentError(f"{name} has been destroyed")
+        return lease
+
+    def _held_to(self, action: str) -> Lease:
+        """For an action that no recording could repeat."""
+        refuse_while_recording(action)
+        lease = self._held()
+        refuse_outside_recording([lease])
+        return lease
+
+    def _host_bytes(self) -> memoryview:
+        data = bytearray(self.nbytes)
+        self._read_into(memoryview(data))
+        return host.narrowed(data, self.dtype)
+
+    def _read_into(self, data: memoryview) -> None:
+        lease, engine = self._held_to("read a tensor"), self._form.engine
+        if not data:
+            return
+        with engine.access():
+            block = lease.block
+            if block.shared:
+                # Its holder may have destroyed it, which aborts a copy but only fails a binding.
+                engine.check_shared(block, "the tensor")
+                blocks = [*engine.pool.scratch([self.nbytes]), block]
+                target, source = Slot(0, self.nbytes), Slot(1, self.nbytes)
+                for step in kernels.assign(engine.compiler, None, target, kernels.COPY, source):
+                    engine.queue.add(step.bind(engine.gpu, blocks))
+                block = blocks[0]
+            engine.transfers.read(block.buffer, data)
+            engine.pool.trim()
+
+
+def reshaped(old: Shape, new: Any) -> Shape:
+    """`new` with its -1 filled in, if it has as many elements as `old`."""
+    sizes = whole_sizes(new if isinstance(new, Iterable) else [new])
+    count, known = math.prod(old), math.prod(size for size in sizes if size != -1)
+    filled = sizes
+    if sizes.count(-1) == 1 and known > 0:
+        filled = tuple(count // known if size == -1 else size for size in sizes)
+    if min(filled, default=0) < 0 or math.prod(filled) != count:
+        raise ArgumentError(f"{count} elements cannot take the shape {list(sizes)}")
+    return filled

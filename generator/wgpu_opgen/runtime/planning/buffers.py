@@ -1,0 +1,61 @@
+"""The buffers that a plan names: the call's tensors, and scratch memory between passes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ..language.dtypes import DTYPES
+from .spec import Shape, TensorSpec
+
+
+def padded(nbytes: int) -> int:
+    """WebGPU copies and binds whole words."""
+    return (nbytes + 3) // 4 * 4
+
+
+class Port:
+    """An input or output of one call.
+
+    On an absent port, `shape`, `rank`, `numel` and `dtype` are None, the format's "undefined".
+    They are typed as if present because guards test `present` first or expect to fail.
+    """
+
+    shape: Shape
+    rank: int
+    numel: int
+    dtype: str
+    """The dtype on the GPU: `spec.dtype`, unless the port declares a storage type."""
+
+    def __init__(
+        self, name: str, spec: TensorSpec | None, storage: str | None = None, packed: bool = False
+    ) -> None:
+        self.name = name
+        self.spec = spec
+        self.packed = packed
+        self.present = spec is not None
+        facts: tuple[Any, ...] = (None,) * 4
+        if spec is not None:
+            facts = (spec.shape, len(spec.shape), math.prod(spec.shape), storage or spec.dtype)
+        self.shape, self.rank, self.numel, self.dtype = facts
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the data on the GPU, before padding."""
+        return self.numel if self.packed else self.numel * DTYPES[self.dtype].gpu_bytes
+
+    def __repr__(self) -> str:
+        return f"Port({self.name!r}, {self.spec})"
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """An intermediate, which lives for one call."""
+
+    name: str
+    dtype: str
+    shape: tuple[float, ...]
+    zeroed: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return int(math.prod(self.shape)) * DTYPES[self.dtype].gpu_bytes

@@ -1,0 +1,99 @@
+"""The result of selection: the passes to run. Plain data, made without a GPU."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import cast
+
+from ..language.errors import PlanError
+from ..language.helpers import ceil_div, min
+from ..language.values import integer
+from .bindings import Binding, Storage, declarations
+from .buffers import Port, Scratch
+from .shader import Shader
+
+Grid = tuple[int, int, int]
+
+FOLD_WIDTH = 65535
+MAX_PASSES = 131072
+
+
+def grid(x: float, y: float = 1, z: float = 1) -> Grid:
+    """Workgroup counts. Planning checks that they are whole once a variant is chosen."""
+    return cast(Grid, (x, y, z))
+
+
+def folded_grid(workgroups: float) -> Grid:
+    """Lays `workgroups` out in rows of at most 65535. The shader skips the excess."""
+    return grid(min(workgroups, FOLD_WIDTH), ceil_div(workgroups, FOLD_WIDTH))
+
+
+def repeat(count: float) -> range:
+    """The indices of a repeat group."""
+    return range(integer("a repeat count", count, 0, FOLD_WIDTH))
+
+
+class PassList(list["Pass"]):
+    """The passes of a variant in which some repeat or are conditional."""
+
+    def append(self, step: "Pass") -> None:
+        if len(self) == MAX_PASSES:
+            raise PlanError(f"a plan may have at most {MAX_PASSES} passes")
+        super().append(step)
+
+
+class Pass:
+    """One dispatch of one shader. Binding i is `@group(0) @binding(i)`."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        shader: Shader,
+        bindings: Iterable[Binding | None],
+        dispatch: Grid,
+        submit_after: bool = False,
+        view_alias: Iterable[tuple[str, str]] = (),
+    ) -> None:
+        self.name = name
+        self.shader = shader
+        self.bindings = tuple(binding for binding in bindings if binding is not None)
+        self.dispatch = dispatch
+        self.submit_after = submit_after
+        self.view_alias = tuple(view_alias)
+        """Pairs of binding names. The pass is skipped if each pair is the same memory."""
+
+    @cached_property
+    def wgsl(self) -> str:
+        """The shader's text, as wgpu compiles it. The entry point is `main`."""
+        return self.shader.wgsl(declarations(self.bindings))
+
+    @property
+    def runs(self) -> bool:
+        return all(self.dispatch)
+
+    def __repr__(self) -> str:
+        return f"Pass({self.name!r}, dispatch={self.dispatch})"
+
+
+class Plan:
+    """How one request runs."""
+
+    def __init__(self, variant: str, *passes: Pass) -> None:
+        self.variant = variant
+        self.passes = passes
+        self.inputs: Mapping[str, Port] = {}
+        """The inputs that are present."""
+        self.outputs: Mapping[str, Port] = {}
+        """The outputs that are present."""
+        self.ranges: Mapping[str, tuple[float, float]] = {}
+        """For integer inputs that index something: each element must be in [low, high)."""
+
+    @property
+    def scratch(self) -> tuple[Scratch, ...]:
+        """The intermediates that some running pass binds."""
+        bindings = (binding for step in self.passes if step.runs for binding in step.bindings)
+        sources = (binding.source for binding in bindings if isinstance(binding, Storage))
+        return tuple(dict.fromkeys(source for source in sources if isinstance(source, Scratch)))
+
+    def __repr__(self) -> str:
+        return f"Plan({', '.join(map(repr, (self.variant, *self.passes)))})"

@@ -1,0 +1,80 @@
+"""From a request to a checked plan. Pure: nothing here needs a GPU."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..language.device_info import DeviceInfo
+from ..language.errors import ArgumentError, NoVariantError, PlanError
+from ..language.values import EVALUATION_ERRORS, number
+from ..language.wording import unknown
+from .buffers import Port
+from .definition import Definition, Input, Output
+from .parameters import checked
+from .plan import Plan
+from .plan_checks import check_plan
+from .request import Request, Settings
+from .selection import Selection
+
+
+def make_settings(
+    definition: Definition,
+    attributes: Mapping[str, Any],
+    tunables: Mapping[str, Any] | None,
+    variant: str | None,
+) -> Settings:
+    """Checks what an op is constructed with."""
+    if not isinstance(tunables, Mapping | None):
+        raise ArgumentError(f"tunables must map names to values, got {tunables!r}")
+    known = {parameter.name: parameter for parameter in definition.tunables}
+    for what, given, names in (
+        ("attribute", attributes, [parameter.name for parameter in definition.attributes]),
+        ("tunable", tunables or (), list(known)),
+        ("variant", () if variant is None else (variant,), list(definition.variants)),
+    ):
+        for name in given:
+            if name not in names:
+                raise ArgumentError(unknown(what, name, names))
+    overrides = {name: value for name, value in (tunables or {}).items() if value is not None}
+    return Settings(
+        {p.name: checked(p, attributes.get(p.name)) for p in definition.attributes},
+        {name: checked(known[name], value) for name, value in overrides.items()},
+        variant,
+    )
+
+
+def select(
+    definition: Definition, settings: Settings, request: Request, device: DeviceInfo
+) -> Selection:
+    """Runs the op's `select` and checks the plan, if a variant gives one."""
+    call = definition.call(definition, settings, request, device)
+    selection = Selection(call)
+    if plan := selection.plan:
+
+        def present(ports: Iterable[Input | Output]) -> dict[str, Port]:
+            bound: Iterable[Port] = (getattr(call, port.name) for port in ports)
+            return {port.name: port for port in bound if port.present}
+
+        plan.inputs = present(definition.inputs)
+        plan.outputs = present(definition.outputs)
+        ranges = {}
+        for port in definition.inputs:
+            if port.range and port.name in plan.inputs:
+                try:
+                    low, high = port.range(call)
+                    ranges[port.name] = (number(low), number(high))
+                except EVALUATION_ERRORS as error:
+                    raise PlanError(f"cannot compute the range of {port.name}: {error}") from error
+        plan.ranges = ranges
+        check_plan(plan, device.limits)
+    return selection
+
+
+def make_plan(
+    definition: Definition, settings: Settings, request: Request, device: DeviceInfo
+) -> Plan:
+    selection = select(definition, settings, request, device)
+    if selection.plan is None:
+        from .explanation import Explanation  # It reads source code, which only failure needs.
+
+        raise NoVariantError(Explanation.of(selection).refusal())
+    return selection.plan
