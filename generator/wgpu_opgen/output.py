@@ -1,6 +1,8 @@
 """Brings an output folder up to date, and touches only files that the generator wrote."""
 
 import os
+import re
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +13,15 @@ from .problems import Place, Problem, SourceError
 FILE_LIST = ".generated-files"
 """In the package's folder. It names what the generator wrote, and so may replace or delete."""
 
+STAGING = ".generated-staging"
+"""In the package's folder. New files wait there, so a later run finds what a killed one left."""
+_STAGED_NAME = re.compile(r"[0-9a-f]{32}\.staged")
+
 
 @dataclass(frozen=True)
 class Changes:
     folder: Path
+    package: str
     writes: Mapping[str, str]
     deletions: tuple[str, ...]
 
@@ -23,21 +30,24 @@ class Changes:
 
     def apply(self) -> None:
         """Stages every file before replacing any, so a full disk leaves the old output whole."""
-        staged = {
-            self.folder / name: self.folder / f"{name}.{os.getpid()}.new" for name in self.writes
-        }
+        staging = self.folder / self.package / STAGING
+        staged = {name: staging / f"{uuid.uuid4().hex}.staged" for name in self.writes}
         try:
-            for path, text in zip(staged.values(), self.writes.values(), strict=True):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(text.encode())
+            staging.mkdir(parents=True, exist_ok=True)
+            for name, text in self.writes.items():
+                staged[name].write_bytes(text.encode())
+            for name in self.writes:
+                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             for name in self.deletions:
                 (self.folder / name).unlink()
-            for target, path in staged.items():
-                path.replace(target)
+            for name, path in staged.items():
+                path.replace(self.folder / name)
         finally:
             for path in staged.values():
                 with suppress(OSError):
                     path.unlink()
+            with suppress(OSError):
+                staging.rmdir()
             for name in (*self.deletions, *self.writes):
                 self._remove_empty_folders(Path(name))
 
@@ -66,7 +76,14 @@ def changes(folder: Path, package: str, files: Mapping[str, str]) -> Changes:
     ]
     if problems:
         raise SourceError(problems)
-    return Changes(folder, writes, tuple(sorted(own - wanted.keys() - shared)))
+    deletions = (*sorted(own - wanted.keys() - shared), *_left_staged(folder, package))
+    return Changes(folder, package, writes, deletions)
+
+
+def _left_staged(folder: Path, package: str) -> Iterator[str]:
+    for path in sorted((folder / package / STAGING).glob("*")):
+        if _STAGED_NAME.fullmatch(path.name):
+            yield path.relative_to(folder).as_posix()
 
 
 def _holds(path: Path, text: str) -> bool:

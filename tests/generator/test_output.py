@@ -9,7 +9,7 @@ import pytest
 
 from support.tiny_ops import ROOT, manifest, variant, write_op
 from wgpu_opgen.cli import main
-from wgpu_opgen.output import FILE_LIST
+from wgpu_opgen.output import FILE_LIST, STAGING
 
 
 def contents(folder):
@@ -76,6 +76,27 @@ def test_a_write_that_fails_leaves_the_old_output(generate, capsys):
     write_op(Path("manifests/two"), manifest("Two", domain="blocked"))
     assert generate() == 1
     assert "blocked" in capsys.readouterr().err
+    assert contents(Path("generated")) == before
+
+
+@pytest.mark.parametrize("replaced", [0, 2])
+def test_the_next_run_removes_what_a_killed_one_left(generate, replaced):
+    script = f"""
+import os, pathlib
+from wgpu_opgen.cli import main
+steps = iter([pathlib.Path.replace] * {replaced} + [lambda *paths: os._exit(9)])
+pathlib.Path.replace = lambda *paths: next(steps)(*paths)
+main(["generate"])
+"""
+    generate("manifests/one")
+    mine = ["test/one.py.123.new", f"{STAGING}/notes.staged"]
+    for name in mine:
+        Path("generated/wgpu_ops", name).parent.mkdir(exist_ok=True)
+        Path("generated/wgpu_ops", name).write_text("mine")
+    before = contents(Path("generated"))
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9
+    assert contents(Path("generated")) != before
+    assert generate("manifests/one") == 0
     assert contents(Path("generated")) == before
 
 
