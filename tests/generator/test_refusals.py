@@ -224,6 +224,16 @@ def test_what_is_just_within_the_limits_compiles(guard, tmp_path):
     assert "require" in compile(code, "tiny.py", "exec").co_names
 
 
+@pytest.mark.parametrize("spec", ["1.0", None])
+def test_a_package_of_spec_1_gets_one_error(spec, tmp_path):
+    old = {"source": {"shader": "main.wgsl.jinja", "inputs": {"n": "1"}}, "dispatch": {"x": 1}}
+    content = manifest(variants=[variant(passes=[old])] * 2, inputs=[], unheard=1)
+    files = {"metadata.json": {"webgpu": {"manifestSpec": spec}}} if spec else {}
+    (line,) = refusal(tmp_path, content, files=files).splitlines()
+    assert line.startswith(f"error: {'metadata' if spec else 'manifest'}.json: ")
+    assert "spec 1.0, and only spec 2.0 and 2.1 can be compiled" in line
+
+
 class TestMetadata:
     def package(self, license="MIT", template=COPY, **changes):
         text = json.dumps(manifest())

@@ -7,6 +7,7 @@ from typing import Any
 from ..model import Binding, Intermediate, Port, StorageBinding, StructField, UniformBinding
 from ..problems import Place
 from ..runtime.language.dtypes import DTYPES
+from ..runtime.language.values import plain
 from ..runtime.language.wording import unknown
 from ..syntax.nodes import Call, Const, Expr, Invalid, Member, Name, Source
 from .document import Entry
@@ -99,4 +100,4 @@ def _lookup(value: str | int, place: Place) -> Expr:
     """`$name` is one of the pass's values; anything else stands for itself."""
     if isinstance(value, str) and value.startswith("$"):
         return Source(Name(value[1:], at=1), value, place)
-    return Const(value)
+    return Const(plain(value))

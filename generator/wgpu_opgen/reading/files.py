@@ -96,17 +96,24 @@ class _Pairs(list[tuple[str, Any]]):
     """A JSON object with its repeated keys still in it."""
 
 
-def parse_json(text: str, path: Path) -> Any:
-    """Strict JSON, without `$comment`s. Numbers are doubles, as in JavaScript."""
+def decode_json(source: str | bytes, path: Path, **hooks: Any) -> Any:
+    """`json.loads`, with errors that say where."""
     try:
-        parsed = json.loads(text, object_pairs_hook=_Pairs, parse_int=_integer)
+        return json.loads(source, **hooks)
     except json.JSONDecodeError as error:
-        line = text.split("\n")[error.lineno - 1]
+        line = error.doc.split("\n")[error.lineno - 1]
         place = Place(path, f"line {error.lineno}")
         message = f"not valid JSON: {error.msg}"
         raise SourceError([Problem(place, message, line, error.colno - 1)]) from None
+    except ValueError as error:
+        raise fatal(Place(path), f"not valid JSON: {error}") from None
     except RecursionError:
         raise fatal(Place(path), f"JSON may nest {limits.JSON_DEPTH} deep") from None
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """Strict JSON, without `$comment`s. Numbers are doubles, as in JavaScript."""
+    parsed = decode_json(text, path, object_pairs_hook=_Pairs, parse_int=_integer)
     problems: list[Problem] = []
     document = _checked(parsed, Place(path), 0, problems)
     if problems:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..model import Parameter, Port
 from ..runtime.language.dtypes import DTYPES
+from ..runtime.language.values import plain
 from ..runtime.language.wording import unknown
 from .document import Document, Entry
 from .values import ValueReader, entries
@@ -103,4 +104,7 @@ def read_args(document: Document) -> tuple[Parameter, ...]:
 
 
 def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    """JSON has one kind of number, so 4.0 is 4. No integer is a negative zero, though."""
+    if isinstance(value, list):
+        return tuple(map(_frozen, value))
+    return value if repr(value) == "-0.0" else plain(value)

@@ -11,6 +11,7 @@ from ..problems import Place, Problem, SourceError
 from .files import PackageFiles, read_text
 from .manifest import read_manifest
 from .metadata import digest_problems, map_problems, read_metadata
+from .old_spec import refuse_old_spec
 from .templates import read_template
 
 
@@ -24,6 +25,7 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
 
 def read_kernel(path: Path, shaders: Path | None, problems: list[Problem]) -> Kernel:
     """Reads no template if `shaders` is None. `problems` gains all but a fatal one."""
+    refuse_old_spec(path)
     files = PackageFiles()
     folder = path.parent
     manifest = read_manifest(path, files, problems)

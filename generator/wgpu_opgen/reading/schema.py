@@ -1,11 +1,11 @@
 """The JSON Schema that the reader validates with, and that `wgpu-opgen schema` prints."""
 
-from typing import Any
-
 from ..runtime.language.device_info import FEATURES
 from ..runtime.language.dtypes import DTYPES
-
-Schema = dict[str, Any]
+from .forms import TEXT
+from .forms import Schema as Schema
+from .forms import list_of as _list
+from .forms import map_of as _map
 
 
 def _object(required: tuple[str, ...] = (), /, **properties: Schema) -> Schema:
@@ -15,14 +15,6 @@ def _object(required: tuple[str, ...] = (), /, **properties: Schema) -> Schema:
         "additionalProperties": False,
     }
     return schema | ({"required": list(required)} if required else {})
-
-
-def _map(values: Schema) -> Schema:
-    return {"type": "object", "properties": {"$comment": TEXT}, "additionalProperties": values}
-
-
-def _list(items: Schema, least: int = 1) -> Schema:
-    return {"type": "array", "items": items, "minItems": least}
 
 
 def _ref(name: str) -> Schema:
@@ -42,7 +34,6 @@ def _text_like(pattern: str, title: str) -> Schema:
     return {"type": "string", "pattern": f"^(?:{pattern})$(?!\\n)", "title": title}
 
 
-TEXT: Schema = {"type": "string"}
 _LABEL: Schema = {"type": "string", "minLength": 1}
 _BOOLEAN: Schema = {"type": "boolean"}
 _NUMBER: Schema = {"type": "number"}
