@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
+from support.tiny_ops import ROOT
 from wgpu_opgen.cases import data, timing
 from wgpu_opgen.cases.case import Case, CaseTensor, Tolerance
 from wgpu_opgen.cases.checking import mismatch
-from wgpu_opgen.cases.files import read_benchmarks
+from wgpu_opgen.cases.files import read_benchmarks, read_tests
 from wgpu_opgen.cases.on_gpu import gpu_inputs
 from wgpu_opgen.cases.shrinking import shrunk
-from wgpu_opgen.problems import SourceError
 from wgpu_opgen.temporary import read_manifests, temporary_package
 
 NAN, INF = float("nan"), float("inf")
@@ -66,7 +66,7 @@ def benchmarks_of(scale, cases, seeds=(0,)):
     sources = [scale.write()]
     with temporary_package(sources, None) as package:
         (manifest,) = read_manifests(sources)
-        return [read_benchmarks(manifest, package.Scale.definition, seed).cases for seed in seeds]
+        return [read_benchmarks(manifest, package.Scale.definition, seed) for seed in seeds]
 
 
 def test_a_benchmark_case_draws_its_sizes_and_stands_for_each_dtype(scale):
@@ -80,7 +80,7 @@ def test_a_benchmark_case_draws_its_sizes_and_stands_for_each_dtype(scale):
         "target": "row",
         "bench": {"metrics": [{"type": "bandwidth", "value": "args.width * bytes"}]},
     }
-    first, again, other = benchmarks_of(scale, [case], seeds=(1, 1, 2))
+    first, again, other = (b.cases for b in benchmarks_of(scale, [case], seeds=(1, 1, 2)))
     assert first == again
     assert [case.dtype for case in first] == ["float32", "float16"]
     assert first[0].attributes == {"scale_factor": 3}
@@ -90,20 +90,84 @@ def test_a_benchmark_case_draws_its_sizes_and_stands_for_each_dtype(scale):
     assert other[0].inputs["input"].shape != (rows, width)
 
 
-def test_faults_in_benchmark_cases_are_located_and_shown_together(scale):
+def bench_case(name, dtype="float32", shape=(8,), **more):
+    return {"name": name, "inputs": {"x": {"dtype": dtype, "shape": list(shape), **more}}}
+
+
+def test_a_benchmark_case_that_cannot_be_used_is_skipped_by_name(scale):
     cases = [
-        {"name": "a", "inputs": {"x": {"dtype": "float32", "shape": ["widht"]}}},
-        {"name": "b", "inputs": {"x": {"dtype": "float32", "shape": ["''.__class__"]}}},
+        bench_case("a", shape=["widht"]),
+        bench_case("b", shape=["''.__class__"]),
         {"name": "c", "attrs": {"scalefactor": 1}, "inputs": {}},
-        {"name": "d", "inputs": {"x": {"dtype": "float32", "shape": [-1]}}},
+        bench_case("d", shape=[-1]),
+        bench_case("e", dist="zipf"),
+        bench_case("f", dtype="bfloat16"),
+        bench_case("g", dist="linearMod", mod=0),
+        None,
+        bench_case("usable"),
     ]
-    with pytest.raises(SourceError) as raised:
-        benchmarks_of(scale, cases)
-    a, b, c, d = map(str, raised.value.problems)
-    assert "bench.json: cases[a].inputs.x: 'widht' is undefined" in a
-    assert "unsafe" in b
-    assert "did you mean 'scaleFactor'?" in c
-    assert "cases[d].inputs.x: a size cannot be negative" in d
+    (benchmarks,) = benchmarks_of(scale, cases)
+    assert [case.name for case in benchmarks.cases] == ["usable"]
+    reasons = dict(benchmarks.skipped)
+    assert list(reasons) == [*"abcdefg", "cases[7]"]
+    assert reasons["a"] == "inputs.x: cannot compute 'widht': 'widht' is undefined"
+    assert "unsafe" in reasons["b"]
+    assert "did you mean 'scaleFactor'?" in reasons["c"]
+    assert reasons["d"].startswith("inputs.x: a size cannot be negative")
+    assert "'zipf'" in reasons["e"]
+    assert reasons["f"].startswith("inputs.x.dtype: expected")
+
+
+def test_the_inputs_of_published_benchmarks(scale):
+    cases = [
+        bench_case("data", "int32", [2], data={"kind": "values", "values": [64, 3]}),
+        bench_case("linearMod", "uint32", [500], dist="linearMod", step=4, mod=6),
+        bench_case("randint", "int32", [500], dist="randint", min=-2, max=2, seed=1),
+        bench_case("randint of floats", "float32", [500], dist="randint", min=1.0, max=3.0),
+        bench_case("randint of one", "int32", [500], dist="randint", min=5, max=5),
+        bench_case("q4pair", "uint8", [50_000], dist="q4pair"),
+        bench_case("empty", dist="empty"),
+    ]
+    (benchmarks,) = benchmarks_of(scale, cases)
+    assert {c.name: set(data.repeated(c.inputs["input"]).tolist()) for c in benchmarks.cases} == {
+        "data": {64, 3},
+        "linearMod": {0, 2, 4},
+        "randint": {-2, -1, 0, 1},
+        "randint of floats": {1, 2},
+        "randint of one": {5},
+        "q4pair": set(range(256)),
+        "empty": {0},
+    }
+
+
+def test_a_benchmark_may_write_whole_numbers_as_floats(scale):
+    def written(number):
+        case = bench_case("a", "int32", [number(4), "rows", "width"], low=number(1), high="rows")
+        case |= {"vars": {"rows": number(3)}, "draw": {"width": list(map(number, (8, 99, 4)))}}
+        return benchmarks_of(scale, [case])[0].cases
+
+    assert repr(written(float)) == repr(written(int)) != "()"
+
+
+def test_every_case_of_our_own_can_be_read():
+    for manifest in read_manifests([ROOT / "manifests"]):
+        definition = ops.load(manifest.id).definition
+        assert not read_benchmarks(manifest, definition).skipped
+        assert not [case for case in read_tests(manifest, definition) if case.is_unreadable]
+
+
+def test_shrinking_keeps_published_indices_and_shapes_in_step():
+    recipes = {
+        "shape": {"kind": "values", "values": [4096, 2]},
+        "strided": {"kind": "linearMod", "step": 7, "mod": 4096},
+        "drawn": {"kind": "integers", "low": 0, "high": 4095},
+    }
+    inputs = {name: CaseTensor((2,), "int32", recipe) for name, recipe in recipes.items()}
+    case = Case(name="large", inputs=inputs | {"x": CaseTensor((4096,), "float32")})
+    small = shrunk(case, 4096, lambda case: True).inputs
+    assert small["x"].shape == (1024,)
+    assert small["shape"].data["values"] == [1024, 2]
+    assert (small["strided"].data["mod"], small["drawn"].data["high"]) == (1024, 1023)
 
 
 def test_shrinking_keeps_equal_sizes_equal_and_indices_in_range():

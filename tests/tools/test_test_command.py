@@ -1,5 +1,10 @@
 """`wgpu-opgen test`."""
 
+import json
+import math
+
+import pytest
+
 
 def tensor(values=None, **more):
     recipe = {"data": {"kind": "values", "values": values}} if values else {}
@@ -35,7 +40,7 @@ def test_a_case_without_expected_values_has_only_run(scale, opgen):
         "example.Scale: 3 passed, 2 ran, 2 skipped",
         "  skipped not for a GPU: needs float64",
     ]
-    assert lines[2].startswith("  skipped unknown data: unknown kind of data 'primes'")
+    assert lines[2].startswith("  skipped unknown data: inputs.x: unknown kind of data 'primes'")
     assert lines[3] == "  no case reached: vec4"
 
 
@@ -108,14 +113,94 @@ def test_running_nothing_is_no_success(scale, opgen):
     assert "no case reached: vec4, scalar" in result.out
 
 
-def test_a_broken_file_gets_a_located_error(scale, opgen):
+def test_a_case_that_cannot_be_used_is_skipped_by_name(scale, opgen):
     scale.files["test.json"] = {
-        "cases": [case("short", [2]), case("typo", inputs={"X": tensor([1, 2])})]
+        "cases": [
+            case("short", [2]),
+            case("typo", inputs={"X": tensor([1, 2])}),
+            case("double", inputs={"x": tensor([1, 2], dtype="float64")}),
+            case(
+                "text", inputs={"x": tensor(["a", "b"], dtype="string")}, skipGpu={"reason": "no"}
+            ),
+            case("huge", inputs={"x": tensor(shape=[2**40])}),
+            "no case",
+            case("doubles", [2, 4]),
+        ]
     }
     result = opgen("test", scale.write())
-    assert (result.status, result.out) == (1, "")
-    assert "test.json: cases[short].outputs.y: cannot make the data" in result.err
-    assert "cases[typo]: unknown input 'X'; did you mean 'x'?" in result.err
+    assert result.status == 0
+    starts = [
+        "example.Scale: 1 passed, 6 skipped",
+        "  skipped short: outputs.y: cannot make the data",
+        "  skipped typo: unknown input 'X'; did you mean 'x'?",
+        "  skipped double: inputs.x.dtype: expected",
+        "  skipped text: no",
+        "  skipped huge: a tensor takes 4398046511104 bytes, past the device's binding limit",
+        "  skipped cases[5]: expected an object",
+    ]
+    lines = result.out.splitlines()
+    assert [line[: len(start)] for line, start in zip(lines, starts, strict=False)] == starts
+
+
+@pytest.mark.parametrize(("more", "status"), [({}, 1), ({"skipGpu": {}}, 0)])
+def test_strict_fails_on_a_case_that_was_meant_to_run(scale, opgen, more, status):
+    scale.files["test.json"] = {"cases": [case("doubles", [2, 4]), case("short", [2], **more)]}
+    assert opgen("test", scale.write(), "--strict").status == status
+
+
+def test_a_broken_file_gets_a_located_error_and_stops_no_other_op(scale, opgen):
+    scale.files["test.json"] = {"cases": [case("doubles", [2, 4])]}
+    broken = scale.write("broken")
+    (broken / "test.json").write_text('{"cases":\n [,]}')
+    scale.manifest["name"] = "Whole"
+    result = opgen("test", broken, scale.write())
+    assert (result.status, result.out.splitlines()[0]) == (1, "example.Whole: 1 passed")
+    assert "test.json: line 2: not valid JSON" in result.err
+
+
+def test_an_input_without_data_holds_zeros(scale, opgen):
+    scale.files["test.json"] = {"cases": [case("zeros", [0, 0], inputs={"x": tensor()})]}
+    assert opgen("test", scale.write()).out.startswith("example.Scale: 1 passed")
+
+
+@pytest.mark.parametrize("has_shape", [True, False])
+def test_an_int64_port_may_be_stated_in_its_storage_type(scale, opgen, has_shape):
+    scale.manifest["typeConstraints"]["T"] = ["int64"]
+    scale.manifest["inputs"]["x"] |= {"storage": "uint32", "narrowing": "checked"}
+    scale.manifest["outputs"]["y"] |= {"storage": "uint32"}
+    if not has_shape:
+        del scale.manifest["outputs"]["y"]["shape"]
+    scale.files["test.json"] = {
+        "cases": [
+            {
+                "name": f"{given} to {expected}",
+                "inputs": {"x": tensor([1, 2**31 - 1], dtype=given)},
+                "outputs": {"y": tensor([2, 2**32 - 2], dtype=expected)},
+            }
+            for given in ("uint32", "int64")
+            for expected in ("uint32", "int64")
+        ]
+    }
+    assert opgen("test", scale.write()).out.startswith("example.Scale: 4 passed")
+
+
+def test_whole_numbers_may_be_written_as_floats(scale, opgen):
+    cycle = {"kind": "cycle", "values": [1], "nanStart": 1.0, "nanCount": 1.0}
+    drawn = {"kind": "integers", "seed": 3.0, "low": 1.0, "high": 2.0}
+    scale.files["test.json"] = {
+        "cases": [
+            case("a", [2, "NaN"], inputs={"x": tensor(shape=[2.0], data=cycle)}),
+            case("b", [2, 2], inputs={"x": tensor(data=drawn)}, tunables={"THREADS": 32.0}),
+        ]
+    }
+    assert opgen("test", scale.write()).out.startswith("example.Scale: 2 passed")
+
+
+def test_a_file_need_not_be_strict_json(scale, opgen):
+    folder = scale.write()
+    text = json.dumps({"cases": [case("NaN", [math.nan, 2], inputs={"x": tensor([math.nan, 1])})]})
+    (folder / "test.json").write_text('{"cases": [], ' + " " * 2**22 + text[1:], encoding="utf-16")
+    assert opgen("test", folder).out.startswith("example.Scale: 1 passed")
 
 
 def test_an_unknown_adapter_is_named(scale, opgen):

@@ -1,6 +1,7 @@
 """`wgpu-opgen tune`, with times that the tests dictate."""
 
 import json
+import re
 
 import pytest
 
@@ -11,7 +12,7 @@ from wgpu_opgen.cases import tuning
 def tune(scale, opgen, monkeypatch):
     """Tunes the op as if each value of THREADS took the given time."""
 
-    def run(times):
+    def run(times, cases=(), **space):
         def seconds(caller, sets, wait, budget):
             caller(sets[0])
             (step,) = caller.plan(sets[0]["input"].device).passes
@@ -19,7 +20,10 @@ def tune(scale, opgen, monkeypatch):
 
         monkeypatch.setattr(tuning, "seconds_in_rotation", seconds)
         case = {"name": "large", "inputs": {"x": {"dtype": "float32", "shape": [10**9]}}}
-        scale.files["bench.json"] = {"tunableSpace": {"THREADS": list(times)}, "cases": [case]}
+        scale.files["bench.json"] = {
+            "tunableSpace": space | {"THREADS": list(times)},
+            "cases": [*cases, case],
+        }
         return opgen("tune", scale.write(), "--out", run.out, "--max-bytes", 20_000)
 
     run.out = scale.root / "tuning.json"
@@ -67,6 +71,41 @@ def test_a_value_must_also_pass_the_tests(scale, tune):
     }
     assert "THREADS=128: rejected, fails the test odd" in tune({64: 1.0, 128: 0.5}).out
     assert tune.saved()["ops"] == {"example.Scale": {}}
+
+
+def test_what_cannot_be_used_is_skipped_by_name_and_the_rest_is_tuned(scale, tune):
+    def x(**more):
+        return {"x": {"dtype": "float32", "shape": [3], **more}}
+
+    scale.shader += "{{ 'nonsense' if size == 3 else '' }}"
+    scale.files["test.json"] = {
+        "cases": [{"name": "refused", "inputs": x()}, {"name": "odd", "inputs": x(dtype="string")}]
+    }
+    cases = [
+        {"name": "unknown", "inputs": x(dist="zipf")},
+        {"name": "declined", "inputs": x(dtype="int32")},
+        {"name": "uncompiled", "inputs": x()},
+    ]
+    result = tune({64: 1.0, 128: 0.5}, cases, threads=[64, 128])
+    assert result.status == 0
+    assert re.findall("skipped (.*?):", result.out) == [
+        "unknown",
+        "tunableSpace.threads",
+        "declined",
+        "uncompiled",
+        "the test refused",
+        "the test odd",
+    ]
+    assert tune.saved()["ops"] == {"example.Scale": {"THREADS": 128}}
+
+
+def test_a_value_written_as_a_float_is_saved_and_loaded_whole(scale, tune, build_package, device):
+    tune({64.0: 1.0, 128.0: 0.5})
+    assert repr(tune.saved()["ops"]) == "{'example.Scale': {'THREADS': 128}}"
+    tune.out.write_text(tune.out.read_text().replace(": 128", ": 128.0"))
+    package = build_package(scale.root / "op")
+    package.load_tuning(tune.out, device=device)
+    assert "@workgroup_size(128)" in package.Scale().plan([1.0]).passes[0].wgsl
 
 
 def test_other_ops_in_the_file_are_kept(tune, device):

@@ -265,7 +265,7 @@ class LRN(Op):
             Parameter("size", "int", required=True),
             Parameter("alpha", "float", default=0.0001),
             Parameter("beta", "float", default=0.75),
-            Parameter("bias", "float", default=1.0),
+            Parameter("bias", "float", default=1),
         ),
         tunables=(
             Parameter("SLIDING_MAX_WINDOW", "int", default=17),
@@ -286,7 +286,7 @@ class LRN(Op):
         size: int,
         alpha: float = 0.0001,
         beta: float = 0.75,
-        bias: float = 1.0,
+        bias: float = 1,
         tunables: Tunables = None,
         variant: str | None = None,
     ) -> None:

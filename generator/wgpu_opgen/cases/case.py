@@ -53,7 +53,9 @@ class Case:
     features: tuple[str, ...] = ()
     """What the device must have."""
     skip: str | None = None
-    """Why the case cannot run on a GPU."""
+    """Why the case cannot be used."""
+    is_unreadable: bool = False
+    """Whether that is a fault in the case, and not its author's wish."""
     target: str | None = None
     """Which speed target applies."""
     stated_bytes: int | None = None

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..runtime.language.device_info import DeviceInfo, binding_limit
 from . import data
 from .calling import Caller
 from .case import TOLERANCES, Case, CaseTensor, Tolerance
@@ -29,11 +30,8 @@ def run_case(
     device: Any,
     tunables: Mapping[str, Any] | None = None,
 ) -> Outcome:
-    needed = {*case.features, *("shader-f16" for t in case.tensors if t.dtype == "float16")}
-    if missing := sorted(needed - device.info.features):
-        return Outcome("skipped", reason=f"the device lacks {', '.join(missing)}")
-    if case.skip:
-        return Outcome("skipped", reason=case.skip)
+    if reason := reason_to_skip(case, device.info):
+        return Outcome("skipped", reason=reason)
     try:
         caller = Caller(package, op_id, case, tunables)
         variant = caller.plan(device).variant
@@ -47,7 +45,7 @@ def run_case(
     faults = [
         f"{name} {fault}"
         for name, expected in case.outputs.items()
-        if (fault := _fault(results[name], expected))
+        if (fault := _fault(results.get(name), expected))
     ]
     if case.variant not in (None, variant):
         faults.append(f"selected the variant {variant}, not {case.variant}")
@@ -57,7 +55,19 @@ def run_case(
     return Outcome("passed" if checked else "ran", variant)
 
 
-def _fault(actual: data.Array, expected: CaseTensor) -> str | None:
+def reason_to_skip(case: Case, device: DeviceInfo) -> str | None:
+    needed = {*case.features, *("shader-f16" for t in case.tensors if t.dtype == "float16")}
+    if missing := sorted(needed.difference(device.features)):
+        return f"the device lacks {', '.join(missing)}"
+    limit = binding_limit(device.limits)
+    if (nbytes := max((tensor.nbytes for tensor in case.tensors), default=0)) > limit:
+        return f"a tensor takes {nbytes} bytes, past the device's binding limit of {limit}"
+    return case.skip
+
+
+def _fault(actual: data.Array | None, expected: CaseTensor) -> str | None:
+    if actual is None:
+        return "is absent"
     if (actual.shape, actual.dtype.name) != (expected.shape, expected.dtype):
         return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
     if expected.data is None:

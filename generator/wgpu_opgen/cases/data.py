@@ -24,11 +24,18 @@ RECIPES = {
     "linspace": ("start", "end"),
     "cycle": ("values",),
     "fillFloat32": ("sinStep", "cosStep"),
+    "linearMod": ("mod",),
     "normal": (),
     "uniform": (),
     "integers": ("low", "high"),
 }
 """Each kind of data, with the keys that it needs."""
+
+APPROXIMATED = ("fillFloat32", "linearMod")
+"""The format does not publish their formulas, so no expected value is held against them."""
+
+ZEROS = {"kind": "constant", "value": 0}
+"""For an input whose values do not matter. As indices, they are in range."""
 
 
 def values(tensor: CaseTensor) -> Array:
@@ -49,7 +56,7 @@ def repeated(tensor: CaseTensor) -> Array:
 
 @functools.lru_cache(maxsize=128)
 def _block(recipe: str, count: int, dtype: str) -> Array:
-    return _flat(json.loads(recipe), count, dtype)
+    return _flat(json.loads(recipe), count, dtype)[:count]
 
 
 def _flat(recipe: Mapping[str, Any], count: int, dtype: str) -> Array:
@@ -68,9 +75,12 @@ def _flat(recipe: Mapping[str, Any], count: int, dtype: str) -> Array:
             if nan_count := recipe.get("nanCount"):
                 flat[recipe.get("nanStart", 0) :][:nan_count] = np.nan
         case "fillFloat32":
-            # The format does not publish this formula, so no expected value is held against it.
             steps = np.arange(count)
             flat = scale * (np.sin(steps * recipe["sinStep"]) + np.cos(steps * recipe["cosStep"]))
+        case "linearMod":
+            if not recipe["mod"] > 0:
+                raise ValueError("mod must be positive")
+            flat = scale * (np.arange(count) * recipe.get("step", 1) % recipe["mod"])
         case "normal":
             flat = recipe.get("mean", 0) + scale * random.standard_normal(count)
         case "uniform":

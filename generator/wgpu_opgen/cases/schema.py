@@ -1,10 +1,10 @@
-"""The JSON Schemas of test.json and bench.json. Published files have other keys, which may stay."""
+"""The JSON Schemas of test.json and bench.json. Published files have other keys, which may stay.
 
-from typing import Any
+Each case has its own, so that one of another form spoils no other.
+"""
 
+from ..reading.forms import TEXT, Schema, list_of, map_of
 from ..runtime.language.dtypes import DTYPES
-
-Schema = dict[str, Any]
 
 TARGETS = ("row", "odd_row", "two_reads", "any", "compute")
 
@@ -13,59 +13,44 @@ def _object(*required: str, **properties: Schema) -> Schema:
     return {"type": "object", "required": list(required), "properties": properties}
 
 
-def _map(values: Schema) -> Schema:
-    return {"type": "object", "additionalProperties": values}
+FILE = _object("cases", cases=list_of({}, 0), fixtureArrays=_object(), tunableSpace=_object())
+CANDIDATES = list_of({"type": ["number", "string", "boolean"]})
 
-
-def _list(items: Schema, least: int = 0) -> Schema:
-    return {"type": "array", "items": items, "minItems": least}
-
-
-_TEXT: Schema = {"type": "string"}
-_NUMBER: Schema = {"type": "number"}
-_COUNT: Schema = {"type": "integer", "minimum": 0}
 _DTYPE: Schema = {"enum": list(DTYPES)}
-_SIZE: Schema = {"type": ["integer", "string"]}
-_TOLERANCES = {"tolerance": _NUMBER, "relTolerance": _NUMBER}
-_SETTINGS = {"name": _TEXT, "attrs": _object(), "args": _object(), "tunables": _object()}
+_DATA = _object("kind", kind=TEXT)
+_TOLERANCES: dict[str, Schema] = {key: {"type": "number"} for key in ("tolerance", "relTolerance")}
+_CASE = {
+    "name": TEXT,
+    "attrs": _object(),
+    "args": _object(),
+    "tunables": _object(),
+    "requires": _object(features=list_of(TEXT, 0)),
+}
 
-_TEST_TENSOR = {"dtype": _DTYPE, "shape": _list(_COUNT), "data": _object("kind", kind=_TEXT)}
-TESTS = _object(
-    "cases",
-    fixtureArrays=_map(_list({})),
-    cases=_list(
-        _object(
-            "name",
-            "inputs",
-            inputs=_map(_object("dtype", "shape", "data", **_TEST_TENSOR)),
-            outputs=_map(_object("dtype", "shape", **_TEST_TENSOR, **_TOLERANCES)),
-            variant=_TEXT,
-            skipGpu=_object(reason=_TEXT),
-            requires=_object(features=_list(_TEXT)),
-            **_SETTINGS,
-            **_TOLERANCES,
-        )
-    ),
+_TEST_TENSOR = {
+    "dtype": _DTYPE,
+    "shape": list_of({"type": "integer", "minimum": 0}, 0),
+    "data": _DATA,
+}
+TEST = _object(
+    inputs=map_of(_object("dtype", "shape", **_TEST_TENSOR)),
+    outputs=map_of(_object("dtype", "shape", **_TEST_TENSOR, **_TOLERANCES)),
+    variant=TEXT,
+    **_CASE,
+    **_TOLERANCES,
 )
 
-_BENCH_TENSOR = _object(
-    "dtype", "shape", dtype={"enum": [*DTYPES, "T"]}, shape=_list(_SIZE), dist=_TEXT
-)
-BENCHMARKS = _object(
-    "cases",
-    tunableSpace=_map(_list({"type": ["number", "string", "boolean"]}, least=1)),
-    cases=_list(
-        _object(
-            "name",
-            "inputs",
-            inputs=_map(_BENCH_TENSOR),
-            outputs=_map(_BENCH_TENSOR),
-            dtypes=_list(_DTYPE, least=1),
-            vars=_object(),
-            draw=_map(_list({"type": "integer", "minimum": 1}, least=3) | {"maxItems": 3}),
-            target={"enum": list(TARGETS)},
-            bench=_object(metrics=_list(_object("type"))),
-            **_SETTINGS,
-        )
-    ),
+_BENCH_TENSOR: dict[str, Schema] = {
+    "dtype": {"enum": [*DTYPES, "T"]},
+    "shape": list_of({"type": ["integer", "string"]}, 0),
+}
+BENCHMARK = _object(
+    inputs=map_of(_object("dtype", "shape", **_BENCH_TENSOR, dist=TEXT, data=_DATA)),
+    outputs=map_of(_object("dtype", "shape", **_BENCH_TENSOR)),
+    dtypes=list_of(_DTYPE),
+    vars=_object(),
+    draw=map_of(list_of({"type": "integer", "minimum": 1}, 3) | {"maxItems": 3}),
+    target={"enum": list(TARGETS)},
+    bench=_object(metrics=list_of(_object(), 0)),
+    **_CASE,
 )

@@ -1,10 +1,10 @@
 """Scales a benchmark case down, for an adapter that is small or slow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .case import Case, CaseTensor
+from .case import TOLERANCES, Case, CaseTensor
 
 
 def shrunk(case: Case, max_bytes: int, is_valid: Callable[[Case], bool]) -> Case:
@@ -34,11 +34,21 @@ def _halved(case: Case, size: int) -> Case:
 
 
 def _resized(tensor: CaseTensor, old: int, new: int) -> CaseTensor:
-    data = tensor.data
-    if data and data["kind"] == "integers" and data["high"] in (old, old + 1):
-        high = data["high"] - old + new  # Indices and lengths follow what they count.
-        data = {**data, "low": min(data["low"], high - 1), "high": high}
-    return replace(tensor, shape=tuple(new if s == old else s for s in tensor.shape), data=data)
+    def resized(sizes: Iterable[Any]) -> list[Any]:
+        return [new if size == old else size for size in sizes]
+
+    # Indices, lengths and shapes follow what they count.
+    changes: dict[str, Any] = {}
+    match tensor.data:
+        case {"kind": "integers", "low": low, "high": high} if abs(high - old) <= 1:
+            high = max(1, high - old + new)
+            changes = {"low": min(low, high - 1), "high": high}
+        case {"kind": "linearMod", "mod": mod} if mod == old:
+            changes = {"mod": new}
+        case {"kind": "values", "values": values} if tensor.dtype not in TOLERANCES:
+            changes = {"values": resized(values)}
+    data = tensor.data and {**tensor.data, **changes}
+    return replace(tensor, shape=tuple(resized(tensor.shape)), data=data)
 
 
 def unlimited(device_info: Any) -> Any:

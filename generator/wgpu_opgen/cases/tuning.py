@@ -10,7 +10,7 @@ import numpy as np
 
 from .calling import Caller, with_outputs, work_of
 from .case import TOLERANCES, Case, Tolerance
-from .checking import mismatch, run_case
+from .checking import mismatch, reason_to_skip, run_case
 from .on_gpu import gpu_inputs
 from .shrinking import shrunk, unlimited
 from .timing import seconds_in_rotation, sets_needed
@@ -38,15 +38,30 @@ class Tuner:
     package: ModuleType
     op_id: str
     device: Any
-    tests: Sequence[Case]
+    poisoning_device: Any
+    """For checks, or an unwritten element could hold the right value from an earlier call."""
     budget: float
     """Seconds for each timing."""
+    tests: list[Case] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
     chosen: dict[str, Any] = field(default_factory=dict)
 
-    def add_case(self, case: Case, max_bytes: int) -> None:
-        """Raises the package's `Error` if the device cannot run the case, even shrunk."""
+    def add_test(self, test: Case) -> str | None:
+        """Says why not, if the test is skipped or the defaults fail it, so it judges no value."""
+        test = replace(test, variant=None)
+        outcome = run_case(self.package, self.op_id, test, self.poisoning_device)
+        if outcome.status == "failed":
+            return f"the defaults fail it: {_first_line(outcome.reason)}"
+        if outcome.status == "skipped":
+            return outcome.reason
+        self.tests.append(test)
+        return None
+
+    def add_case(self, case: Case, max_bytes: int) -> str | None:
+        """Says why not, if the device cannot run the case, even shrunk."""
         roomy = unlimited(self.device.info)
+        if reason := reason_to_skip(case, roomy):
+            return reason
 
         def is_valid(smaller: Case) -> bool:
             try:
@@ -55,9 +70,14 @@ class Tuner:
                 return False
             return True
 
-        case = shrunk(with_outputs(case, self._caller(case).plan(roomy)), max_bytes, is_valid)
-        self._caller(case).plan(self.device)
+        try:
+            case = shrunk(with_outputs(case, self._caller(case).plan(roomy)), max_bytes, is_valid)
+            self._caller(case).plan(self.device)
+            self._caller(case)(gpu_inputs(self.package, self.device, case))
+        except self.package.Error as error:
+            return _first_line(error)
         self.cases.append(case)
+        return None
 
     def sweep(self, tunable: str, values: Sequence[Any]) -> Iterator[Trial]:
         """Tries each value with the others as chosen so far, and keeps the fastest right one."""
@@ -66,7 +86,7 @@ class Tuner:
             try:
                 changed = [case for case in self.cases if self._changes(case, {tunable: value})]
             except self.package.Error as error:
-                yield Trial(tunable, value, fault=str(error).splitlines()[0])
+                yield Trial(tunable, value, fault=_first_line(error))
             else:
                 affected |= {value: changed} if changed else {}
         speedups: dict[Any, list[float]] = {value: [] for value in affected}
@@ -114,24 +134,27 @@ class Tuner:
 
     def _fault(self, tunables: Tunables, cases: Sequence[Case]) -> str | None:
         for test in self.tests:
-            unpinned = replace(test, variant=None)
             outcome = run_case(
-                self.package, self.op_id, unpinned, self.device, self.chosen | dict(tunables)
+                self.package, self.op_id, test, self.poisoning_device, self.chosen | dict(tunables)
             )
             if outcome.status == "failed":
-                return f"fails the test {test.name}: {outcome.reason.splitlines()[0]}"
+                return f"fails the test {test.name}: {_first_line(outcome.reason)}"
         for case in cases:
-            inputs = gpu_inputs(self.package, self.device, case)
+            inputs = gpu_inputs(self.package, self.poisoning_device, case)
             defaults = Caller(self.package, self.op_id, case).results(inputs)
             try:
                 results = self._caller(case, tunables).results(inputs)
             except self.package.Error as error:
-                return str(error).splitlines()[0]
+                return _first_line(error)
             for name, result in results.items():
                 expected = np.asarray(defaults[name])
                 if fault := mismatch(np.asarray(result), expected, _tolerance_between(expected)):
                     return f"differs from the defaults in {case.name}: {name} {fault}"
         return None
+
+
+def _first_line(message: object) -> str:
+    return str(message).partition("\n")[0]
 
 
 def _tolerance_between(expected: Any) -> Tolerance:

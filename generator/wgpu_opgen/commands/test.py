@@ -11,6 +11,7 @@ from typing import get_args
 
 from ..cases.checking import Status, run_case
 from ..cases.files import read_tests
+from ..problems import SourceError
 from ..runtime.api.public import Device, Limits
 from ..temporary import read_manifests, temporary_package
 from .options import add_adapter, add_sources
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--minimal", action="store_true", help="without subgroups, and with WebGPU's default limits"
     )
+    add("--strict", action="store_true", help="fail on a case that cannot be read")
     add("--verbose", "-v", action="store_true", help="a line for every case")
 
 
@@ -31,11 +33,17 @@ def run(arguments: argparse.Namespace) -> int:
     without, limits = (["subgroups"], Limits()) if arguments.minimal else ([], None)
     device = Device.open(arguments.adapter, without=without, limits=limits, poison=True)
     total = Counter[str]()
+    is_broken = False
     with temporary_package(arguments.sources, arguments.shaders) as package:
-        manifests = read_manifests(arguments.sources)
-        tests = [read_tests(m, package.load(m.id).definition) for m in manifests]
-        for manifest, cases in zip(manifests, tests, strict=True):
+        for manifest in read_manifests(arguments.sources):
+            try:
+                cases = read_tests(manifest, package.load(manifest.id).definition)
+            except SourceError as error:
+                print(error, file=sys.stderr)
+                is_broken = True
+                continue
             chosen = [case for case in cases if arguments.case in case.name]
+            is_broken |= arguments.strict and any(case.is_unreadable for case in chosen)
             outcomes = [run_case(package, manifest.id, case, device) for case in chosen]
             counts = Counter[str](outcome.status for outcome in outcomes)
             total += counts
@@ -49,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
                 print(f"  no case reached: {', '.join(unreached)}")
             sys.stdout.flush()
     print(f"{_tally(total)} on {device.name}")
-    return int(bool(total["failed"]) or not total["passed"] + total["ran"])
+    return int(is_broken or bool(total["failed"]) or not total["passed"] + total["ran"])
 
 
 def _tally(counts: Counter[str]) -> str:

@@ -6,17 +6,18 @@ is kept only if it is faster, passes test.json, and gives the results of the def
 
 import argparse
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
 from ..cases.files import read_benchmarks, read_tests
 from ..cases.tuning import Trial, Tuner
-from ..problems import Place, fatal
+from ..model import Manifest
+from ..problems import Place, SourceError, fatal
 from ..reading.files import parse_json, read_text
 from ..runtime.api.public import Device
 from ..runtime.api.tuning import FORMAT
 from ..runtime.language.device_info import binding_limit
-from ..runtime.language.errors import Error
 from ..temporary import read_manifests, temporary_package
 from .options import add_adapter, add_sources, positive
 
@@ -46,37 +47,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     device = Device.open(arguments.adapter)
+    poisoning_device = Device.open(device.gpu.adapter, poison=True)
     saved = _earlier_tuning(arguments.out, device.name)
     max_bytes = binding_limit(device.info.limits)
     if device.info.adapter_info.is_fallback_adapter:
         max_bytes = _SOFTWARE_ADAPTER_BYTES
-    tuned = 0
+    tuned = broken = 0
     with temporary_package(arguments.sources, arguments.shaders) as package:
         for manifest in read_manifests(arguments.sources):
-            definition = package.load(manifest.id).definition
-            benchmarks = read_benchmarks(manifest, definition)
-            if not benchmarks.tunable_space:
-                print(f"{manifest.id}: no tunableSpace")
-                continue
-            print(manifest.id, flush=True)
-            tests = read_tests(manifest, definition)
-            tuner = Tuner(package, manifest.id, device, tests, arguments.seconds)
-            for case in (case for case in benchmarks.cases if arguments.case in case.name):
-                try:
-                    tuner.add_case(case, arguments.max_bytes or max_bytes)
-                except Error as error:
-                    print(f"  left out {case.name}: {str(error).splitlines()[0]}")
-            if not tuner.cases:
-                print("  no case to time")
-                continue
-            for tunable, values in benchmarks.tunable_space.items():
-                for trial in tuner.sweep(tunable, values):
-                    print(f"  {_describe(trial)}", flush=True)
-            saved["ops"][manifest.id] = tuner.chosen
-            _save(saved, arguments.out)
-            tuned += 1
+            tuner = Tuner(package, manifest.id, device, poisoning_device, arguments.seconds)
+            try:
+                if _tune(tuner, manifest, arguments.case, arguments.max_bytes or max_bytes):
+                    saved["ops"][manifest.id] = tuner.chosen
+                    _save(saved, arguments.out)
+                    tuned += 1
+            except SourceError as error:
+                print(error, file=sys.stderr)
+                broken += 1
     print(f"saved the tuning for {device.name} in {arguments.out}" if tuned else "nothing to tune")
-    return int(not tuned)
+    return int(bool(broken) or not tuned)
+
+
+def _tune(tuner: Tuner, manifest: Manifest, case_filter: str, max_bytes: int) -> bool:
+    """Whether there was anything to try."""
+    definition = tuner.package.load(manifest.id).definition
+    benchmarks = read_benchmarks(manifest, definition)
+    print(manifest.id + ("" if benchmarks.tunable_space else ": no tunableSpace"), flush=True)
+    for name, reason in benchmarks.skipped:
+        _report_skip(name, reason)
+    if not benchmarks.tunable_space:
+        return False
+    tests = read_tests(manifest, definition)
+    for case in benchmarks.cases:
+        if case_filter in case.name:
+            _report_skip(case.name, tuner.add_case(case, max_bytes))
+    if not tuner.cases:
+        print("  no case to time")
+        return False
+    for test in tests:
+        _report_skip(f"the test {test.name}", tuner.add_test(test))
+    for tunable, values in benchmarks.tunable_space.items():
+        for trial in tuner.sweep(tunable, values):
+            print(f"  {_describe(trial)}", flush=True)
+    return True
+
+
+def _report_skip(name: str, reason: str | None) -> None:
+    if reason:
+        print(f"  skipped {name}: {reason}", flush=True)
 
 
 def _earlier_tuning(path: Path, adapter: str) -> dict[str, Any]:

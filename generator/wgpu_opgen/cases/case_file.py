@@ -1,0 +1,163 @@
+"""What test.json and bench.json have in common: cases that go by the manifest's names."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..model import Manifest
+from ..problems import Place, SourceError, fatal
+from ..reading.files import decode_json
+from ..reading.forms import Schema
+from ..reading.validation import violations
+from ..runtime.language.values import plain
+from ..runtime.language.wording import unknown
+from ..runtime.planning.definition import Definition, Parameter
+from . import schema
+from .case import Case, CaseTensor
+from .data import RECIPES, values
+
+Json = Mapping[str, Any]
+TensorReader = Callable[[Json, Place], CaseTensor]
+
+
+class CaseFile:
+    """Raises `SourceError` only for a file in which no case can be found."""
+
+    def __init__(self, manifest: Manifest, definition: Definition, name: str) -> None:
+        self.manifest = manifest
+        self.place = Place(path := manifest.place.file.with_name(name))
+        self.document: Json = {"cases": []}
+        if path.is_file():
+            # Not a manifest's strict JSON: data may be long, and hold NaN and 64-bit integers.
+            self.document = decode_json(path.read_bytes(), path, object_hook=_without_comment)
+        check(self.document, schema.FILE, self.place)
+
+        def paired(declared: Sequence[Any], generated: Sequence[Any]) -> dict[str, str]:
+            return {a.key: b.name for a, b in zip(declared, generated, strict=True)}
+
+        self._names = {
+            "input": paired(manifest.inputs, definition.inputs),
+            "output": paired(manifest.outputs, definition.outputs),
+            "attribute": paired(manifest.attributes, definition.attributes),
+            "argument": paired(manifest.args, definition.args),
+            "tunable": {tunable.name: tunable.name for tunable in definition.tunables},
+        }
+        self._parameters = {
+            "attribute": definition.attributes,
+            "argument": definition.args,
+            "tunable": definition.tunables,
+        }
+
+    def cases(self, form: Schema, read: Callable[[Json, Place], Iterable[Case]]) -> Iterator[Case]:
+        """One that cannot be read comes with only its name and the reason to skip it."""
+        for index, entry in enumerate(self.document["cases"]):
+            given = entry if isinstance(entry, dict) else {}
+            name = str(given.get("name", f"cases[{index}]"))
+            place = self.place.key(f"cases[{given.get('name', index)}]")
+            try:
+                check(entry, form, place)
+                yield from tuple(read({**entry, "name": name}, place))
+            except SourceError as error:
+                meant = _reason_to_skip(given)
+                fault = first_fault(error, place)
+                yield Case(name=name, inputs={}, skip=meant or fault, is_unreadable=not meant)
+
+    def case(
+        self, entry: Json, place: Place, read_input: TensorReader, read_output: TensorReader
+    ) -> Case:
+        inputs, outputs = (
+            {key: read(t, place.key(side).key(key)) for key, t in entry.get(side, {}).items()}
+            for side, read in (("inputs", read_input), ("outputs", read_output))
+        )
+        settled = {port.dtype for port in self.manifest.inputs if port.key in inputs}
+        for port in self.manifest.outputs:
+            if port.key in outputs and port.key not in inputs:
+                output, dtypes = outputs[port.key], self.manifest.types.get(port.dtype, ())
+                outputs[port.key] = replace(
+                    output,
+                    # An input may keep its storage type, but a result is widened.
+                    dtype="int64" if output.dtype == port.storage else output.dtype,
+                    stated=not port.shape or (port.dtype not in settled and len(dtypes) > 1),
+                )
+        return Case(
+            name=entry["name"],
+            inputs=self._renamed("input", inputs, place),
+            outputs=self._renamed("output", outputs, place),
+            attributes=self.settings("attribute", entry.get("attrs", {}), place),
+            args=self.settings("argument", entry.get("args", {}), place),
+            tunables=self.settings("tunable", entry.get("tunables", {}), place),
+            features=tuple(entry.get("requires", {}).get("features", ())),
+            skip=_reason_to_skip(entry),
+        )
+
+    def settings(self, what: str, entries: Json, place: Place) -> dict[str, Any]:
+        parameters = {parameter.name: parameter for parameter in self._parameters[what]}
+        renamed = self._renamed(what, entries, place)
+        return {name: _decoded(value, parameters[name]) for name, value in renamed.items()}
+
+    def with_data(self, tensor: CaseTensor, recipe: Json, place: Place) -> CaseTensor:
+        """`tensor` with the recipe, once that is seen to work."""
+        if (kind := recipe["kind"]) not in RECIPES:
+            raise fatal(place, unknown("kind of data", kind, RECIPES))
+        for key in RECIPES[kind]:
+            if key not in recipe:
+                raise fatal(place, f"data of kind {kind!r} needs the key {key!r}")
+        # Seeds, bounds and counts may be written 4.0. A value keeps its form, which may be -0.0.
+        recipe = {key: item if key == "value" else plain(item) for key, item in recipe.items()}
+        if isinstance(recipe.get("values"), dict):
+            arrays = self.document.get("fixtureArrays", {})
+            name = str(recipe["values"].get("$ref")).removeprefix("#/fixtureArrays/")
+            if name not in arrays:
+                raise fatal(place, unknown("fixture array", name, arrays))
+            recipe = {**recipe, "values": arrays[name]}
+        tensor = replace(tensor, data=recipe)
+        try:
+            values(tensor if kind == "values" else replace(tensor, shape=(1,)))
+        except (TypeError, ValueError, ArithmeticError) as error:
+            raise fatal(place, f"cannot make the data: {error}") from None
+        return tensor
+
+    def _renamed(self, what: str, entries: Json, place: Place) -> dict[str, Any]:
+        names = self._names[what]
+        for key in entries:
+            if key not in names:
+                raise fatal(place, unknown(what, key, names))
+        return {names[key]: value for key, value in entries.items()}
+
+
+def check(value: object, form: Schema, place: Place) -> None:
+    if found := violations(value, form, place):
+        raise SourceError(violation.problem for violation in found)
+
+
+def first_fault(error: SourceError, within: Place) -> str:
+    """On one line, with the rest of its path from `within`."""
+    problem = error.problems[0]
+    path = problem.place.path.removeprefix(within.path).lstrip(".")
+    return f"{path}: {problem.message}" if path else problem.message
+
+
+def _without_comment(entries: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if key != "$comment"}
+
+
+def _reason_to_skip(entry: Json) -> str | None:
+    match entry.get("skipGpu"):
+        case None | False:
+            return None
+        case {"reason": str(reason)} | str(reason) if reason:
+            return reason
+    return "skipGpu"
+
+
+def _decoded(value: Any, parameter: Parameter) -> Any:
+    """NaN, the infinities and large integers are written as strings."""
+    if isinstance(value, list):
+        return [_decoded(item, parameter) for item in value]
+    takes_text = parameter.kind in ("string", "strings") or isinstance(parameter.default, str)
+    if takes_text or not isinstance(value, str):
+        return value
+    if value in ("NaN", "Infinity", "-Infinity"):
+        return float(value)
+    return int(value) if parameter.kind != "any" and re.fullmatch(r"-?\d{1,20}", value) else value
