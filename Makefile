@@ -4,7 +4,13 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 # Mesa complains where this is unset, as it is in containers.
 export XDG_RUNTIME_DIR ?= /tmp
 
-.PHONY: demo test lint generate
+PYTEST = .venv/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+# A driver's compiler may never return, which must fail the test.
+PYTEST_ON = $(PYTEST) -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true --back-end
+ADAPTER_TESTS = tests/back_ends tests/ops/test_hard_inputs.py
+TOOLS = build/tools
+
+.PHONY: demo test lint generate back-ends tint swiftshader opengl fxc
 
 # Generates the package, installs it and runs the four core ops.
 demo: .venv-demo/ready
@@ -15,7 +21,24 @@ demo: .venv-demo/ready
 
 test: .venv/ready
 	sh scripts/ensure-adapter.sh .venv/bin/python
-	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(PYTEST)
+
+# The other back ends: see docs/back-ends.md. FXC is left out, since it needs Wine.
+back-ends: tint swiftshader opengl
+
+tint: .venv/ready $(TOOLS)/dawn/ready
+	$(PYTEST_ON) tint tests/back_ends
+
+swiftshader: .venv/ready
+	sh scripts/apt-install.sh libvulkan1 chromium-common
+	$(PYTEST_ON) swiftshader $(ADAPTER_TESTS)
+
+opengl: .venv/ready
+	sh scripts/apt-install.sh libegl1 libgl1-mesa-dri
+	$(PYTEST_ON) opengl $(ADAPTER_TESTS)
+
+fxc: .venv/ready $(TOOLS)/fxc/ready
+	xvfb-run --auto-servernum $(PYTEST_ON) fxc tests/back_ends
 
 lint: .venv/ready
 	.venv/bin/ruff check
@@ -37,4 +60,12 @@ generate: .venv/ready
 	.venv/bin/python $(PIP_INSTALL) --editable '.[test]'
 	test -f generated/pyproject.toml || .venv/bin/wgpu-opgen generate
 	.venv/bin/python $(PIP_INSTALL) --editable ./generated
+	touch $@
+
+$(TOOLS)/dawn/ready: scripts/install-dawn.sh
+	sh $< $(@D)
+	touch $@
+
+$(TOOLS)/fxc/ready: scripts/install-fxc.sh $(TOOLS)/dawn/ready .venv/ready
+	sh $< $(@D) $(TOOLS)/dawn .venv/bin/python
 	touch $@

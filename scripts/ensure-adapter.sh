@@ -15,10 +15,8 @@ sys.exit(all(adapter.info["backend_type"] == "OpenGL" for adapter in adapters))
 has_adapter && exit 0
 
 if command -v apt-get >/dev/null; then
-    echo "No GPU adapter found. Installing the software Vulkan driver (mesa-vulkan-drivers, libvulkan1)."
-    as_root=$([ "$(id -u)" = 0 ] || echo sudo)
-    $as_root apt-get update -qq
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq mesa-vulkan-drivers libvulkan1 >/dev/null
+    echo "No GPU adapter found. The software Vulkan driver will stand in for one."
+    sh "$(dirname "$0")/apt-install.sh" mesa-vulkan-drivers libvulkan1
     has_adapter && exit 0
 fi
 

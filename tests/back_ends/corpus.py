@@ -25,6 +25,7 @@ _FEATURES = {
     "subgroups": re.compile(r"subgroup(?:[A-Z]\w*\(|s\)|_(?:size|id|invocation_id)\))"),
 }
 _WORD = re.compile(r"vec\d|mat\dx\d|[fiu]\d\d\b|[A-Za-z_]+|[^\w\s,]")
+_FUNCTION = re.compile(r"^fn (\w+)\((?:.*\}$|.*(?:\n(?!\}).*)*\n\})", re.MULTILINE)
 _ALIAS = re.compile(r"alias \w+ = [^;]+;")
 
 
@@ -42,14 +43,24 @@ class Shader:
 
     @cached_property
     def code(self) -> frozenset[Hashable]:
-        """What it adds to a corpus: its pass, and each of its lines.
+        """What it adds to a corpus: its pass, and each of its lines that can run.
 
         Both count again with other features, so that FXC, which has none, sees them all. For
         FXC a line also counts again under other aliases, since its faults depend on the types.
         """
         place = self.features, self.variant, self.pass_name
         setting = self.features or frozenset(_ALIAS.findall(self.wgsl))
-        return frozenset([place, *((setting, _words(line)) for line in self.wgsl.splitlines())])
+        lines = (line for part in live_parts(self.wgsl) for line in part.splitlines())
+        return frozenset([place, *((setting, _words(line)) for line in lines)])
+
+
+def live_parts(wgsl: str) -> Iterator[str]:
+    """All but the functions that `main` never reaches, which naga drops before FXC sees them."""
+    functions = {match[1]: match[0] for match in _FUNCTION.finditer(wgsl)}
+    waiting = [_FUNCTION.sub("", wgsl), functions.pop("main", "")]
+    while waiting:
+        yield (part := waiting.pop())
+        waiting += [functions.pop(name) for name in [*functions] if f"{name}(" in part]
 
 
 @cache

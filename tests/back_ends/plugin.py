@@ -13,7 +13,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "only_on(*back_ends): needs one of these as --back-end")
+    config.addinivalue_line("markers", "only_on(*back_ends): values of --back-end, or None")
     if adapter := ADAPTERS.get(config.option.back_end):
         os.environ.update(adapter.environment)
 

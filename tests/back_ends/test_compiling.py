@@ -1,6 +1,5 @@
 """Each op's corpus of shaders, under the compiler that `--back-end` names."""
 
-import textwrap
 from collections import defaultdict
 
 import pytest
@@ -8,8 +7,12 @@ import pytest
 import wgpu_ops
 from back_ends.compilers import COMPILERS
 from back_ends.corpus import find_shaders
+from wgpu_ops._runtime.gpu import kernels
 
 pytestmark = pytest.mark.only_on(*COMPILERS)
+
+MESSAGE_LINES = 20
+"""FXC may repeat itself for hundreds."""
 
 
 @pytest.fixture
@@ -37,8 +40,8 @@ def faults(compiler, tmp_path, record_property):
             file = tmp_path / f"{op_id}.{number}.wgsl"
             file.write_text(shader.wgsl, encoding="utf-8")
             place = f"{op_id}, variant {shader.variant}, pass {shader.pass_name}"
-            details = textwrap.indent(f"for {shader.request}\nin {file}\n{message}", "    ")
-            yield f"{place}: {1 + len(others)} refused, such as\n{details.rstrip()}"
+            details = [f"for {shader.request}", f"in {file}", *message.splitlines()[:MESSAGE_LINES]]
+            yield "\n    ".join([f"{place}: {1 + len(others)} refused, such as", *details])
 
     return found
 
@@ -55,6 +58,13 @@ def test_every_variant_compiles(op_id, faults):
 
 def test_every_variant_of_the_published_manifests_compiles(published_ops, faults):
     fail_on(fault for op_id in published_ops.OPS for fault in faults(published_ops, op_id))
+
+
+def test_the_runtimes_own_shaders_compile(compiler):
+    words = [kernels.ZERO, kernels.POISON, kernels.COPY, kernels.PACK_BYTES]
+    words += [*kernels.WIDEN.values(), *kernels.SATURATE.values()]
+    shaders = [kernels._wgsl(word, has_source=True) for word in words]
+    assert compiler.messages(shaders) == [None] * len(words)
 
 
 @pytest.mark.only_on("tint")

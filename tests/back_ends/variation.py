@@ -23,13 +23,15 @@ _TRIED_VALUES = {"float": (0.0, 1.0), "f32": (0.0, 1.0), "int": (0, 1), "bool": 
 
 @dataclass(frozen=True)
 class Profile:
-    """A device: a discrete card or WebGPU's minimum, with f16 and subgroups or with neither."""
+    """A device, with a discrete card's limits or WebGPU's least."""
 
+    backend: str
     large: bool
     has_features: bool
+    """Whether it has f16 and subgroups, or neither."""
 
     def info(self, package: ModuleType) -> Any:
-        adapter: dict[str, Any] = {"vendor": "nvidia"} if self.large else {}
+        adapter: dict[str, Any] = {"backend": self.backend, "vendor": "nvidia" * self.large}
         if self.has_features:
             narrowest, widest = (32, 32) if self.large else (4, 128)
             adapter |= {"subgroup_min_size": narrowest, "subgroup_max_size": widest}
@@ -41,11 +43,15 @@ class Profile:
         )
 
     def __str__(self) -> str:
-        size = "a discrete card" if self.large else "WebGPU's minimum"
-        return f"{size} {'with' if self.has_features else 'without'} f16 and subgroups"
+        return self.backend
 
 
-PROFILES = [Profile(large, features) for features in (False, True) for large in (False, True)]
+PROFILES = [
+    Profile("opengl", large=False, has_features=False),
+    Profile("d3d12", large=True, has_features=False),
+    Profile("metal", large=False, has_features=True),
+    Profile("vulkan", large=True, has_features=True),
+]
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ class Request:
         """The requests that differ from this one in one respect. Many are invalid."""
         yield from (replace(self, profile=profile) for profile in PROFILES)
         yield from (replace(self, variant=variant) for variant in self.definition.variants)
-        for vary in (_other_ports, _other_dtypes, _other_values, _other_sizes):
+        for vary in (_other_ports, _other_dtypes, _other_values, _other_sizes, _other_ranks):
             yield from (replace(self, case=case) for case in vary(self.case, self.definition))
 
     def __str__(self) -> str:
@@ -114,12 +120,17 @@ def _other_sizes(case: Case, definition: Any) -> Iterator[Case]:
     """A size changes wherever it occurs, so ports still agree. Its remainder sets vector widths."""
     shapes = {name: tensor.shape for name, tensor in {**case.outputs, **case.inputs}.items()}
     for old in sorted({size for tensor in case.inputs.values() for size in tensor.shape}):
-        for new in (1, old + 1, old + 2):
+        for new in (1, old + 1, old + 2, 4 * old):
             resized = {
                 name: {"shape": tuple(new if size == old else size for size in shape)}
                 for name, shape in shapes.items()
             }
             yield _with_tensors(case, resized)
+
+
+def _other_ranks(case: Case, definition: Any) -> Iterator[Case]:
+    for name, tensor in case.inputs.items():
+        yield _with_tensors(case, {name: {"shape": (2, *tensor.shape)}})
 
 
 def _with_tensors(case: Case, changes: Mapping[str, Mapping[str, Any]]) -> Case:
