@@ -38,16 +38,15 @@ def back_end(pytestconfig):
     return name
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    """Neither adapter has float16, so a test ends as skipped where an op refuses it for that."""
-    try:
-        return (yield)
-    except Exception as error:
-        refusal = type(error).__name__ in ("NoVariantError", "DeviceError")
-        if item.config.option.back_end in ADAPTERS and refusal and "shader-f16" in str(error):
-            pytest.skip("the adapter lacks float16")
-        raise
+def pytest_runtest_setup(item):
+    """Neither adapter has float16. A test that needs it, and whose name does not say so, fails.
+
+    To skip at the first refusal would silently drop the rest of a loop over several dtypes.
+    """
+    name, _, parameters = item.name.partition("[")
+    needs = "float16" in parameters or ("float16" in name and "float32" not in parameters)
+    if needs and item.config.option.back_end in ADAPTERS:
+        pytest.skip("the adapter lacks float16")
 
 
 def pytest_terminal_summary(terminalreporter):
