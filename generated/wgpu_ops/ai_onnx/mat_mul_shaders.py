@@ -53,7 +53,7 @@ class MatmulFewRows(Shader):
             else:
                 for i in (0, 1, 2, 3):
                     w(
-                        f"  if (wanted && 4u * quad + {i}u < width) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
+                        f"  if (wanted & (4u * quad + {i}u < width)) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")
@@ -296,7 +296,7 @@ class MatmulMerge(Shader):
             else:
                 for i in (0, 1, 2, 3):
                     w(
-                        f"  if (wanted && 4u * quad + {i}u < width) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
+                        f"  if (wanted & (4u * quad + {i}u < width)) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")
@@ -474,7 +474,7 @@ class MatmulTiles(Shader):
             else:
                 for i in (0, 1, 2, 3):
                     w(
-                        f"  if (wanted && 4u * quad + {i}u < width) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
+                        f"  if (wanted & (4u * quad + {i}u < width)) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")

@@ -101,7 +101,7 @@ class AttentionShader(Shader):
             else:
                 for i in four:
                     w(
-                        f"  if (position < params.length && 4u * quad + {i}u < {size}) {{ value[{i}] = projected[at + {i}u]; }}\n"
+                        f"  if ((position < params.length) & (4u * quad + {i}u < {size})) {{ value[{i}] = projected[at + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")
@@ -450,7 +450,7 @@ class MatmulFewRows(Shader):
             else:
                 for i in (0, 1, 2, 3):
                     w(
-                        f"  if (wanted && 4u * quad + {i}u < width) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
+                        f"  if (wanted & (4u * quad + {i}u < width)) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")
@@ -693,7 +693,7 @@ class MatmulMerge(Shader):
             else:
                 for i in (0, 1, 2, 3):
                     w(
-                        f"  if (wanted && 4u * quad + {i}u < width) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
+                        f"  if (wanted & (4u * quad + {i}u < width)) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")
@@ -871,7 +871,7 @@ class MatmulTiles(Shader):
             else:
                 for i in (0, 1, 2, 3):
                     w(
-                        f"  if (wanted && 4u * quad + {i}u < width) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
+                        f"  if (wanted & (4u * quad + {i}u < width)) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")

@@ -48,7 +48,7 @@ class MaskedMeanShader(Shader):
             else:
                 for i in (0, 1, 2, 3):
                     w(
-                        f"  if (wanted && 4u * quad + {i}u < width) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
+                        f"  if (wanted & (4u * quad + {i}u < width)) {{ value[{i}] = {buffer}[row * width + 4u * quad + {i}u]; }}\n"
                     )
             w("  return value;\n")
             w("}\n")
