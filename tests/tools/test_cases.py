@@ -114,7 +114,7 @@ def test_a_benchmark_case_that_cannot_be_used_is_skipped_by_name(scale):
     assert "unsafe" in reasons["b"]
     assert "did you mean 'scaleFactor'?" in reasons["c"]
     assert reasons["d"].startswith("inputs.x: a size cannot be negative")
-    assert "'zipf'" in reasons["e"]
+    assert "unknown dist 'zipf'" in reasons["e"]
     assert reasons["f"].startswith("inputs.x.dtype: expected")
 
 

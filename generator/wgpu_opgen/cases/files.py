@@ -12,12 +12,14 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from ..model import Manifest
 from ..problems import Place, SourceError, fatal
 from ..runtime.language.values import plain
+from ..runtime.language.wording import unknown
 from ..runtime.planning.definition import Definition
 from . import schema
 from .case import TOLERANCES, Case, CaseTensor, Tolerance
 from .case_file import CaseFile, Json, check, first_fault
-from .data import APPROXIMATED, ZEROS
+from .data import APPROXIMATED, RECIPES, ZEROS
 
+_DISTRIBUTIONS = (*RECIPES, "randint", "q4pair", "empty")
 _EXPRESSIONS = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 
 
@@ -84,7 +86,7 @@ def _bench_cases(file: CaseFile, seed: int, entry: Json, place: Place) -> Iterat
     def read_input(dtype: str, description: Json, at: Place) -> CaseTensor:
         tensor = read_output(dtype, description, at)
         recipe = description.get("data") or {
-            **_distribution(description, tensor.dtype, lambda bound: _number(bound, variables, at)),
+            **_distribution(description, tensor.dtype, variables, at),
             "seed": random.Random(f"{seed} {at.path}").getrandbits(32),
         }
         return file.with_data(tensor, recipe, at)
@@ -100,14 +102,16 @@ def _bench_cases(file: CaseFile, seed: int, entry: Json, place: Place) -> Iterat
         yield replace(case, target=entry.get("target"), stated_bytes=stated_bytes)
 
 
-def _distribution(description: Json, dtype: str, evaluate: Callable[[Any], Any]) -> Json:
+def _distribution(description: Json, dtype: str, variables: Json, place: Place) -> Json:
     """The recipe for a benchmark input's `dist`."""
     is_float = dtype in TOLERANCES
     kind = description.get("dist", "normal" if is_float else "integers")
+    if kind not in _DISTRIBUTIONS:
+        raise fatal(place, unknown("dist", kind, _DISTRIBUTIONS))
     recipe = {"kind": kind} | ({} if is_float and kind != "randint" else {"low": 0, "high": 2})
     for key, value in description.items():
         if key in ("low", "high", "min", "max"):
-            recipe[{"min": "low", "max": "high"}.get(key, key)] = evaluate(value)
+            recipe[{"min": "low", "max": "high"}.get(key, key)] = _number(value, variables, place)
         elif key not in ("shape", "dtype", "dist", "kind"):
             recipe[key] = value
     match recipe:
