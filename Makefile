@@ -43,6 +43,7 @@ fxc: .venv/ready $(TOOLS)/fxc/ready
 lint: .venv/ready
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
+	.venv/bin/lint-imports --no-cache
 	.venv/bin/mypy --strict generator/wgpu_opgen
 	.venv/bin/mypy --strict generated/wgpu_ops
 	.venv/bin/wgpu-opgen lint --strict

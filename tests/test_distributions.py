@@ -56,7 +56,7 @@ def run_with_only_wgpu(site, script):
 def test_the_generated_wheel_needs_only_wgpu(tmp_path):
     wheel, metadata = build(ROOT / "generated", tmp_path / "dist")
     assert [line for line in metadata.split("\n") if "Requires-Dist" in line] == [
-        "Requires-Dist: wgpu>=0.33"
+        "Requires-Dist: wgpu~=0.33.0"
     ]
     install(wheel, tmp_path / "site")
     assert run_with_only_wgpu(tmp_path / "site", RUN_AN_OP) == "[0.6, 0.8]\n"

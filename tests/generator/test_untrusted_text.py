@@ -56,7 +56,7 @@ def test_text_stays_text(text, tmp_path, build_package):
         )
         assert "escaped" not in {getattr(function, "id", None) for function in calls}
         assert files[name].replace("\n", "").isprintable()
-    assert tomllib.loads(files["pyproject.toml"])["project"]["dependencies"] == ["wgpu>=0.33"]
+    assert tomllib.loads(files["pyproject.toml"])["project"]["dependencies"] == ["wgpu~=0.33.0"]
 
     package = build_package(tmp_path)
     spec = package.TensorSpec((3,))

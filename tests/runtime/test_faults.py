@@ -98,6 +98,12 @@ def test_a_device_that_its_holder_destroys(survive, with_work_pending):
     """)
 
 
+def test_only_a_destroyed_device_is_called_destroyed(fresh_device, monkeypatch):
+    monkeypatch.setattr(fresh_device.gpu.queue, "on_submitted_work_done_async", lambda: None.other)
+    with pytest.raises(AttributeError, match="other"):
+        fresh_device.synchronize()
+
+
 def test_a_destroyed_device_leaves_the_others_alone(survive):
     survive("""
         y = ops.tensor([1.0], device=ops.Device.open(without=["timestamp-query"]))
@@ -230,7 +236,8 @@ def test_no_adapter(run_program, tmp_path):
     """
     names = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "__EGL_VENDOR_LIBRARY_FILENAMES")
     nowhere = dict.fromkeys(names, str(tmp_path / "absent.json"))
-    run_program(PRELUDE + textwrap.dedent(code), **nowhere)
+    done = run_program(PRELUDE + textwrap.dedent(code), **nowhere)
+    assert done.stderr.count("assume a device with WebGPU's default limits, shader-f16") == 1
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -351,7 +358,7 @@ def test_ctrl_c_leaves_no_recording_or_profile_running(survive):
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-4))
                 for _ in range(10_000):
                     use()
-            assert not profiling._active
+            assert not profiling.listeners
     """)
 
 

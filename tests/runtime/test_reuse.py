@@ -1,6 +1,7 @@
 """What makes a call cheap: batching, the pool and the caches, and that each stays bounded."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -119,12 +120,7 @@ def test_a_long_replay_starts_an_idle_gpu_early(ops, fresh_device, submits):
 
 
 @pytest.mark.parametrize("spin_seconds", [0, 1e-5, 60])
-@pytest.mark.parametrize("with_internals", [False, True])
-def test_every_way_to_wait(ops, fresh_device, monkeypatch, spin_seconds, with_internals):
-    runtime = ops._runtime.gpu
-    if not with_internals:
-        monkeypatch.setattr(runtime.polling, "_TESTED", False)
-        monkeypatch.setattr(runtime.transfer, "READ_SUBMITTED", wgpu.MapMode.READ)
+def test_every_way_to_wait(ops, fresh_device, spin_seconds):
     fresh_device._engine.queue.spin_seconds = spin_seconds
     values = np.arange(2**20, dtype="float32")
     x = ops.tensor(values, device=fresh_device)
@@ -132,3 +128,37 @@ def test_every_way_to_wait(ops, fresh_device, monkeypatch, spin_seconds, with_in
         x, values = ops.Add()(x, x), 2 * values
         np.testing.assert_array_equal(np.asarray(x), values)
         fresh_device.synchronize()
+
+
+def test_every_submit_counts_towards_a_wait(ops, fresh_device, submits, monkeypatch):
+    one = ops.tensor([1.0], device=fresh_device)
+    recording = ops.record(lambda: [ops.Add()(one, one) for _ in range(100)][-1])
+    recording().tolist()
+    queue, ahead = fresh_device.gpu.queue, []
+    request = queue.on_submitted_work_done_async
+    monkeypatch.setattr(
+        queue, "on_submitted_work_done_async", lambda: (ahead.append(len(submits)), request())[1]
+    )
+    submits.clear()
+    while not ahead:
+        recording()
+    assert ahead == [64 + 1]  # The wait is a submit too.
+
+
+def test_a_dropped_device_needs_no_garbage_collection(ops):
+    gc.disable()
+    try:
+        x = ops.tensor([1.0], device=ops.Device.open())
+        engine = weakref.ref(x.device._engine)
+        assert x.tolist() == [1]
+        del x
+        assert engine() is None
+    finally:
+        gc.enable()
+
+
+def test_a_device_dropped_inside_a_profile_is_timed(ops):
+    with ops.profile() as profile:
+        ops.Reverse()(ops.tensor([1.0], device=ops.Device.open())).tolist()
+        gc.collect()
+    assert [each.name for each in profile.passes] == ["reverse", "store"]

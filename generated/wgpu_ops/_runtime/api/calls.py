@@ -7,8 +7,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from ..gpu.device import Device, as_device
+from ..gpu.forms import form_of
 from ..gpu.program import Program
-from ..gpu.routine import launch
 from ..language.errors import ArgumentError
 from ..planning.definition import Definition
 from ..planning.planning import make_plan
@@ -19,8 +19,8 @@ from .creation import as_tensor, is_tensor, upload
 from .host_data.conversion import encode_input
 from .host_data.elements import BOUNDS, HostArray
 from .host_data.intake import raw_array
-from .recordings.tracing import current_trace
-from .tensor import Tensor, form_of
+from .tensor import Tensor, launch
+from .tracing.active import current_trace
 
 
 class Caller:
@@ -79,7 +79,7 @@ class Caller:
             key += name, destinations.get(name, spec)
 
         cacheable = all(isinstance(value, Hashable) for value in args)
-        program = engine.programs.get(tuple(key)) if cacheable else None
+        program: Program | None = engine.programs.get(tuple(key)) if cacheable else None
         if program is None:
             plan = make_plan(self.definition, self.settings, arguments.request, device.info)
             with engine.access():

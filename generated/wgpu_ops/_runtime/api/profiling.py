@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import functools
-import threading
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ..gpu.adapters import check_process
-from ..gpu.queue import encode_in_one_pass
-from ..gpu.webgpu import BufferUsage, GPUBuffer, GPUCommandEncoder, GPUDevice, GPUError
-from ..gpu.work import Command, Label
+from ..gpu.device import Device, engines
+from ..gpu.encoding import TimedBatch, encode_timed, listeners
+from ..gpu.engine import Engine
+from ..gpu.webgpu import GPUBuffer, GPUDevice, GPUError
 from ..language.errors import DeviceError
-
-if TYPE_CHECKING:
-    from ..gpu.device import Engine
-
-_PASSES_PER_QUERY_SET = 2048
 
 
 class PassTime(NamedTuple):
@@ -34,7 +27,6 @@ class Profile:
 
     def __init__(self) -> None:
         self.passes: list[PassTime] = []
-        self._batches: list[_Batch] = []
 
     @property
     def seconds(self) -> float:
@@ -51,29 +43,6 @@ class Profile:
         return "\n".join(lines)
 
 
-class _Batch(NamedTuple):
-    engine: Engine
-    labels: Sequence[Label | None]
-    timestamps: GPUBuffer | None
-    """Two for each label. None on a device that has no timestamps."""
-
-    def times(self) -> list[PassTime]:
-        if self.timestamps is None:
-            raise DeviceError("profiling needs a device with the feature timestamp-query")
-        with self.engine.access():
-            ticks = _read(self.engine, self.timestamps)
-            if self.engine not in _tick_seconds:
-                _tick_seconds[self.engine] = _measure_tick(self.engine)
-        tick = _tick_seconds[self.engine]
-        spans = zip(self.labels, ticks[::2], ticks[1::2], strict=True)
-        return [
-            PassTime(*label, max(end - start, 0) * tick) for label, start, end in spans if label
-        ]
-
-
-_lock = threading.RLock()
-_active: set[Profile] = set()
-_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 _tick_seconds: weakref.WeakKeyDictionary[Engine, float] = weakref.WeakKeyDictionary()
 
 
@@ -81,79 +50,42 @@ _tick_seconds: weakref.WeakKeyDictionary[Engine, float] = weakref.WeakKeyDiction
 def profile() -> Iterator[Profile]:
     """Times every pass that runs inside the block, on any device and from any thread."""
     result = Profile()
-    _flush_all()
+    batches: list[TimedBatch] = []
+    _flush(engines())
     try:
-        _active.add(result)
+        listeners[result] = batches
         try:
             yield result
         finally:
-            working = _flush_all()
+            # By its batches too: a device that was dropped inside the block has still been timed.
+            timed = [Device(gpu)._engine for gpu in {batch.gpu for batch in list(batches)}]
+            working = _flush({*engines(), *timed})
     finally:
-        _active.discard(result)  # One call, which Ctrl-C cannot split.
-    batches = [batch for batch in result._batches if batch.engine in working]
-    result.passes = [step for batch in batches for step in batch.times()]
-    result._batches.clear()
+        listeners.pop(result, None)  # One call, which Ctrl-C cannot split.
+    batches = [batch for batch in batches if batch.gpu in working]
+    result.passes = [step for batch in batches for step in _times(working[batch.gpu], batch)]
 
 
-def watch(engine: Engine) -> None:
-    """Makes a new device known to present and future profiles."""
-    engine.queue.encode = functools.partial(_encode, engine)
-    with _lock:
-        _engines.add(engine)
-
-
-def _flush_all() -> list[Engine]:
-    """Returns the devices that work. A lost one fails in its own calls, and not in ours."""
-    check_process()
-    with _lock:
-        engines = list(_engines)
-    working = []
-    for engine in engines:
+def _flush(candidates: Iterable[Engine]) -> dict[GPUDevice, Engine]:
+    """Returns those that work. A lost one fails in its own calls, and not in ours."""
+    working = {}
+    for engine in candidates:
         with engine.access(), suppress(GPUError):
             engine.queue.submit(engine.queue.encoder())
-            working.append(engine)
+            working[engine.gpu] = engine
     return working
 
 
-def _encode(engine: Engine, encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:
-    if not _active:
-        encode_in_one_pass(encoder, commands)
-        return
-    for start in range(0, len(commands), _PASSES_PER_QUERY_SET):
-        part = commands[start : start + _PASSES_PER_QUERY_SET]
-        timestamps = None
-        if "timestamp-query" in engine.info.features:
-            timestamps = _encode_timed(engine.gpu, encoder, part)
-        else:
-            encode_in_one_pass(encoder, part)
-        batch = _Batch(engine, [command[-1] for command in part], timestamps)
-        for result in list(_active):
-            result._batches.append(batch)
-
-
-def _encode_timed(
-    gpu: GPUDevice, encoder: GPUCommandEncoder, commands: Sequence[Command | None]
-) -> GPUBuffer:
-    count = 2 * len(commands)
-    queries = gpu.create_query_set(type="timestamp", count=count)
-    for index, command in enumerate(commands):
-        compute = encoder.begin_compute_pass(
-            timestamp_writes={
-                "query_set": queries,
-                "beginning_of_pass_write_index": 2 * index,
-                "end_of_pass_write_index": 2 * index + 1,
-            }
-        )
-        if command is not None:
-            pipeline, bind_group, x, y, z, _ = command
-            compute.set_pipeline(pipeline)
-            compute.set_bind_group(0, bind_group)
-            compute.dispatch_workgroups(x, y, z)
-        compute.end()
-    usage = BufferUsage.QUERY_RESOLVE | BufferUsage.COPY_SRC
-    timestamps = gpu.create_buffer(size=8 * count, usage=usage)
-    encoder.resolve_query_set(queries, 0, count, timestamps, 0)
-    return timestamps
+def _times(engine: Engine, batch: TimedBatch) -> list[PassTime]:
+    if batch.timestamps is None:
+        raise DeviceError("profiling needs a device with the feature timestamp-query")
+    with engine.access():
+        ticks = _read(engine, batch.timestamps)
+        if engine not in _tick_seconds:
+            _tick_seconds[engine] = _measure_tick(engine)
+    tick = _tick_seconds[engine]
+    spans = zip(batch.labels, ticks[::2], ticks[1::2], strict=True)
+    return [PassTime(*label, max(end - start, 0) * tick) for label, start, end in spans if label]
 
 
 def _read(engine: Engine, timestamps: GPUBuffer) -> Sequence[int]:
@@ -168,7 +100,7 @@ def _measure_tick(engine: Engine) -> float:
     def sample() -> tuple[float, int, float]:
         before = time.perf_counter()
         encoder = engine.queue.encoder()
-        timestamps = _encode_timed(engine.gpu, encoder, [None])
+        timestamps = encode_timed(engine.gpu, encoder, [None])
         engine.queue.submit(encoder)
         return before, _read(engine, timestamps)[0], time.perf_counter()
 

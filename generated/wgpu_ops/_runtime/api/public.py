@@ -12,11 +12,14 @@ from ..language.device_info import AdapterInfo, DeviceInfo, Limits
 from ..language.errors import ArgumentError, DeviceError, Error, NoVariantError, PlanError
 from ..planning.plan import Pass, Plan
 from ..planning.spec import TensorSpec
+from . import former_names
 from .creation import empty, tensor, wrap
 from .profiling import PassTime, Profile, profile
 from .recordings.recording import Recording, record
 from .tensor import Tensor
 from .tuning import load_tuning
+
+former_names.register()
 
 __all__ = [
     "AdapterInfo",

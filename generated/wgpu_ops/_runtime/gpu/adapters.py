@@ -12,7 +12,7 @@ from typing import Any
 from ..language.device_info import AdapterInfo, DeviceInfo, Limits, language_features
 from ..language.errors import ArgumentError, DeviceError
 from . import subgroups
-from .webgpu import GPUAdapter, GPUDevice, wgpu
+from .webgpu import GPUAdapter, GPUDevice, device_count, wgpu
 
 PACKAGE = __name__.partition(".")[0]
 logger = logging.getLogger(PACKAGE)
@@ -67,8 +67,7 @@ def note_device() -> None:
 
 def _note_fork() -> None:
     global _forked_with_device
-    diagnostics: Any = wgpu.diagnostics
-    _forked_with_device = _had_device or diagnostics.object_counts.get_dict()["Device"]["count"] > 0
+    _forked_with_device = _had_device or device_count() > 0
 
 
 if hasattr(os, "register_at_fork"):
@@ -186,9 +185,9 @@ def _searching() -> Iterator[None]:
 
 def _log_if_software(adapter: GPUAdapter) -> None:
     if adapter.info["adapter_type"] == "CPU":
-        _log_once(f"Running on a software adapter, which is slow: {adapter.summary}")
+        log_once(f"Running on a software adapter, which is slow: {adapter.summary}")
 
 
 @functools.cache
-def _log_once(message: str) -> None:
+def log_once(message: str) -> None:
     logger.warning(message)

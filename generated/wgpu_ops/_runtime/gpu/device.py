@@ -2,97 +2,18 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import threading
 import weakref
-from collections.abc import Collection, Hashable, Iterator, MutableMapping
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from collections.abc import Collection
+from contextlib import AbstractContextManager, suppress
+from typing import NamedTuple, NoReturn
 
-from ..api import profiling
 from ..language.device_info import DeviceInfo, Limits
 from ..language.errors import ArgumentError, DeviceError
-from ..planning.spec import TensorSpec
 from . import adapters
-from .cache import Cache
-from .interrupts import uninterrupted
-from .landing import Landing
-from .memory import Pool
-from .queue import Queue
-from .steps import Compiler
-from .transfer import Transfers
+from .engine import Engine
 from .webgpu import GPUAdapter, GPUDevice, GPUError
-from .work import Block, WorkCache
-
-if TYPE_CHECKING:
-    from ..api.tensor import Form
-    from .program import Program
-    from .routine import Routine
-
-
-class Engine:
-    """The working parts of a `Device`."""
-
-    def __init__(self, gpu: GPUDevice) -> None:
-        adapters.note_device()
-        self.gpu = gpu
-        self.info = adapters.describe(gpu)
-        self.poison = False
-        self.lock: AbstractContextManager[Any] = threading.RLock()
-        self.user: threading.Thread | None = None
-        """The thread that is inside `access`."""
-        # Only a reference with a callback is sure to be cleared before any finalizer runs.
-        self._reachable = weakref.ref(self, id)
-        self.queue = Queue(gpu, self.info.adapter_info.is_fallback_adapter)
-        self.compiler = Compiler(gpu, self.info.limits)
-        self.forms: MutableMapping[TensorSpec, Form] = weakref.WeakValueDictionary()
-        self.programs: Cache[Hashable, Program] = Cache(1024)
-        self.assignments: Cache[Hashable, Routine] = Cache(256)
-        self.bound = WorkCache(8192)
-        self.pool = Pool(self.queue, self.bound, self.info.limits)
-        self.transfers = Transfers(self.queue, self.pool)
-        self.landing = Landing()
-
-    @contextmanager
-    def access(self) -> Iterator[None]:
-        """Surrounds every use of wgpu: one thread at a time, uninterrupted, and only our errors."""
-        self.check_caller()
-        with self.lock, uninterrupted():
-            self.pool.clock += 1
-            self.user = threading.current_thread()
-            try:
-                yield
-            except GPUError as error:
-                raise DeviceError(f"the device failed: {error}") from error
-            finally:
-                self.user = None
-
-    def check_caller(self) -> None:
-        """Refuses, before the lock is taken, the moments at which a finalizer cannot be served."""
-        adapters.check_process()
-        if self._reachable() is None:
-            raise DeviceError("the device is being garbage-collected; keep a reference to it")
-        thread = threading.current_thread()
-        # Every wait depends on wgpu's own thread, in which garbage may be collected too.
-        if thread is self.user or type(thread).__module__.startswith("wgpu."):
-            raise DeviceError(
-                "a finalizer or signal handler cannot use a device whose work it interrupts"
-            )
-
-    def check_shared(self, block: Block, name: str) -> None:
-        """Refuses a buffer that would abort the process if it were submitted."""
-        if gc.is_finalized(block.buffer):
-            raise ArgumentError(f"the buffer of {name} has been garbage-collected")
-        if block.buffer.map_state != "unmapped":
-            raise ArgumentError(f"the buffer of {name} is mapped; unmap it first")
-        try:
-            self.compiler.probe(block)
-        except GPUError as error:
-            fault = "has been destroyed" if "destroyed" in str(error) else "cannot be bound"
-            if "doesn't match Device" in str(error):
-                fault = "belongs to another device"
-            raise ArgumentError(f"the buffer of {name} {fault}") from error
 
 
 class Device:
@@ -114,7 +35,6 @@ class Device:
             if device is None:
                 device = super().__new__(cls)
                 device._engine = Engine(gpu_device)
-                profiling.watch(device._engine)
                 _devices[id(gpu_device)] = device
         return device
 

@@ -21,7 +21,7 @@ from sys import getrefcount
 from ..language.device_info import Limits
 from ..language.errors import DeviceError
 from .queue import Queue
-from .webgpu import BufferUsage, GPUBuffer, GPUError
+from .webgpu import BufferUsage, GPUBuffer, GPUError, is_out_of_memory
 from .work import Block, WorkCache
 
 SMALLEST_BLOCK = 256
@@ -164,7 +164,7 @@ class Pool:
             try:
                 return self._queue.gpu.create_buffer(size=size, usage=usage)
             except GPUError as error:
-                if "memory" not in str(error).lower():
+                if not is_out_of_memory(error):
                     raise
             if not last_try:
                 gc.collect()

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from ..api.host_data.conversion import Demand
-from ..api.tensor import Form, form_of
 from ..language.errors import ArgumentError, PlanError
 from ..planning.bindings import Storage
 from ..planning.buffers import Port, Scratch
@@ -13,7 +11,8 @@ from ..planning.plan import Pass, Plan
 from ..planning.workgroup_memory import poisoned
 from . import kernels
 from .device import Device
-from .routine import Routine
+from .forms import Form, form_of
+from .routine import Demand, Routine
 from .steps import Resource, Slot, Step
 from .webgpu import GPUValidationError
 from .work import Block, Label, Work

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 
 from ..planning.buffers import padded
 from .memory import Pool
-from .polling import READ_SUBMITTED
 from .queue import Queue
-from .webgpu import BufferUsage, GPUBuffer, MapMode
+from .webgpu import READ_SUBMITTED, BufferUsage, GPUBuffer, MapMode
 
 _LARGE_UPLOAD = 4 * 2**20
 _SMALLEST_STAGING = 2**16

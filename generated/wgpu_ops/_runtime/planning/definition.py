@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from .call import BaseCall
-    from .plan import Plan
+from .plan import Plan
 
 REQUIRED: Any = None
 """The default of a required input that follows an optional one. Leaving it out is an error."""
@@ -67,7 +65,8 @@ class Definition:
     args: tuple[Parameter, ...] = ()
     tunables: tuple[Parameter, ...] = ()
     variants: Mapping[str, Callable[[Any], Plan]]
-    call: type[BaseCall]
+    call: type[Any]
+    """The op's subclass of `BaseCall`."""
     select: Callable[[Any], Plan]
 
     def allowed_dtypes(self, port: Input | Output) -> tuple[str, ...]:

@@ -5,13 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from ..language.device_info import DeviceInfo
 from ..language.values import plain
-from .definition import Definition
 from .diagnosis import Cause, causes
 from .plan import Plan
-from .planning import select
-from .request import Request, Settings
 from .selection import Selection
 from .source_view import SourceView
 
@@ -93,9 +89,3 @@ class Explanation:
             if cause.line is not None:
                 through = f", in {' > '.join(cause.through)}" if cause.through else ""
                 yield f"  at {self.file}:{cause.line}{through}"
-
-
-def explain(
-    definition: Definition, settings: Settings, request: Request, device: DeviceInfo
-) -> Explanation:
-    return Explanation.of(select(definition, settings, request, device))

@@ -1,26 +1,25 @@
 """The ways to make a tensor other than by an op."""
 
 import copy
+import copyreg
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 from ..gpu import kernels
-from ..gpu.adapters import PACKAGE
+from ..gpu.assignment import Assignment
 from ..gpu.device import Device, as_device
+from ..gpu.forms import Form, form_of
 from ..gpu.memory import Lease
-from ..gpu.routine import Routine, launch
-from ..gpu.steps import Slot
 from ..gpu.webgpu import BufferUsage, GPUBuffer, GPUDevice
-from ..gpu.work import Block, Label, Work
+from ..gpu.work import Block
 from ..language.errors import ArgumentError, Error
 from ..planning.buffers import padded
 from ..planning.spec import Shape, TensorSpec, dtype_name
-from .host_data.conversion import Demand
 from .host_data.elements import HostArray
 from .host_data.intake import host_array, is_raw, raw_array
-from .recordings.tracing import current_trace
-from .tensor import Form, Tensor, form_of, reshaped
+from .tensor import Tensor, duplicate, launch, reshaped
+from .tracing.active import current_trace
 
 
 def tensor(
@@ -68,7 +67,7 @@ def empty(
 ) -> Tensor:
     """A tensor to pass as `out`. It holds zeros, never what another tensor left behind."""
     form = form_of(as_device(device), TensorSpec(shape, dtype))
-    return launch(_Assignment.of(form, kernels.ZERO), [])[-1]
+    return launch(Assignment.of(form, kernels.ZERO), [])[-1]
 
 
 def wrap(
@@ -118,6 +117,9 @@ def restore(data: bytes, dtype: str, shape: Shape) -> Tensor:
         return tensor(data, dtype, shape=shape)
     except Error as error:
         return _Stranded(error, (data, dtype, shape))
+
+
+copyreg.pickle(Tensor, lambda tensor: (restore, (tensor.tobytes(), tensor.dtype, tensor.shape)))
 
 
 class _Stranded(Tensor):
@@ -173,39 +175,10 @@ def upload(form: Form, array: HostArray, data: memoryview, *, read_only: bool = 
     result = Tensor(form, lease)
     if trace is None:
         return result
-    trace.add_upload(result, array)
+    trace.add_upload(form, lease, array)
     # A replay repeats no upload, so it must start from a copy that nothing has written to.
     return result if read_only else duplicate(result)
 
 
-def duplicate(source: Tensor) -> Tensor:
-    return launch(_Assignment.of(source._form, kernels.COPY), [source])[-1]
-
-
 def _is_big_endian(dtype: object) -> bool:
     return getattr(dtype, "byteorder", None) == ">"
-
-
-class _Assignment(Routine):
-    """Creates a tensor of zeros, or a copy of the given one."""
-
-    def __init__(self, form: Form, word: str) -> None:
-        copies = word == kernels.COPY
-        super().__init__(form.device, ["the tensor"] * copies, [form])
-        self.demands = {0: Demand(exact=True)} if copies else {}
-        label = Label(PACKAGE, "copy" if copies else "clear")
-        source = Slot(0, form.nbytes) if copies else None
-        target = Slot(len(self.names), form.nbytes)
-        self._steps = kernels.assign(self.engine.compiler, label, target, word, source)
-
-    @classmethod
-    def of(cls, form: Form, word: str) -> Routine:
-        key, routines = (form, word), form.engine.assignments
-        if (routine := routines.get(key)) is None:
-            with form.engine.access():
-                routine = routines.add(key, cls(form, word))
-        return routine
-
-    def bind(self, blocks: Sequence[Block]) -> Work:
-        work = Work.join([step.bind(self.engine.gpu, blocks) for step in self._steps])
-        return Work(work.commands, work.weight, blocks)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, TypeAlias
 
+from ..gpu.adapters import log_once
 from ..gpu.device import Device, as_device
 from ..language.device_info import DeviceInfo
 from ..language.errors import ArgumentError, DeviceError
 from ..planning.definition import Definition
 from ..planning.plan import Plan
-from ..planning.planning import make_plan, make_settings
+from ..planning.planning import make_plan, make_settings, select
 from ..planning.request import Settings
 from ..planning.spec import TensorSpec
 from .arguments import Arguments, output_names
@@ -112,11 +113,12 @@ class Op:
         out: Destination,
         device: DeviceLike,
     ) -> "Explanation":
-        from ..planning.explanation import explain  # Late, to keep importing the package quick.
+        from ..planning.explanation import Explanation  # Late, to keep importing quick.
 
         arguments = Arguments(self.definition, inputs, args, outputs, out)
         info = _info(device or arguments.device)
-        return explain(self.definition, self._caller.settings, arguments.request, info)
+        selection = select(self.definition, self._caller.settings, arguments.request, info)
+        return Explanation.of(selection)
 
     def _compile(
         self,
@@ -141,4 +143,8 @@ def _info(device: Any) -> DeviceInfo:
     except DeviceError:
         if device is not None:
             raise
+        log_once(
+            "No GPU adapter could be opened, so plan and explain assume a device with WebGPU's "
+            "default limits, shader-f16 and no subgroups; pass device=DeviceInfo(...) for another"
+        )
         return DeviceInfo(features={"shader-f16"})

@@ -1,55 +1,32 @@
-"""Arrays that live on the GPU."""
+"""Arrays that live on the GPU, and the launch of a routine on them."""
 
 from __future__ import annotations
 
 import math
 import sys
 from collections.abc import Iterable
+from sys import is_finalizing
 from typing import Any, SupportsIndex
 
 from ..gpu import kernels
+from ..gpu.assignment import Assignment
 from ..gpu.device import Device
+from ..gpu.forms import Form, form_of
 from ..gpu.memory import Lease
+from ..gpu.routine import Routine
 from ..gpu.steps import Slot
 from ..gpu.webgpu import BufferBinding
-from ..language.device_info import binding_limit
-from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..planning.buffers import padded
 from ..planning.spec import Shape, TensorSpec, whole_sizes
-from .host_data import elements as host
-from .recordings.tracing import (
+from .host_data import elements
+from .tracing.active import (
+    current_trace,
     recorder_is_foreign,
+    recorders,
     refuse_outside_recording,
     refuse_while_recording,
 )
-
-
-class Form:
-    """A spec on a device. Equal forms are one object, so they make cheap keys."""
-
-    __slots__ = ("__weakref__", "device", "engine", "nbytes", "shelf", "spec")
-
-    def __init__(self, device: Device, spec: TensorSpec) -> None:
-        self.device = device
-        self.engine = device._engine
-        self.spec = spec
-        self.nbytes = math.prod(spec.shape) * DTYPES[spec.dtype].gpu_bytes
-        self.shelf = self.engine.pool.shelf(self.nbytes)
-
-
-def form_of(device: Device, spec: TensorSpec, name: str = "the tensor") -> Form:
-    form = device._engine.forms.get(spec)
-    if form is None:
-        form = Form(device, spec)
-        limit = binding_limit(device.info.limits)
-        if form.nbytes > limit:
-            raise ArgumentError(
-                f"{name}, {spec}, takes {form.nbytes:,} bytes, "
-                f"past the device's binding limit of {limit:,} bytes"
-            )
-        device._engine.forms[spec] = form
-    return form
 
 
 class Tensor:
@@ -104,7 +81,7 @@ class Tensor:
 
     def tolist(self) -> Any:
         """Nested lists of Python numbers, or one number for rank 0."""
-        return host.nested_list(self._host_bytes(), self.spec)
+        return elements.nested_list(self._host_bytes(), self.spec)
 
     def tobytes(self) -> bytes:
         """The elements in row-major order, each at its dtype's own width."""
@@ -144,7 +121,7 @@ class Tensor:
         with self._form.engine.lock:
             data = self._form.engine.landing.array(numpy, self.nbytes)
         self._read_into(memoryview(data))
-        values = data.view(host.ON_GPU.get(self.dtype, self.dtype))
+        values = data.view(elements.ON_GPU.get(self.dtype, self.dtype))
         values = values.astype(self.dtype, copy=False).reshape(self.shape)
         return values if dtype is None else values.astype(dtype, copy=False)
 
@@ -153,17 +130,10 @@ class Tensor:
         return self.__array__(copy=options.pop("copy", None)).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return host.DLPACK_CPU, 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .creation import restore
-
-        return restore, (self.tobytes(), self.dtype, self.shape)
+        return elements.DLPACK_CPU, 0
 
     def __copy__(self) -> Tensor:
-        from .creation import tensor
-
-        return tensor(self)
+        return duplicate(self)
 
     def __deepcopy__(self, memo: object) -> Tensor:
         return self.__copy__()
@@ -189,7 +159,7 @@ class Tensor:
     def _host_bytes(self) -> memoryview:
         data = bytearray(self.nbytes)
         self._read_into(memoryview(data))
-        return host.narrowed(data, self.dtype)
+        return elements.narrowed(data, self.dtype)
 
     def _read_into(self, data: memoryview) -> None:
         lease, engine = self._held_to("read a tensor"), self._form.engine
@@ -207,6 +177,51 @@ class Tensor:
                 block = blocks[0]
             engine.transfers.read(block.buffer, data)
             engine.pool.trim()
+
+
+def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
+    """Queues the routine, and appends the tensors that it creates. This is the hot path."""
+    engine = routine.engine
+    # The leases are held to the end, whatever another thread destroys meanwhile.
+    leases: list[Any] = []
+    key: list[Any] = [routine]
+    for tensor in tensors:
+        lease = tensor._lease or tensor._held(routine.names[len(leases)])
+        leases.append(lease)
+        key.append(lease.block)
+
+    if recorders:
+        refuse_outside_recording(leases)
+    if engine.user or is_finalizing():
+        engine.check_caller()
+    with engine.lock:
+        for form in routine.created:
+            if (new := engine.pool.reuse(form.shelf)) is None:
+                with engine.access():
+                    new = engine.pool.lease(form.shelf)
+            tensors.append(Tensor(form, new))
+            key.append(new.block)
+
+        work = engine.bound.get(tuple(key))
+        queue = engine.queue
+        if work is not None and not work.urgent and queue.weight + work.weight < queue.batch:
+            queue.pending += work.commands
+            queue.weight += work.weight
+        else:
+            with engine.access():
+                blocks = key[1:]
+                for name, block in zip(routine.names, blocks, strict=False):
+                    if block.shared:
+                        engine.check_shared(block, name)
+                queue.add(work or routine.work(blocks))
+
+    if recorders and (trace := current_trace()):
+        trace.add(routine, [(tensor._form, tensor._held()) for tensor in tensors])
+    return tensors
+
+
+def duplicate(source: Tensor) -> Tensor:
+    return launch(Assignment.of(source._form, kernels.COPY), [source])[-1]
 
 
 def reshaped(old: Shape, new: Any) -> Shape:

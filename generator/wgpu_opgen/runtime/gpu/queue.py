@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from ..language.errors import DeviceError
-from .polling import wait_for
-from .webgpu import GPUCommandEncoder, GPUDevice, GPUPromise
+from .encoding import encode, encode_in_one_pass
+from .webgpu import GPUCommandEncoder, GPUDevice, GPUPromise, is_destroyed, wait_for
 from .work import Command, Work
 
 # An idle GPU gets a small batch, to work on while the host prepares the next. Batches then double
@@ -18,20 +18,6 @@ _MAX_BYTES_IN_FLIGHT = 256 * 2**20
 
 # Beside a longer wait, waking up costs little.
 _SPIN_SECONDS = 0.01
-
-Encode = Callable[[GPUCommandEncoder, Sequence[Command]], None]
-
-
-def encode_in_one_pass(encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:
-    compute = encoder.begin_compute_pass()
-    set_bind_group, dispatch = compute.set_bind_group, compute.dispatch_workgroups
-    current = None
-    for pipeline, bind_group, x, y, z, _ in commands:
-        if pipeline is not current:
-            compute.set_pipeline(current := pipeline)
-        set_bind_group(0, bind_group)
-        dispatch(x, y, z)
-    compute.end()
 
 
 class Queue:
@@ -48,7 +34,6 @@ class Queue:
         self.weight = 0
         self.batch = _FIRST_BATCH
         """The weight at which pending work is submitted."""
-        self.encode: Encode = encode_in_one_pass
         self._submits_in_flight = 0
         self._bytes_in_flight = 0
 
@@ -73,7 +58,7 @@ class Queue:
         encoder = self.gpu.create_command_encoder()
         encode_in_one_pass(encoder, [(*command[:2], 0, 0, 0, None) for command in commands])
         # Empty grids, submitted, because wgpu leaks a command buffer that is merely dropped.
-        self.gpu.queue.submit([encoder.finish()])
+        self._hand_over(encoder)
 
     def flush(self) -> None:
         if self.pending:
@@ -85,7 +70,6 @@ class Queue:
 
     def submit(self, encoder: GPUCommandEncoder) -> None:
         self._send(encoder)
-        self._submits_in_flight += 1
         if self._submits_in_flight >= _MAX_SUBMITS_IN_FLIGHT:
             self.wait()
 
@@ -99,6 +83,8 @@ class Queue:
         try:
             wait_for(request(*arguments), self.gpu, self.spin_seconds)
         except AttributeError as error:  # wgpu reaches for the thread that `destroy` has ended.
+            if not is_destroyed(self.gpu):
+                raise
             raise DeviceError("the device has been destroyed") from error
         except RuntimeError as error:
             raise DeviceError(f"the device did not finish its work: {error}") from error
@@ -114,19 +100,23 @@ class Queue:
     def _submit_batches(self) -> None:
         # A replay adds many dispatches at once, and an idle GPU should not wait for them all.
         while self.batch < _FULL_BATCH and len(self.pending) >= 2 * self.batch:
-            self.gpu.queue.submit([self._encoded(self.pending[: self.batch]).finish()])
+            self._hand_over(self._encoded(self.pending[: self.batch]))
             del self.pending[: self.batch]
             self.batch *= 2
         self.batch = min(2 * self.batch, _FULL_BATCH)
         self.flush()
 
     def _send(self, encoder: GPUCommandEncoder) -> None:
-        self.gpu.queue.submit([encoder.finish()])
+        self._hand_over(encoder)
         # Only now: after a failure, a read must fail too and not return what was never computed.
         self.pending, self.weight = [], 0
+
+    def _hand_over(self, encoder: GPUCommandEncoder) -> None:
+        self.gpu.queue.submit([encoder.finish()])
+        self._submits_in_flight += 1
 
     def _encoded(self, commands: Sequence[Command]) -> GPUCommandEncoder:
         encoder = self.gpu.create_command_encoder()
         if commands:
-            self.encode(encoder, commands)
+            encode(self.gpu, encoder, commands)
         return encoder

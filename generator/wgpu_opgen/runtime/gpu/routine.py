@@ -1,15 +1,29 @@
-"""Queues an op, or a recording of several, on given tensors. This is the hot path."""
+"""What ops, copies and recordings have in common: work that waits only for its blocks."""
 
+from __future__ import annotations
+
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from sys import is_finalizing
-from typing import Any
+from typing import NamedTuple
 
-from ..api.host_data.conversion import Demand
-from ..api.recordings.tracing import current_trace, recorders, refuse_outside_recording
-from ..api.tensor import Form, Tensor
 from .device import Device
+from .forms import Form
 from .work import Block, Work
+
+
+class Demand(NamedTuple):
+    """What an input asks of host data, beyond that it fits the dtype."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    """Elements lie in the half-open range."""
+    exact: bool = False
+    """Whether rounding to float16 is refused: this is the op's data, and not a weight."""
+
+    def __and__(self, other: Demand) -> Demand:
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Demand(low, high, self.exact or other.exact)
 
 
 class Routine(ABC):
@@ -40,44 +54,3 @@ class Routine(ABC):
             for position in self.written:
                 blocks[position].writers += 1
         return work
-
-
-def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
-    """Queues the routine, and appends the tensors that it creates to `tensors`."""
-    engine = routine.engine
-    # The leases are held to the end, whatever another thread destroys meanwhile.
-    leases: list[Any] = []
-    key: list[Any] = [routine]
-    for tensor in tensors:
-        lease = tensor._lease or tensor._held(routine.names[len(leases)])
-        leases.append(lease)
-        key.append(lease.block)
-
-    if recorders:
-        refuse_outside_recording(leases)
-    if engine.user or is_finalizing():
-        engine.check_caller()
-    with engine.lock:
-        for form in routine.created:
-            if (new := engine.pool.reuse(form.shelf)) is None:
-                with engine.access():
-                    new = engine.pool.lease(form.shelf)
-            tensors.append(Tensor(form, new))
-            key.append(new.block)
-
-        work = engine.bound.get(tuple(key))
-        queue = engine.queue
-        if work is not None and not work.urgent and queue.weight + work.weight < queue.batch:
-            queue.pending += work.commands
-            queue.weight += work.weight
-        else:
-            with engine.access():
-                blocks = key[1:]
-                for name, block in zip(routine.names, blocks, strict=False):
-                    if block.shared:
-                        engine.check_shared(block, name)
-                queue.add(work or routine.work(blocks))
-
-    if recorders and (trace := current_trace()):
-        trace.add(routine, tensors)
-    return tensors

@@ -1,7 +1,7 @@
 """The base of each op's `Call`: one request on one device, as guards see it."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, cast
 
 from ..language.device_info import DeviceInfo
 from ..language.dtypes import DTYPES
@@ -10,12 +10,18 @@ from ..language.values import EVALUATION_ERRORS, T, is_whole, to_list, why
 from .buffers import Port
 from .definition import Definition
 from .parameters import checked
+from .plan import Plan
 from .port_types import port_types
 from .request import Request, Settings
 from .spec import Shape, TensorSpec
 
-if TYPE_CHECKING:
-    from .selection import Selection
+
+class Selector(Protocol):
+    """What a call's guards tell, and ask of, the selection that runs them."""
+
+    def demote_if(self, condition: object) -> None: ...
+    def commit(self) -> None: ...
+    def first_match(self, variants: tuple[Callable[[Any], Plan], ...]) -> Plan: ...
 
 
 class DeriveError(Exception):
@@ -77,7 +83,7 @@ class _LogicalDtypes:
 class BaseCall:
     """Has a member for each port, attribute, argument, tunable and type variable of the op."""
 
-    _selection: "Selection"
+    _selection: Selector
 
     def __init__(
         self, definition: Definition, settings: Settings, request: Request, device: DeviceInfo

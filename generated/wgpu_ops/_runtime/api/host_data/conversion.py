@@ -1,10 +1,8 @@
 """The rule by which data takes the dtype of an input, in a call and in a replay."""
 
-from __future__ import annotations
-
 import math
-from typing import NamedTuple
 
+from ...gpu.routine import Demand
 from ...language.errors import ArgumentError
 from .elements import BOUNDS, ON_GPU, HostArray
 
@@ -12,22 +10,9 @@ _INTEGERS = ("int32", "int64", "uint32", "int16", "int8", "uint8")
 _FLOATS = ("float32", "float16")
 
 
-class Demand(NamedTuple):
-    """What an input asks of host data, beyond that it fits the dtype."""
-
-    low: float = -math.inf
-    high: float = math.inf
-    """Elements lie in the half-open range."""
-    exact: bool = False
-    """Whether rounding to float16 is refused: this is the op's data, and not a weight."""
-
-    def __and__(self, other: Demand) -> Demand:
-        low, high = max(self.low, other.low), min(self.high, other.high)
-        return Demand(low, high, self.exact or other.exact)
-
-    def check_range(self, array: HostArray) -> None:
-        if self.low > -math.inf or self.high < math.inf:
-            array.check_range(self.low, self.high)
+def check_range(array: HostArray, demand: Demand) -> None:
+    if demand.low > -math.inf or demand.high < math.inf:
+        array.check_range(demand.low, demand.high)
 
 
 def conversions(array: HostArray) -> tuple[str, ...]:
@@ -55,7 +40,7 @@ def encode_input(array: HostArray, dtype: str, demand: Demand | None) -> memoryv
         )
     if demand is None:
         return array.encode(dtype)
-    demand.check_range(array)
+    check_range(array, demand)
     data = array.encode(dtype)
     if demand.exact and dtype == "float16" != array.dtype and data and not array.equals(data):
         raise ArgumentError(

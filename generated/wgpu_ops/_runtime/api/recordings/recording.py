@@ -8,19 +8,19 @@ from typing import Any, Generic, TypeVar
 
 from ...gpu.adapters import PACKAGE
 from ...gpu.device import Device, as_device
-from ...gpu.routine import launch
+from ...gpu.forms import form_of
 from ...language.errors import ArgumentError
 from ...planning.spec import TensorSpec
 from ..creation import as_tensor, is_tensor, upload
-from ..host_data.conversion import encode_input
+from ..host_data.conversion import check_range, encode_input
 from ..host_data.elements import HostArray
 from ..host_data.intake import host_array
-from ..tensor import Tensor, form_of
-from .captures import Captures
+from ..tensor import Tensor, launch
+from ..tracing.active import current_trace, recorders, refuse_while_recording, traces
+from ..tracing.captures import Captures
+from ..tracing.trace import Guard, Trace, Value, guard_kept
 from .results import Template
 from .schedule import schedule
-from .trace import Guard, Trace, Value, guard_kept
-from .tracing import current_trace, recorders, refuse_while_recording, traces
 
 Result = TypeVar("Result")
 
@@ -31,7 +31,9 @@ class Recording(Generic[Result]):
     def __init__(self, trace: Trace, inputs: Sequence[Value], result: Template) -> None:
         self._guards = _guards(trace, inputs, result)
         self._forms = [value.form for value in inputs]
-        self._constants = [each.constant for each in trace.constants if each.constant is not None]
+        self._constants = [
+            Tensor(each.form, each.constant) for each in trace.constants if each.constant
+        ]
         names = [_input_name(index) for index in range(len(inputs))]
         names += ["a tensor that the recorded function used"] * len(trace.constants)
         returned = [value for value, _ in result.leaves]
@@ -95,7 +97,7 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
     recording = Recording[Result](*_trace(function, examples))
     for index, example in enumerate(examples):
         if isinstance(example, HostArray) and index in recording._routine.demands:
-            recording._routine.demands[index].check_range(example)
+            check_range(example, recording._routine.demands[index])
     return recording
 
 
@@ -106,7 +108,7 @@ def _trace(
     device = next((example.device for example in examples if is_tensor(example)), None)
     tensors = [_own_handle(example, device, index) for index, example in enumerate(examples)]
     trace = Trace(tensors[0].device if tensors else None, Captures(function))
-    inputs = [trace.define(tensor) for tensor in tensors]
+    inputs = [trace.define(tensor._form, tensor._held()) for tensor in tensors]
     # Known in advance, so that Ctrl-C cannot come between `finally` and its work.
     thread = threading.get_ident()
     try:
@@ -120,7 +122,8 @@ def _trace(
         raise
     finally:
         traces.pop(thread, None)
-    return trace, inputs, Template(result, lambda tensor: (trace.find(tensor), tensor._form))
+    template = Template(result, lambda leaf: (trace.find(leaf._form, leaf._held()), leaf._form))
+    return trace, inputs, template
 
 
 def _guards(trace: Trace, inputs: Sequence[Value], result: Template) -> list[Guard]:

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from ...gpu.device import Device, as_device
+from ...gpu.forms import Form
 from ...gpu.memory import Shelf
-from ...gpu.routine import Routine
+from ...gpu.routine import Demand, Routine
 from ...gpu.work import Block, Work
-from ..host_data.conversion import Demand
-from ..tensor import Form
-from .trace import Call, Trace, Value
+from ..tracing.trace import Call, Trace, Value
 
 _BINDINGS_PER_CALL = 8
 

@@ -1,1 +1,1 @@
-"""Records a function's calls, and replays them."""
+"""Turns a trace into something to replay."""

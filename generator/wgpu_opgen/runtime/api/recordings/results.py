@@ -7,12 +7,12 @@ import dataclasses
 import gc
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import suppress
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ...language.errors import ArgumentError
 from ..tensor import Tensor
+from ..tracing.attributes import filled_slots, own_attributes
 
 Build = Callable[[Sequence[Tensor]], Any]
 """Takes a tensor for each of a template's `leaves`."""
@@ -110,23 +110,6 @@ class Template:
             return new
 
         return build
-
-
-def own_attributes(value: object) -> dict[str, Any]:
-    """Its `__dict__`, without running any code of its class."""
-    try:
-        attributes: dict[str, Any] = object.__getattribute__(value, "__dict__")
-    except AttributeError:
-        return {}
-    return attributes
-
-
-def filled_slots(value: object) -> Iterator[tuple[MemberDescriptorType, Any]]:
-    for cls in type(value).__mro__:
-        for slot in list(vars(cls).values()):
-            if isinstance(slot, MemberDescriptorType):
-                with suppress(AttributeError):
-                    yield slot, slot.__get__(value)
 
 
 def _tensors_within(root: object, seen: set[int]) -> Iterator[Tensor]:

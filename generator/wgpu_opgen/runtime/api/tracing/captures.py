@@ -15,7 +15,7 @@ from ...gpu.adapters import PACKAGE
 from ...language.errors import ArgumentError
 from ..host_data.elements import HostArray
 from ..host_data.intake import host_array
-from .results import filled_slots, own_attributes
+from .attributes import filled_slots, own_attributes
 
 _HOLDERS = (list, tuple, dict, deque, CellType, MethodType, functools.partial)
 _WRAPPERS = (property, staticmethod, classmethod)

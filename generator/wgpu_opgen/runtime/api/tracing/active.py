@@ -1,18 +1,13 @@
 """Which threads are inside `record`, of this or of any other generated package."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ...gpu.adapters import PACKAGE
+from ...gpu.memory import Lease
 from ...gpu.webgpu import wgpu
 from ...language.errors import ArgumentError
-
-if TYPE_CHECKING:
-    from ...gpu.memory import Lease
-    from .trace import Trace
+from .trace import Trace
 
 recorders: dict[int, str] = vars(wgpu).setdefault("wgpu_opgen_recorders", {})
 """By thread: the package that is recording. wgpu holds it, as the one thing that packages share.

@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...gpu.device import Device
+from ...gpu.forms import Form
 from ...gpu.memory import Lease
 from ...gpu.routine import Routine
 from ...language.errors import ArgumentError
 from ..host_data.elements import HostArray
-from ..tensor import Form, Tensor
 from .captures import Captures
 
 Guard = Callable[[], None]
@@ -25,8 +25,8 @@ class Value:
     """A piece of memory, as the recorded function saw it."""
 
     form: Form
-    constant: Tensor | None = None
-    """For memory that no replay creates or is given: a handle that keeps it alive."""
+    constant: Lease | None = None
+    """For memory that no replay creates or is given: the lease that keeps it alive."""
     fixed: bool = False
     """Whether it follows from host data alone, and so is the same on every run."""
 
@@ -49,14 +49,14 @@ class Trace:
         # Weak, so that intermediates are freed as early as in a plain run.
         self._values = weakref.WeakKeyDictionary[Lease, Value]()
 
-    def define(self, tensor: Tensor, constant: Tensor | None = None) -> Value:
-        value = self._values[tensor._held()] = Value(tensor._form, constant)
+    def define(self, form: Form, lease: Lease) -> Value:
+        value = self._values[lease] = Value(form)
         return value
 
-    def find(self, tensor: Tensor) -> Value:
-        value = self._values.get(tensor._held())
+    def find(self, form: Form, lease: Lease) -> Value:
+        value = self._values.get(lease)
         if value is None:
-            value = self.define(tensor, constant=Tensor(tensor._form, tensor._held()))
+            value = self._values[lease] = Value(form, constant=lease)
             self.constants.append(value)
         return value
 
@@ -65,12 +65,12 @@ class Trace:
         value = self._values.get(lease)
         return value is not None and value.constant is None
 
-    def add(self, routine: Routine, tensors: Sequence[Tensor]) -> None:
+    def add(self, routine: Routine, tensors: Sequence[tuple[Form, Lease]]) -> None:
         self.device = self.device or routine.device
         if routine.device is not self.device:
             raise ArgumentError("a recording must keep to one device, that of its inputs")
-        given = list(map(self.find, tensors[: len(routine.names)]))
-        created = list(map(self.define, tensors[len(given) :]))
+        given = [self.find(*each) for each in tensors[: len(routine.names)]]
+        created = [self.define(*each) for each in tensors[len(given) :]]
         for position in routine.written:
             given[position].fixed = False
         fixed = all(value.fixed for value in given)
@@ -78,8 +78,8 @@ class Trace:
             value.fixed = fixed
         self.calls.append(Call(routine, given + created))
 
-    def add_upload(self, tensor: Tensor, array: HostArray) -> None:
-        self.find(tensor).fixed = True
+    def add_upload(self, form: Form, lease: Lease, array: HostArray) -> None:
+        self.find(form, lease).fixed = True
         self.captures.add(array)
 
     def survivors(self) -> dict[Lease, Value]:

@@ -1,0 +1,1 @@
+"""Notes what a function does while it is being recorded."""
