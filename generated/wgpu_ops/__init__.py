@@ -16,9 +16,7 @@ from ._runtime.api.public import (
     Limits,
     MemoryStats,
     NoVariantError,
-    Pass,
     PassTime,
-    Plan,
     PlanError,
     Profile,
     Recording,
@@ -43,6 +41,7 @@ if TYPE_CHECKING:
         wgpu_ops,
     )
     from ._runtime.api.op import Op
+    from ._runtime.planning.plan import Pass, Plan
     from .ai_onnx import BatchNormalization
     from .ai_onnx import GroupNormalization
     from .ai_onnx import InstanceNormalization
@@ -66,6 +65,8 @@ else:
         __name__,
         {
             "Op": "._runtime.api.op",
+            "Pass": "._runtime.planning.plan",
+            "Plan": "._runtime.planning.plan",
             "ai_onnx": ".ai_onnx",
             "com_microsoft": ".com_microsoft",
             "wgpu_ops": ".wgpu_ops",

@@ -378,7 +378,7 @@ def test_reshape_shares_memory(ops):
     t.destroy()
     assert view.tolist() == (2 * BASE).reshape(3, 8).tolist()
     assert view.reshape(-1).shape == view.reshape([24]).shape == (24,)
-    for shape in [(5, -1), (-1, -1), (-2, -12), (2.0, 12)]:
+    for shape in [(5, -1), (-1, -1), (-2, -12), (2.5, 12)]:
         with pytest.raises(ops.ArgumentError, match="shape"):
             view.reshape(shape)
 

@@ -34,6 +34,8 @@ def top_level_names() -> Names:
             *_public_names(),
             "OPS",
             "Op",
+            "Pass",
+            "Plan",
             "TYPE_CHECKING",
             "lazy_members",
             "load",

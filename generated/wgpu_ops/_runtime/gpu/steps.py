@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 from ..language.device_info import Limits
 from ..language.errors import DeviceError
 from ..planning.buffers import padded
-from ..planning.plan import Grid
 from .cache import Cache
 from .memory import SMALLEST_BLOCK
 from .webgpu import (
@@ -47,7 +46,7 @@ class Step:
     label: Label | None
     pipeline: Pipeline
     resources: Sequence[Resource]
-    grid: Grid
+    grid: tuple[int, int, int]
     pause_after: bool = False
     identities: Sequence[tuple[int, int]] = ()
     """Pairs of positions. If each pair is the same memory, the step has nothing to do."""

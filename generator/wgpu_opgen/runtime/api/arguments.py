@@ -10,7 +10,7 @@ from ..planning.request import Request
 from ..planning.spec import TensorSpec
 from .creation import is_tensor
 from .host_data.conversion import conversions, widenings
-from .host_data.elements import HostArray
+from .host_data.elements import ON_GPU, HostArray
 from .host_data.intake import host_array
 
 
@@ -104,12 +104,12 @@ class Arguments:
 
     def _widened(self) -> dict[str, TensorSpec]:
         definition, widened = self._definition, {}
-        for port in definition.inputs:
-            spec = self.specs.get(port.name)
-            if spec is None or not (options := widenings(spec.dtype)):
+        for name, spec in self.specs.items():
+            if spec.dtype not in ON_GPU:
                 continue
+            port = next(port for port in definition.inputs if port.name == name)
             allowed = (*definition.allowed_dtypes(port), port.storage)
-            options = [dtype for dtype in options if dtype in allowed]
+            options = [dtype for dtype in widenings(spec.dtype) if dtype in allowed]
             in_place = any(output.name == port.name for output in definition.outputs)
             if options and spec.dtype not in allowed and not in_place:
                 widened[port.name] = TensorSpec(spec.shape, options[0])

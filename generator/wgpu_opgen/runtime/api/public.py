@@ -1,4 +1,4 @@
-"""The names that every generated package exports at once. `Op` loads with the first op."""
+"""The names that every generated package exports at once. `Op`, `Plan` and `Pass` load later."""
 
 from ..gpu.device import (
     Device,
@@ -10,7 +10,6 @@ from ..gpu.device import (
 )
 from ..language.device_info import AdapterInfo, DeviceInfo, Limits
 from ..language.errors import ArgumentError, DeviceError, Error, NoVariantError, PlanError
-from ..planning.plan import Pass, Plan
 from ..planning.spec import TensorSpec
 from . import former_names
 from .creation import empty, tensor, wrap
@@ -31,9 +30,7 @@ __all__ = [
     "Limits",
     "MemoryStats",
     "NoVariantError",
-    "Pass",
     "PassTime",
-    "Plan",
     "PlanError",
     "Profile",
     "Recording",

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from ...gpu.adapters import PACKAGE
-from ...gpu.device import Device, as_device
-from ...gpu.forms import form_of
 from ...language.errors import ArgumentError
-from ...planning.spec import TensorSpec
-from ..creation import as_tensor, is_tensor, upload
-from ..host_data.conversion import check_range, encode_input
-from ..host_data.elements import HostArray
+from ..creation import as_tensor, upload
+from ..host_data.conversion import encode_input
 from ..host_data.intake import host_array
 from ..tensor import Tensor, launch
-from ..tracing.active import current_trace, recorders, refuse_while_recording, traces
-from ..tracing.captures import Captures
-from ..tracing.trace import Guard, Trace, Value, guard_kept
-from .results import Template
-from .schedule import schedule
+from ..tracing.active import current_trace, refuse_while_recording
+
+if TYPE_CHECKING:
+    from .making import Parts
 
 Result = TypeVar("Result")
 
@@ -28,18 +21,11 @@ Result = TypeVar("Result")
 class Recording(Generic[Result]):
     """What `record` returns. Call it with inputs of the recorded shapes and dtypes."""
 
-    def __init__(self, trace: Trace, inputs: Sequence[Value], result: Template) -> None:
-        self._guards = _guards(trace, inputs, result)
-        self._forms = [value.form for value in inputs]
-        self._constants = [
-            Tensor(each.form, each.constant) for each in trace.constants if each.constant
-        ]
-        names = [_input_name(index) for index in range(len(inputs))]
-        names += ["a tensor that the recorded function used"] * len(trace.constants)
-        returned = [value for value, _ in result.leaves]
-        self._routine, positions = schedule(trace, inputs, returned, names)
-        self._returned = [(form, positions[value]) for value, form in result.leaves]
-        self._build: Callable[[Sequence[Tensor]], Result] = result.build
+    def __init__(self, parts: Parts) -> None:
+        self._routine, self._guards = parts.routine, parts.guards
+        self._forms, self._constants = parts.inputs, parts.constants
+        self._returned = parts.returned
+        self._build: Callable[[Sequence[Tensor]], Result] = parts.build
 
     def __call__(self, *inputs: object) -> Result:
         """Replays the calls. What they create is new each time, so earlier results stay valid."""
@@ -61,7 +47,7 @@ class Recording(Generic[Result]):
         form = self._forms[index]
         if isinstance(value, Tensor) and value._form is form:
             return value
-        name = _input_name(index)
+        name = self._routine.names[index]
         tensor = as_tensor(value)
         if tensor is None:
             array = host_array(name, value)
@@ -90,72 +76,6 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
     if not callable(function):
         raise ArgumentError(f"function must be callable, got {function!r}")
     refuse_while_recording("start another recording")
-    examples: list[Any] = [
-        as_tensor(value) if is_tensor(value) else host_array(_input_name(index), value)
-        for index, value in enumerate(example_inputs)
-    ]
-    recording = Recording[Result](*_trace(function, examples))
-    for index, example in enumerate(examples):
-        if isinstance(example, HostArray) and index in recording._routine.demands:
-            check_range(example, recording._routine.demands[index])
-    return recording
+    from .making import make_parts  # Late, to keep importing the package quick.
 
-
-def _trace(
-    function: Callable[..., object], examples: Sequence[Any]
-) -> tuple[Trace, list[Value], Template]:
-    """Runs the function. What this returns holds none of its inputs and results."""
-    device = next((example.device for example in examples if is_tensor(example)), None)
-    tensors = [_own_handle(example, device, index) for index, example in enumerate(examples)]
-    trace = Trace(tensors[0].device if tensors else None, Captures(function))
-    inputs = [trace.define(tensor._form, tensor._held()) for tensor in tensors]
-    # Known in advance, so that Ctrl-C cannot come between `finally` and its work.
-    thread = threading.get_ident()
-    try:
-        try:
-            traces[thread], recorders[thread] = trace, PACKAGE
-            result = function(*tensors)
-        finally:
-            recorders.pop(thread, None)
-    except ArgumentError as error:
-        _explain_default_dtypes(error, examples)
-        raise
-    finally:
-        traces.pop(thread, None)
-    template = Template(result, lambda leaf: (trace.find(leaf._form, leaf._held()), leaf._form))
-    return trace, inputs, template
-
-
-def _guards(trace: Trace, inputs: Sequence[Value], result: Template) -> list[Guard]:
-    """Refuses what no replay could repeat, and gives the checks for what may change later."""
-    survivors = trace.survivors()
-    if changing := {lease for lease, value in survivors.items() if not value.fixed}:
-        result.refuse_hidden(lambda tensor: tensor._lease in changing)
-    kept = [guard_kept(lease, value) for lease, value in survivors.items() if value not in inputs]
-    return [*dict.fromkeys(trace.guards), *kept, *trace.captures.guards()]
-
-
-def _input_name(index: int) -> str:
-    return f"input {index} of the recording"
-
-
-def _explain_default_dtypes(error: ArgumentError, examples: Sequence[object]) -> None:
-    """Adds the remedy to an error about a dtype that an example took before any op saw it."""
-    remedies = [
-        f"{array.name} is host data, which became {array.default_dtype}: "
-        "pass a tensor of the wanted dtype as the example"
-        for array in examples
-        if isinstance(array, HostArray) and array.default_dtype in str(error)
-    ]
-    error.args = ("; ".join([str(error), *remedies]),)
-
-
-def _own_handle(example: Tensor | HostArray, device: Device | None, index: int) -> Tensor:
-    """Tells an input apart from the same tensor as another input, or in the function's closure."""
-    if isinstance(example, HostArray):
-        spec = TensorSpec(example.shape, example.default_dtype)
-        form = form_of(as_device(device), spec, example.name)
-        return upload(form, example, example.encode(spec.dtype))
-    if example.device is not device:
-        raise ArgumentError(f"{_input_name(index)} is on another device than the ones before it")
-    return Tensor(example._form, example._held(_input_name(index)).alias())
+    return Recording(make_parts(function, example_inputs))

@@ -1,13 +1,18 @@
 """Which threads are inside `record`, of this or of any other generated package."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ...gpu.adapters import PACKAGE
 from ...gpu.memory import Lease
 from ...gpu.webgpu import wgpu
 from ...language.errors import ArgumentError
-from .trace import Trace
+
+if TYPE_CHECKING:  # A program that records nothing need not load it.
+    from .trace import Trace
 
 recorders: dict[int, str] = vars(wgpu).setdefault("wgpu_opgen_recorders", {})
 """By thread: the package that is recording. wgpu holds it, as the one thing that packages share.

@@ -4,7 +4,7 @@ import math
 
 from ...gpu.routine import Demand
 from ...language.errors import ArgumentError
-from .elements import BOUNDS, ON_GPU, HostArray
+from .elements import BOUNDS, HostArray
 
 _INTEGERS = ("int32", "int64", "uint32", "int16", "int8", "uint8")
 _FLOATS = ("float32", "float16")
@@ -26,9 +26,7 @@ def conversions(array: HostArray) -> tuple[str, ...]:
 
 
 def widenings(dtype: str) -> list[str]:
-    """The dtypes that a tensor may take unasked, since its memory already holds them."""
-    if dtype not in ON_GPU:
-        return []
+    """The dtypes that a bool or narrow integer tensor may take unasked, as its memory is theirs."""
     return ["int32"] if BOUNDS[dtype][0] < 0 else ["int32", "uint32"]
 
 
