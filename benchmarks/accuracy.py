@@ -28,14 +28,13 @@ class Result:
     acceptable: bool
 
     @classmethod
-    def of(cls, actual: Array, expected: Array, allow_nan: bool) -> "Result":
+    def of(cls, actual: Array, expected: Array) -> "Result":
         relative = errors(actual, expected)
         with np.errstate(invalid="ignore"):
             absolute = np.abs(actual - expected)
         absolute = np.where((relative == 0) & ~np.isfinite(absolute), 0, absolute)
         absolute = np.where(np.isnan(expected) & (relative > 0), np.inf, absolute)
-        excused = np.isnan(actual) & allow_nan
-        return cls(float(absolute.max()), bool(((relative <= 1) | excused).all()))
+        return cls(float(absolute.max()), bool((relative <= 1).all()))
 
     def __str__(self) -> str:
         text = "NaN" if np.isnan(self.error) else f"{self.error:.2g}"
@@ -46,11 +45,11 @@ def measure(op: str, row: HardRow) -> tuple[Result, Result | None]:
     """Our result and ONNX Runtime's, which is None where it would not use the GPU."""
     problem = row.problem(op, outputs=())
     ((name, ours),) = problem.run(ops.default_device()).items()
-    expected, allow_nan = problem.expected()[name], row.allows_nan(op)
+    expected = problem.expected()[name]
     theirs = from_onnx_runtime(problem, name)
     return (
-        Result.of(ours, expected, allow_nan),
-        None if theirs is None else Result.of(theirs, expected, allow_nan),
+        Result.of(ours, expected),
+        None if theirs is None else Result.of(theirs, expected),
     )
 
 

@@ -82,7 +82,7 @@ def embed_layer_norm(
         total = total + (segments[0] if segment_ids is None else segments[segment_ids])
     return (
         functional.layer_norm(total, gamma.shape, gamma, beta, epsilon),
-        lambda: torch.zeros_like(ids[:, 0]) if mask is None else (mask != 0).cumprod(1).sum(1),
+        lambda: torch.zeros_like(ids[:, 0]) if mask is None else (mask == 1).sum(1),
         total,
     )
 

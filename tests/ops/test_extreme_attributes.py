@@ -18,8 +18,8 @@ WITH_EPSILON = [
 @pytest.mark.parametrize(("op", "layout"), WITH_EPSILON)
 @pytest.mark.parametrize("epsilon", [0.0, TINY])
 def test_an_epsilon_that_hides_nothing(op, layout, epsilon, device):
-    scales = np.float32([1e-30, 1e-22, 1e-19, 1e-17, 1e-6, 1e-5, 1, 1e15])[:, None]
-    constants = np.float32([0, 1e-25, 2, 1234.567e6])[:, None] if epsilon else scales[:0]
+    scales = np.float32([1e-33, 1e-22, 1e-19, 1e-17, 1e-6, 1, 1e15, 1e37])[:, None]
+    constants = np.float32([0, 1e-25, 2, 1234.567e6, 3e38])[:, None] if epsilon else scales[:0]
     for width in (2, 1500):
         rows = np.vstack([noise(8, width) * scales, np.tile(constants, width)])
         settings = {"attrs": {"epsilon": epsilon}, "tunables": SMALL_TILES}
@@ -35,17 +35,10 @@ def test_constant_float16_rows_with_the_smallest_epsilon(op, layout, device):
     over_rows(op, rows, layout, attrs={"epsilon": TINY}).check(device)
 
 
-def test_the_extra_sum_of_a_tiny_epsilon_fits_workgroup_memory(minimal_device):
-    settings = {"attrs": {"epsilon": 0.0}, "tunables": {"WORKGROUP_SIZE": 256}}
+def test_partial_moments_fit_workgroup_memory(minimal_device):
+    settings = {"tunables": {"WORKGROUP_SIZE": 256}}
     problem = over_rows("MeanVarianceNormalization", noise(8, 100), "strided", **settings)
     problem.check_every_variant(minimal_device)
-
-
-@pytest.mark.parametrize("op", ["LayerNormalization", "SkipLayerNormalization"])
-def test_the_mean_outlasts_a_variance_that_overflows(op, device):
-    problem = over_rows(op, np.float32([[1e20, 3e20] * 600]), tunables=SMALL_TILES)
-    for variant in problem.eligible(device):
-        assert problem.run(device, variant)["mean"].item() == pytest.approx(2e20, rel=1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])

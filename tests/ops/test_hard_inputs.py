@@ -14,21 +14,21 @@ every_layout = pytest.mark.parametrize(
 @every_layout
 def test_hard_rows_as_they_are(op, layout, device):
     for row in HARD_ROWS:
-        row.problem(op, layout).check(device, allow_nan=row.allows_nan(op))
+        row.problem(op, layout).check(device)
 
 
 @every_layout
 def test_hard_rows_in_every_variant(op, layout, any_device):
     for row in HARD_ROWS:
         problem = row.problem(op, layout, WIDTH, tunables=SMALL_TILES)
-        problem.check_every_variant(any_device, allow_nan=row.allows_nan(op))
+        problem.check_every_variant(any_device)
 
 
 @every_layout
 def test_hard_rows_of_odd_width(op, layout, minimal_device):
     for row in HARD_ROWS:
         if row.dtype == "float32":
-            row.problem(op, layout, 1021).check(minimal_device, allow_nan=row.allows_nan(op))
+            row.problem(op, layout, 1021).check(minimal_device)
 
 
 def test_hard_rows_in_the_l1_norm(any_device):

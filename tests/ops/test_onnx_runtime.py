@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
+import wgpu_ops as ops
 from support.hard_inputs import SMALL_TILES, WIDTH
 from support.onnx_graphs import onnx_graph
 from support.problems import OP_IDS, Problem, errors, layouts, noise, over_rows
@@ -57,3 +58,37 @@ def test_embed_layer_normalization_with_every_tensor(device):
         "position_ids": np.array([[3, 0, 2]], np.int32),
     }
     assert assert_agrees(Problem("EmbedLayerNormalization", inputs), device)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "bool"])
+def test_the_mask_index_counts_the_ones(dtype, device):
+    mask = np.array([[1, 0, 1, 1], [0, 1, 1, 0], [2, 1, 0, 3], [-1, 1, 1, 1], [0, 0, 0, 0]], dtype)
+    inputs = {"input_ids": np.zeros(mask.shape, np.int32), "mask": mask.astype(np.int32)}
+    inputs |= {"word_embedding": noise(1, 8), "position_embedding": noise(4, 8)}
+    problem = Problem("EmbedLayerNormalization", inputs | {"gamma": noise(8), "beta": noise(8)})
+    assert assert_agrees(problem, device)
+    counts = problem.run(device)["mask_index"].tolist()
+    assert counts[0] == 3
+
+    tensors = {name: ops.tensor(x, device=device) for name, x in problem.inputs.items()}
+    for given in (
+        mask,
+        mask.tolist(),
+        ops.tensor(mask, np.result_type(mask, "i4").name, device=device),
+    ):
+        result = problem.make().run(**tensors | {"mask": given}, outputs=["mask_index"])
+        assert result.mask_index.tolist() == counts
+
+
+@pytest.mark.parametrize("stash_type", [0, 10, 11, 16])
+@pytest.mark.parametrize(
+    "op", ["LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization"]
+)
+def test_the_stash_type_matters_only_to_statistics_that_are_outputs(op, stash_type, device):
+    problem = over_rows(op, noise(4, 8), attrs={"stash_type": stash_type}, outputs=())
+    assert assert_agrees(problem, device)
+
+
+def test_group_normalization_with_a_stash_type_of_double(device):
+    problem = over_rows("GroupNormalization", noise(4, 8), attrs={"stash_type": 11})
+    assert assert_agrees(problem, device)

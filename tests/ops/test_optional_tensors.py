@@ -74,10 +74,10 @@ def test_empty_tables_may_have_more_rows_than_32_bits_count(device):
 def test_the_mask_index_of_long_sequences(device):
     mask = np.ones((5, 3000), np.int64)
     mask[1, 0] = mask[2, 2999] = mask[3, [1500, 2500]] = 0
-    mask[4] = 2**32
+    mask[4, 1:] += 2**32
     ids = np.zeros_like(mask)
     inputs = embed_inputs() | {"input_ids": ids, "position_ids": ids, "mask": mask}
-    assert Problem(EMBED, inputs).run(device)["mask_index"].tolist() == [3000, 0, 2999, 1500, 3000]
+    assert Problem(EMBED, inputs).run(device)["mask_index"].tolist() == [3000, 2999, 2999, 2998, 1]
 
 
 @pytest.mark.parametrize("name", ["input_ids", "position_ids", "segment_ids"])

@@ -22,9 +22,9 @@ def own_device(request, published_ops):
 def check(published_ops, own_device):
     """Checks a problem on the published op, and returns the variant that it selected."""
 
-    def checked(problem, **options):
+    def checked(problem):
         problem = replace(problem, package=published_ops)
-        problem.check(own_device, **options)
+        problem.check(own_device)
         return problem.plan(own_device).variant
 
     return checked
@@ -102,7 +102,7 @@ def test_hard_rows(row, published_ops, check):
         Problem(MVN, {"x": flat}, {"axes": [0, 1, 2]}),
     ]
     for problem in problems:
-        check(problem, allow_nan=row.allows_nan(problem.op))
+        check(problem)
 
 
 @pytest.mark.parametrize("op", [SKIP, LP, MVN])

@@ -54,6 +54,8 @@ def test_a_negative_epsilon(op):
         ("GroupNormalization", "num_groups", 3),
         ("BatchNormalization", "training_mode", 2),
         ("LayerNormalization", "stash_type", 11),
+        ("SimplifiedLayerNormalization", "stash_type", 10),
+        ("GroupNormalization", "stash_type", 0),
         ("LRN", "size", 0),
     ],
 )

@@ -1,10 +1,14 @@
-"""The kernels at other subgroup widths, which lavapipe can be told to use."""
+"""The kernels at any subgroup width, and in subgroups that are partly filled."""
 
 import os
 import subprocess
 import sys
 
 import pytest
+
+import wgpu_ops as ops
+from support.hard_inputs import SMALL_TILES
+from support.problems import layouts, noise, over_rows
 
 PROGRAM = """
 import sys
@@ -30,3 +34,24 @@ def test_reductions_are_right(width, device):
     bits = str(32 * width)
     environment = {"LP_NATIVE_VECTOR_WIDTH": bits, "PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", PROGRAM, bits], env=os.environ | environment, check=True)
+
+
+@pytest.mark.parametrize("layout", layouts("MeanVarianceNormalization"))
+@pytest.mark.parametrize("threads", [2, 4])
+def test_a_workgroup_that_does_not_fill_a_subgroup(layout, threads, device):
+    tunables = SMALL_TILES | {"WORKGROUP_SIZE": threads, "MAX_LANES": threads, "STRIDED_BYTES": 4}
+    problem = over_rows("MeanVarianceNormalization", noise(5, 30), layout, tunables=tunables)
+    problem.check_every_variant(device)
+
+
+@pytest.mark.parametrize("vendor", ["intel", "amd"])
+def test_no_shader_trusts_the_width_that_the_adapter_reports(vendor):
+    def shader(width):
+        adapter = ops.AdapterInfo(vendor=vendor, subgroup_min_size=width, subgroup_max_size=width)
+        info = ops.DeviceInfo(
+            features={"subgroups"}, wgsl_language_features={"subgroup_id"}, adapter_info=adapter
+        )
+        return over_rows("Softmax", noise(4, 768)).plan(info).passes[0].wgsl
+
+    assert "subgroupShuffleXor" in shader(None)
+    assert shader(None) == shader(8) == shader(64)

@@ -12,7 +12,6 @@ WIDTH = 4096
 # Small chunks give every split a merge to make, and few rows may then cooperate over a batch.
 SMALL_TILES = {"CHUNK_LOADS": 2, "SPLIT_WORKGROUPS": 8, "BATCH_INVOCATIONS": 8}
 _NOISE = np.random.default_rng(0).standard_normal(WIDTH)
-_NEED_VARIANCE = ("Layer", "SkipLayer", "EmbedLayer", "Instance", "Group", "Batch", "MeanVariance")
 
 
 @dataclass(frozen=True)
@@ -21,8 +20,6 @@ class HardRow:
     values: Any
     dtype: str = "float32"
     epsilon: float | None = None
-    variance_unrepresentable: bool = False
-    """An op that needs the variance may then give NaN, but no other wrong value."""
 
     def rows(self, width: int | None = None) -> Array:
         """The row, repeated to `width`, as the second of four. The others are ordinary."""
@@ -40,9 +37,6 @@ class HardRow:
             return problem
         return over_rows(op, self.rows(width), layout, attrs={"epsilon": self.epsilon}, **settings)
 
-    def allows_nan(self, op: str) -> bool:
-        return self.variance_unrepresentable and op.removesuffix("Normalization") in _NEED_VARIANCE
-
 
 def _noise_with(where: Any, value: float) -> Array:
     row = _NOISE.copy()
@@ -54,18 +48,23 @@ SHORT_ROWS = (
     HardRow("float16 [300, -300]", [300, -300], "float16"),
     HardRow("float16 [65504, 60000, -65504]", [65504, 60000, -65504], "float16"),
     HardRow("[40000, 40001, 40002, 40003]", [40000, 40001, 40002, 40003]),
-    HardRow("[1e20, -1e20, 0, 0]", [1e20, -1e20, 0, 0], variance_unrepresentable=True),
-    HardRow("[1e30, -1e30]", [1e30, -1e30], variance_unrepresentable=True),
-    HardRow("[3e38, 3e38]", [3e38, 3e38], variance_unrepresentable=True),
+    HardRow("[40000.1, 40000.2, 40000.4]", [40000.1, 40000.2, 40000.4]),
+    HardRow("[1e20, -1e20, 0, 0]", [1e20, -1e20, 0, 0]),
+    HardRow("[1e30, -1e30]", [1e30, -1e30]),
+    HardRow("[3e38, 3e38]", [3e38, 3e38]),
+    HardRow("[1e38, 1e38, 1e38, 1e38]", [1e38] * 4),
+    HardRow("[3e38, -3e38, 3e38]", [3e38, -3e38, 3e38]),
+    HardRow("[-3.4e38, -3.4e38]", [np.finfo(np.float32).min] * 2),
     HardRow("[1e-30, -1e-30]", [1e-30, -1e-30]),
     HardRow("[1e-20, -3e-20], epsilon 0", [1e-20, -3e-20], epsilon=0.0),
+    HardRow("[1e-35, 1.01e-35], epsilon 0", [1e-35, 1.01e-35], epsilon=0.0),
     HardRow("[1, 1, 1, 1]", [1, 1, 1, 1]),
     HardRow("[1, -1]", [1, -1]),
     HardRow("[0, 0]", [0, 0]),
     HardRow("[NaN]", [np.nan]),
     HardRow("float16 [NaN]", [np.nan], "float16"),
-    HardRow("[1, inf]", [1, np.inf], variance_unrepresentable=True),
-    HardRow("[-inf, -inf]", [-np.inf, -np.inf], variance_unrepresentable=True),
+    HardRow("[1, inf]", [1, np.inf]),
+    HardRow("[-inf, -inf]", [-np.inf, -np.inf]),
 )
 LONG_ROWS = (
     HardRow("256 x 1234", [1234.0] * 256),
@@ -74,8 +73,11 @@ LONG_ROWS = (
     HardRow("last element 1e4", _noise_with(-1, 1e4)),
     HardRow("mean 1e3", _NOISE + 1e3),
     HardRow("mean 1e4", _NOISE + 1e4),
+    HardRow("mean 1e37, deviation 1e33", (_NOISE + 1e4) * 1e33),
+    HardRow("one element 3e38", _noise_with(700, 3e38)),
+    HardRow("from 1e-37 to 1e38", np.logspace(-37, 38, WIDTH)),
     HardRow("one NaN", _noise_with(700, np.nan)),
-    HardRow("-inf mask", _noise_with(slice(3000), -np.inf), variance_unrepresentable=True),
+    HardRow("-inf mask", _noise_with(slice(3000), -np.inf)),
     HardRow("float16 mean 1e3", _NOISE + 1e3, "float16"),
 )
 HARD_ROWS = SHORT_ROWS + LONG_ROWS

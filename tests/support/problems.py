@@ -70,21 +70,19 @@ class Problem:
     def expected(self) -> dict[str, Array]:
         return REFERENCES[OP_IDS[self.op]](self.attrs, self.inputs)
 
-    def check(self, device: Any, variant: str | None = None, allow_nan: bool = False) -> None:
+    def check(self, device: Any, variant: str | None = None) -> None:
         expected = self.expected()
         for name, actual in self.run(device, variant).items():
             where = f"{name} of {self}, variant {variant or 'selected'}"
             assert actual.shape == expected[name].shape, where
             error = errors(actual, expected[name], of_unit_rows=self.op in _UNIT_ROWS)
-            if allow_nan:
-                error = np.where(np.isnan(actual), 0, error)
             assert error.max(initial=0) <= 1, f"{where}: {error.max():.3g} times the limit"
 
-    def check_every_variant(self, device: Any, allow_nan: bool = False) -> list[str]:
+    def check_every_variant(self, device: Any) -> list[str]:
         variants = list(self.eligible(device))
         assert variants, f"no variant accepts {self}"
         for variant in variants:
-            self.check(device, variant, allow_nan)
+            self.check(device, variant)
         return variants
 
 

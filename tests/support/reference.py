@@ -42,7 +42,8 @@ def _mean(x: Array, axes: tuple[int, ...]) -> Array:
 
 def _moments(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
     mean = _mean(x, axes)
-    return mean, _mean(np.square(x - mean), axes)
+    # A row with an infinity has no statistics: its mean is NaN, like its variance.
+    return np.where(np.isinf(mean), np.nan, mean), _mean(np.square(x - mean), axes)
 
 
 def _trailing(x: Array, axis: int) -> tuple[int, ...]:
@@ -135,10 +136,10 @@ def _embed(
     positions = np.arange(input_ids.shape[1]) if position_ids is None else position_ids
     segments = None if segment_embedding is None else segment_embedding[segment_ids]
     total = _float32_sum(word_embedding[input_ids], position_embedding[positions], segments)
-    unmasked = np.zeros(input_ids.shape, bool) if mask is None else mask != 0
+    tokens = np.zeros(input_ids.shape, bool) if mask is None else mask == 1
     return {
         "output": _layer(total, gamma, beta, epsilon=epsilon)["y"],
-        "mask_index": np.cumprod(unmasked, axis=1).sum(axis=1).astype(np.int32),
+        "mask_index": tokens.sum(axis=1).astype(np.int32),
         "embedding_sum": total,
     }
 

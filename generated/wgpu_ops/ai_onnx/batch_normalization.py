@@ -212,12 +212,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -248,24 +251,18 @@ class Call(BaseCall):
         return div(self.row_count, self.vec) if self.strided else self.row_count
 
     @derived
-    def has_subgroups(self) -> bool:
+    def use_subgroups(self) -> bool:
         return (
             "subgroups" in self.device.features
             and "subgroup_id" in self.device.wgsl_language_features
         )
 
     @derived
-    def assumed_subgroup(self) -> int:
-        return 32 if self.device.adapter_info.vendor == "nvidia" else 4
-
-    @derived
-    def least_subgroup(self) -> int:
-        """The narrowest subgroup that the device may use, or 0 if it has none."""
-        return (
-            0
-            if not self.has_subgroups
-            else self.device.adapter_info.subgroup_min_size or self.assumed_subgroup
-        )
+    def fixed_subgroup_width(self) -> int:
+        """The width of every subgroup, or 0 where a pipeline may get another than the adapter
+        reports.
+        """
+        return 32 if self.device.adapter_info.vendor == "nvidia" else 0
 
     @derived
     def chunk_loads(self) -> int:
@@ -281,10 +278,10 @@ class Call(BaseCall):
 
     @derived
     def partial_bytes(self) -> int:
-        """The most that a lane's partial result takes. With so small an epsilon it has one more
-        sum.
+        """The most that a lane's partial result takes. The moments of float32 values also have a
+        unit.
         """
-        return 80 if self.epsilon < 1e-15 else 64
+        return 80 if self.T != "f16" else 64
 
     @derived
     def strided_lanes(self) -> float:
@@ -383,6 +380,8 @@ def inference(c: Call) -> Plan:
             workgroup_size=c.workgroup_size,
             vec=c.vec,
             t_type=c.T,
+            t1_type=c.T1,
+            t2_type=c.T2,
             items=items,
         ),
         bindings=[
@@ -422,12 +421,14 @@ def batch_cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             running_mean_present=c.running_mean.present,
             running_var_present=c.running_var.present,
             t2_type=c.T2,
-            least_subgroup=c.least_subgroup,
+            t1_type=c.T1,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=c.batch_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -489,12 +490,14 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             running_mean_present=c.running_mean.present,
             running_var_present=c.running_var.present,
             t2_type=c.T2,
-            least_subgroup=c.least_subgroup,
+            t1_type=c.T1,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=c.stream_columns,
             view_sizes=c.view_sizes,
@@ -538,12 +541,14 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             t_type=c.T,
-            epsilon=c.epsilon,
             running_mean_present=c.running_mean.present,
             running_var_present=c.running_var.present,
             t2_type=c.T2,
-            least_subgroup=c.least_subgroup,
+            t1_type=c.T1,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=combine_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -581,12 +586,14 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             running_mean_present=c.running_mean.present,
             running_var_present=c.running_var.present,
             t2_type=c.T2,
-            least_subgroup=c.least_subgroup,
+            t1_type=c.T1,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=c.stream_columns,
             view_sizes=c.view_sizes,

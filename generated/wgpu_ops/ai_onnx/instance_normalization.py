@@ -140,12 +140,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -176,24 +179,18 @@ class Call(BaseCall):
         return div(self.row_count, self.vec) if self.strided else self.row_count
 
     @derived
-    def has_subgroups(self) -> bool:
+    def use_subgroups(self) -> bool:
         return (
             "subgroups" in self.device.features
             and "subgroup_id" in self.device.wgsl_language_features
         )
 
     @derived
-    def assumed_subgroup(self) -> int:
-        return 32 if self.device.adapter_info.vendor == "nvidia" else 4
-
-    @derived
-    def least_subgroup(self) -> int:
-        """The narrowest subgroup that the device may use, or 0 if it has none."""
-        return (
-            0
-            if not self.has_subgroups
-            else self.device.adapter_info.subgroup_min_size or self.assumed_subgroup
-        )
+    def fixed_subgroup_width(self) -> int:
+        """The width of every subgroup, or 0 where a pipeline may get another than the adapter
+        reports.
+        """
+        return 32 if self.device.adapter_info.vendor == "nvidia" else 0
 
     @derived
     def chunk_loads(self) -> int:
@@ -205,7 +202,12 @@ class Call(BaseCall):
 
     @derived
     def row_lanes(self) -> float:
-        return min(pow2ceil(self.MAX_LANES), self.device_lanes)
+        """The most lanes to a row. Each may need 20 bytes of workgroup memory."""
+        return min(
+            pow2ceil(self.MAX_LANES),
+            self.device_lanes,
+            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 20 + 1) / 2,
+        )
 
     @derived
     def lane_capacity(self) -> int:
@@ -266,10 +268,11 @@ def packed_rows(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -321,10 +324,11 @@ def row_vec4(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -382,10 +386,11 @@ def row_scalar(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -429,10 +434,11 @@ def cooperative(c: Call) -> Plan:
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.row_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -485,10 +491,11 @@ def split_rows(c: Call) -> Plan:
             stage="partials",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -528,10 +535,11 @@ def split_rows(c: Call) -> Plan:
             stage="combine",
             strided=c.strided,
             vec=1,
-            epsilon=c.epsilon,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -563,10 +571,11 @@ def split_rows(c: Call) -> Plan:
             stage="apply",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,

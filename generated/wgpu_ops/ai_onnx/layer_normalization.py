@@ -149,12 +149,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -185,24 +188,18 @@ class Call(BaseCall):
         return div(self.row_count, self.vec) if self.strided else self.row_count
 
     @derived
-    def has_subgroups(self) -> bool:
+    def use_subgroups(self) -> bool:
         return (
             "subgroups" in self.device.features
             and "subgroup_id" in self.device.wgsl_language_features
         )
 
     @derived
-    def assumed_subgroup(self) -> int:
-        return 32 if self.device.adapter_info.vendor == "nvidia" else 4
-
-    @derived
-    def least_subgroup(self) -> int:
-        """The narrowest subgroup that the device may use, or 0 if it has none."""
-        return (
-            0
-            if not self.has_subgroups
-            else self.device.adapter_info.subgroup_min_size or self.assumed_subgroup
-        )
+    def fixed_subgroup_width(self) -> int:
+        """The width of every subgroup, or 0 where a pipeline may get another than the adapter
+        reports.
+        """
+        return 32 if self.device.adapter_info.vendor == "nvidia" else 0
 
     @derived
     def chunk_loads(self) -> int:
@@ -214,7 +211,12 @@ class Call(BaseCall):
 
     @derived
     def row_lanes(self) -> float:
-        return min(pow2ceil(self.MAX_LANES), self.device_lanes)
+        """The most lanes to a row. Each may need 20 bytes of workgroup memory."""
+        return min(
+            pow2ceil(self.MAX_LANES),
+            self.device_lanes,
+            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 20 + 1) / 2,
+        )
 
     @derived
     def lane_capacity(self) -> int:
@@ -267,6 +269,8 @@ class Call(BaseCall):
 
 def select(c: Call) -> Plan:
     require(not c.b.present or broadcastable(c.b.shape, c.x.shape))
+    require(not c.mean.present or c.stash_type == 1)
+    require(not c.inv_std_dev.present or c.stash_type == 1)
     require(c.x.rank >= 1)
     require(c.axis >= -c.x.rank)
     require(c.axis < c.x.rank)
@@ -310,16 +314,17 @@ def packed_rows(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
             scale_axes=c.scale_axes,
             bias_axes=c.bias_axes,
             x_shape=c.x.shape,
             leading_axes=c.leading_axes,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
             mean_present=c.mean.present,
             inv_std_dev_present=c.inv_std_dev.present,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -418,16 +423,17 @@ def row_vec4(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
             scale_axes=c.scale_axes,
             bias_axes=c.bias_axes,
             x_shape=c.x.shape,
             leading_axes=c.leading_axes,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
             mean_present=c.mean.present,
             inv_std_dev_present=c.inv_std_dev.present,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -532,16 +538,17 @@ def row_scalar(c: Call) -> Plan:
             stage="registers",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
             scale_axes=c.scale_axes,
             bias_axes=c.bias_axes,
             x_shape=c.x.shape,
             leading_axes=c.leading_axes,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
             mean_present=c.mean.present,
             inv_std_dev_present=c.inv_std_dev.present,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -632,16 +639,17 @@ def cooperative(c: Call) -> Plan:
             stage="cooperative",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
             scale_axes=c.scale_axes,
             bias_axes=c.bias_axes,
             x_shape=c.x.shape,
             leading_axes=c.leading_axes,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
             mean_present=c.mean.present,
             inv_std_dev_present=c.inv_std_dev.present,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.row_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -741,16 +749,17 @@ def split_rows(c: Call) -> Plan:
             stage="partials",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
             scale_axes=c.scale_axes,
             bias_axes=c.bias_axes,
             x_shape=c.x.shape,
             leading_axes=c.leading_axes,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
             mean_present=c.mean.present,
             inv_std_dev_present=c.inv_std_dev.present,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -791,16 +800,17 @@ def split_rows(c: Call) -> Plan:
             stage="combine",
             strided=c.strided,
             vec=1,
-            epsilon=c.epsilon,
             scale_axes=c.scale_axes,
             bias_axes=c.bias_axes,
             x_shape=c.x.shape,
             leading_axes=c.leading_axes,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
             mean_present=c.mean.present,
             inv_std_dev_present=c.inv_std_dev.present,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -835,16 +845,17 @@ def split_rows(c: Call) -> Plan:
             stage="apply",
             strided=c.strided,
             vec=c.vec,
-            epsilon=c.epsilon,
             scale_axes=c.scale_axes,
             bias_axes=c.bias_axes,
             x_shape=c.x.shape,
             leading_axes=c.leading_axes,
+            vendor=c.device.adapter_info.vendor,
             row_shape=c.row_shape,
             mean_present=c.mean.present,
             inv_std_dev_present=c.inv_std_dev.present,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -934,7 +945,8 @@ class LayerNormalization(Op):
     Attributes:
         axis (int): The first axis to normalize over; all later ones are included.
         epsilon (float): Added to the variance or mean square.
-        stash_type (1): The ONNX type of the statistics. They are always computed in float32.
+        stash_type (int): The ONNX type of the statistics. They are always computed in
+            float32, and can be outputs only if it is 1.
 
     Inputs:
         x (float32 or float16): A tensor of rank 1 or more.
@@ -981,7 +993,7 @@ class LayerNormalization(Op):
         attributes=(
             Parameter("axis", "int", default=-1),
             Parameter("epsilon", "float", default=1e-05),
-            Parameter("stash_type", "int", default=1, values=(1,)),
+            Parameter("stash_type", "int", default=1),
         ),
         tunables=(
             Parameter("WORKGROUP_SIZE", "int", default=128),

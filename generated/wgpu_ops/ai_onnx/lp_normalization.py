@@ -195,12 +195,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -231,24 +234,18 @@ class Call(BaseCall):
         return div(self.row_count, self.vec) if self.strided else self.row_count
 
     @derived
-    def has_subgroups(self) -> bool:
+    def use_subgroups(self) -> bool:
         return (
             "subgroups" in self.device.features
             and "subgroup_id" in self.device.wgsl_language_features
         )
 
     @derived
-    def assumed_subgroup(self) -> int:
-        return 32 if self.device.adapter_info.vendor == "nvidia" else 4
-
-    @derived
-    def least_subgroup(self) -> int:
-        """The narrowest subgroup that the device may use, or 0 if it has none."""
-        return (
-            0
-            if not self.has_subgroups
-            else self.device.adapter_info.subgroup_min_size or self.assumed_subgroup
-        )
+    def fixed_subgroup_width(self) -> int:
+        """The width of every subgroup, or 0 where a pipeline may get another than the adapter
+        reports.
+        """
+        return 32 if self.device.adapter_info.vendor == "nvidia" else 0
 
     @derived
     def chunk_loads(self) -> int:
@@ -260,7 +257,12 @@ class Call(BaseCall):
 
     @derived
     def row_lanes(self) -> float:
-        return min(pow2ceil(self.MAX_LANES), self.device_lanes)
+        """The most lanes to a row. Each may need 20 bytes of workgroup memory."""
+        return min(
+            pow2ceil(self.MAX_LANES),
+            self.device_lanes,
+            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 20 + 1) / 2,
+        )
 
     @derived
     def lane_capacity(self) -> int:
@@ -278,8 +280,8 @@ class Call(BaseCall):
 
     @derived
     def partial_bytes(self) -> int:
-        """The most that a lane's partial result takes. With so small an epsilon it has one more
-        sum.
+        """The most that a lane's partial result takes. The moments of float32 values also have a
+        unit.
         """
         return 64
 
@@ -388,8 +390,9 @@ def packed_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -440,8 +443,9 @@ def row_vec4(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -496,8 +500,9 @@ def row_scalar(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -540,8 +545,9 @@ def cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.row_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -593,8 +599,9 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -634,8 +641,9 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -667,8 +675,9 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -729,8 +738,9 @@ def strided_axis(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -782,8 +792,9 @@ def strided_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=c.stream_columns,
             view_sizes=c.view_sizes,
@@ -832,8 +843,9 @@ def strided_split(c: Call) -> Plan:
             strided=c.strided,
             vec=vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=combine_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -865,8 +877,9 @@ def strided_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=c.stream_columns,
             view_sizes=c.view_sizes,
@@ -919,8 +932,9 @@ def batch_cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.batch_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -971,8 +985,9 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=c.stream_columns,
             view_sizes=c.view_sizes,
@@ -1014,8 +1029,9 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=combine_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -1047,8 +1063,9 @@ def batch_split(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=c.stream_columns,
             view_sizes=c.view_sizes,

@@ -108,12 +108,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -163,9 +166,9 @@ def sliding(c: Call) -> Plan:
             channels=c.channels,
             spatial=c.spatial,
             span=span,
-            beta=c.beta,
-            bias=c.bias,
             alpha=c.alpha,
+            bias=c.bias,
+            beta=c.beta,
             sliding=True,
             window=c.window,
             below=c.below,
@@ -203,9 +206,9 @@ def wide_window(c: Call) -> Plan:
             channels=c.channels,
             spatial=c.spatial,
             span=span,
-            beta=c.beta,
-            bias=c.bias,
             alpha=c.alpha,
+            bias=c.bias,
+            beta=c.beta,
             sliding=False,
             window=c.window,
             below=c.below,

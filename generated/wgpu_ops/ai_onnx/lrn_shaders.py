@@ -36,9 +36,9 @@ class Lrn(Shader):
     channels: int
     spatial: int
     span: int
-    beta: float
-    bias: float
     alpha: float
+    bias: float
+    beta: float
     sliding: bool
     window: int
     below: int
@@ -55,7 +55,10 @@ class Lrn(Shader):
             return w.text()
 
         def summarize(
-            values: tuple[tuple[str, ...], ...], count: str, across_lanes: bool = False
+            values: tuple[tuple[str, ...], ...],
+            count: str,
+            across_lanes: bool = False,
+            subgroup: str = "",
         ) -> str:
             w = Writer()
             w("  var pivot = no_pivot();\n")
@@ -64,17 +67,17 @@ class Lrn(Shader):
                     w("  ")
                     w(guarded(inside, f"pivot = join_pivots(pivot, pivot_term({value}));"))
                     w("\n")
-                w(
-                    f"  pivot = pivot_from({'join_lanes(pivot)' if across_lanes else 'pivot'}, {count});\n"
-                )
+                if across_lanes:
+                    w(f"  pivot = join_lanes(pivot{subgroup});\n")
+                w(f"  pivot = pivot_from(pivot, {count});\n")
             w("  var sums = Sums();\n")
             for value, inside in each(values):
                 w("  ")
                 w(guarded(inside, f"sums = add_sums(sums, terms({value}, pivot));"))
                 w("\n")
-            w(
-                f"  let summary = settle(Partial({count}, pivot, {'add_lanes(sums)' if across_lanes else 'sums'}));"
-            )
+            w(f"  let summary = settle(Partial({count}, pivot, ")
+            w(f"add_lanes(sums{subgroup})" if across_lanes else "sums")
+            w("));")
             return w.text()
 
         w = Writer()
@@ -85,8 +88,6 @@ class Lrn(Shader):
         w(f"alias Value = {vector('f32', self.vec)};\n")
         w(f"alias Stat = {vector('f32', rows_per_value)};\n")
         w(f"alias Bits = {vector('u32', rows_per_value)};\n\n")
-        w("const LOWEST: f32 = -0x1.fffffep+127f;\n")
-        w("const EXPONENT: u32 = 0x7f800000u;\n\n")
         w("fn sum_of(v: Value) -> Stat {\n")
         w(
             f"  return {'v' if rows_per_value == self.vec else 'v.x + v.y' if self.vec == 2 else '(v.x + v.y) + (v.z + v.w)'};\n"
@@ -97,14 +98,33 @@ class Lrn(Shader):
             f"  return {'v' if rows_per_value == self.vec else 'max(v.x, v.y)' if self.vec == 2 else 'max(max(v.x, v.y), max(v.z, v.w))'};\n"
         )
         w("}\n\n")
+        w("const EXPONENT: u32 = 0x7f800000u;\n")
+        w("const NAN: u32 = 0x7fc00000u;\n\n")
+        w("fn bits_of(v: Stat) -> Bits {\n")
+        w("  return bitcast<Bits>(v) ^ Bits(unknown_zero);\n")
+        w("}\n\n")
         w(
-            "// WGSL has no NaN literal, and lets compilers assume that floats are finite. Bits are safe.\n"
+            "// v, as a float that cannot be cancelled against or regrouped with what it was made from.\n"
         )
+        w("fn rounded(v: Stat) -> Stat {\n")
+        w("  return bitcast<Stat>(bits_of(v));\n")
+        w("}\n\n")
+        w(
+            "// a * b and a + b, which cannot be regrouped either, at the cost of the plain operations.\n"
+        )
+        w("fn strict_product(a: Value, b: Value) -> Value {\n")
+        w("  return fma(a, b, Value(bitcast<f32>(0x80000000u ^ unknown_zero)));\n")
+        w("}\n\n")
+        w("fn strict_sum(a: Value, b: Value) -> Value {\n")
+        w("  return fma(a, Value(bitcast<f32>(0x3f800000u ^ unknown_zero)), b);\n")
+        w("}\n\n")
         w(f"fn nan_where(v: Stat, condition: {vector('bool', rows_per_value)}) -> Stat {{\n")
-        w("  return bitcast<Stat>(select(bitcast<Bits>(v), Bits(0x7fc00000u), condition));\n")
+        w(
+            "  return bitcast<Stat>(select(bitcast<Bits>(v), Bits(NAN ^ unknown_zero), condition));\n"
+        )
         w("}\n\n")
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
-        w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
+        w("  return (bits_of(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
         sum_fields = ("powers",)
         has_pivot: bool = self.t_type != "f16"
@@ -136,25 +156,33 @@ class Lrn(Shader):
         else:
             w("  return Stat(1.0);\n")
         w("}\n\n")
+        w("fn scaled_by(v: Value, scale: Stat) -> Value {\n")
+        w(f"  return {'strict_product(v, Value(scale))' if has_pivot else 'v'};\n")
+        w("}\n\n")
         w("fn terms(v: Value, pivot: Stat) -> Sums {\n")
-        w("  let scaled = v * scale_for(pivot);\n")
+        w("  let scaled = scaled_by(v, scale_for(pivot));\n")
         w("  return Sums(sum_of(select(scaled * scaled, abs(scaled), 2u == 1u)));\n")
         w("}\n\n")
         w("fn rebase(p: Partial, pivot: Stat) -> Sums {\n")
-        w("  let ratio = scale_for(pivot) / scale_for(p.pivot);\n")
-        w("  let powers = p.sums.powers * select(ratio * ratio, ratio, 2u == 1u);\n")
-        w("  return Sums(select(powers, p.sums.powers, not_finite(p.sums.powers)));\n")
+        if has_pivot:
+            w("  // A normal float, so that an infinite sum stays infinite.\n")
+            w("  let drop = bitcast<Bits>(scale_for(p.pivot)) - bitcast<Bits>(scale_for(pivot));\n")
+            w("  let ratio = bitcast<Stat>(Bits(127u << 23u) - min(drop, Bits(126u << 23u)));\n")
+            w("  let once = p.sums.powers * ratio;\n")
+            w("  return Sums(select(rounded(once) * ratio, once, 2u == 1u));\n")
+        else:
+            w("  return p.sums;\n")
         w("}\n\n")
         w("// The inverse of the norm is scale * factor, which may not fit one float.\n")
         w("struct Statistics { scale: Stat, factor: Stat, inv_std: Stat }\n\n")
         w("fn finish(p: Partial) -> Statistics {\n")
         w("  let scale = scale_for(p.pivot);\n")
         w("  let inverse = select(inverseSqrt(p.sums.powers), 1.0 / p.sums.powers, 2u == 1u);\n")
-        w("  let factor = select(inverse, Stat(), bitcast<Bits>(p.sums.powers) == Bits());\n")
+        w("  let factor = select(inverse, Stat(0.0), bitcast<Bits>(p.sums.powers) == Bits(0u));\n")
         w("  return Statistics(scale, factor, scale * factor);\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
-        w("  return (v * s.scale) * s.factor;\n")
+        w("  return scaled_by(v, s.scale) * s.factor;\n")
         w("}\n\n")
         w("struct Sums { ")
         for loop, field in with_loop(sum_fields):
@@ -188,12 +216,26 @@ class Lrn(Shader):
         )
         w("fn load(start: u32, channel: u32) -> Value {\n")
         w("  let v = Value(x[start + min(channel, CHANNELS - 1u) * SPATIAL]);\n")
-        w("  return select(Value(), v, channel < CHANNELS);\n")
+        w("  return select(Value(0.0), v, channel < CHANNELS);\n")
         w("}\n\n")
-        if has_pivot:
+        ordinary = (
+            self.alpha > 1e-15
+            and self.alpha < 1000000000000000
+            and self.bias > 1e-06
+            and self.bias < 1000000000000000
+            and self.beta >= 0
+            and self.beta <= 4
+        )
+        wide_base = has_pivot or not ordinary
+        if wide_base:
             w(f"alias Exponent = {vector('i32', self.vec)};\n\n")
             w("fn exponent_of(v: Stat) -> Exponent {\n")
             w("  return Exponent((bitcast<Bits>(v) & Bits(EXPONENT)) >> Bits(23u)) - 127;\n")
+            w("}\n\n")
+            w("fn significand_of(v: Stat) -> Stat {\n")
+            w(
+                "  return select(bitcast<Stat>((bitcast<Bits>(v) & Bits(~EXPONENT)) | Bits(127u << 23u)), v, v == Stat(0.0));\n"
+            )
             w("}\n\n")
             w("fn two_to(exponent: Exponent) -> Stat {\n")
             w(
@@ -202,29 +244,35 @@ class Lrn(Shader):
             w("}\n\n")
         w("// v / (bias + weight * sum) ^ beta.\n")
         w(f"fn respond(v: Value, window: Partial) -> {vector(self.t_type, self.vec)} {{\n")
-        w("  let weighted = params.weight * window.sums.powers;\n")
-        if has_pivot:
+        if wide_base:
             w(
                 "  // The base may not fit a float, so the larger term's exponent is kept apart. A term of 0 has none.\n"
             )
-            w("  let shift = -2 * exponent_of(scale_for(window.pivot));\n")
+            w("  let weight = Stat(params.weight);\n")
             w("  let bias = Stat(params.bias);\n")
-            w("  let exponent = max(\n")
-            w("    select(exponent_of(weighted) + shift, Exponent(-512), weighted == Stat()),\n")
-            w("    select(exponent_of(bias), Exponent(-512), bias == Stat()),\n")
-            w("  );\n")
-            w("  let base = weighted * two_to(shift - exponent) + bias * two_to(-exponent);\n")
             w(
-                "  let half_factor = exp2(-0.5 * params.beta * (log2(abs(base)) + Stat(exponent)));\n"
+                f"  let weighted = {'weight' if ordinary else 'significand_of(weight)'} * window.sums.powers;\n"
             )
-            w("  var result = abs(half_factor) * (v * half_factor);\n")
+            w(
+                f"  let shift = {'' if ordinary else 'exponent_of(weight) '}- 2 * exponent_of(scale_for(window.pivot));\n"
+            )
+            w("  let exponent = max(\n")
+            w("    select(exponent_of(weighted) + shift, Exponent(-512), weighted == Stat(0.0)),\n")
+            w("    select(exponent_of(bias), Exponent(-512), bias == Stat(0.0)),\n")
+            w("  );\n")
+            w(
+                f"  let bias_term = {'bias * two_to(-exponent)' if ordinary else 'significand_of(bias) * two_to(exponent_of(bias) - exponent)'};\n"
+            )
+            w("  let base = weighted * two_to(shift - exponent) + bias_term;\n")
+            w("  // The factor is applied in two halves, each of them finite so that 0 stays 0.\n")
+            w("  let half_power = -0.5 * params.beta * (log2(abs(base)) + Stat(exponent));\n")
+            w(
+                f"  let half_factor = exp2({'half_power' if ordinary else 'min(half_power, Stat(127.5))'});\n"
+            )
+            w("  var result = strict_product(v, half_factor) * half_factor;\n")
         else:
-            w("  let base = weighted + params.bias;\n")
+            w("  let base = params.weight * window.sums.powers + params.bias;\n")
             w("  var result = v * exp2(-params.beta * log2(abs(base)));\n")
-        w("  // log2 and exp2 need not pass a NaN on.\n")
-        w(
-            "  result = nan_where(result, (bitcast<Bits>(base) << Bits(1u)) > Bits(EXPONENT << 1u));\n"
-        )
         if self.beta == 0:
             w("  result = v;\n")
         elif self.bias <= 0 or self.alpha < 0:
@@ -233,15 +281,20 @@ class Lrn(Shader):
                 w(
                     "  let infinite = bitcast<Stat>((bitcast<Bits>(v) & Bits(1u << 31u)) | Bits(EXPONENT));\n"
                 )
-                w("  result = select(result, nan_where(infinite, v == Stat()), base == Stat());\n")
+                w(
+                    "  result = select(result, nan_where(infinite, v == Stat(0.0)), base == Stat(0.0));\n"
+                )
             else:
-                w("  result = select(result, Stat(), base == Stat());\n")
+                w("  result = select(result, Stat(0.0), base == Stat(0.0));\n")
             if self.beta != floor(self.beta):
                 w(
-                    "  result = nan_where(result, select(base, Stat(), not_finite(base)) < Stat());\n"
+                    "  result = nan_where(result, select(base, Stat(0.0), not_finite(base)) < Stat(0.0));\n"
                 )
             elif self.beta % 2 != 0:
-                w("  result = select(result, -result, base < Stat());\n")
+                w("  result = select(result, -result, base < Stat(0.0));\n")
+        if self.beta != 0:
+            w("  // log2 and exp2 need not pass a NaN on.\n")
+            w("  result = nan_where(result, (bits_of(base) << Bits(1u)) > Bits(EXPONENT << 1u));\n")
         w(f"  return {vector(self.t_type, self.vec)}(result);\n")
         w("}\n")
         step = self.window if self.sliding else 8
@@ -295,7 +348,7 @@ class Lrn(Shader):
                 w(f"  if (channel + {item}u < CHANNELS) {{\n")
                 w("    let own_part = summarize(")
                 for loop, i in with_loop(count_up(step)):
-                    w(f"edge{item + i}" if i < self.span - 1 else "Value()")
+                    w(f"edge{item + i}" if i < self.span - 1 else "Value(0.0)")
                     w("" if loop.last else ", ")
                 w(");\n")
                 w(
@@ -303,10 +356,12 @@ class Lrn(Shader):
                 )
                 w("  }\n")
         w("}\n\n")
+        w("var<private> unknown_zero: u32;\n\n")
         w(f"@compute @workgroup_size({show(flat_workgroup_size)})\n")
         w(
             "fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) size: vec3<u32>) {\n"
         )
+        w("  unknown_zero = id.z;\n")
         w(f"  run(id.y * size.x * {show(flat_workgroup_size)}u + id.x);\n")
         w("}")
         return w.text()

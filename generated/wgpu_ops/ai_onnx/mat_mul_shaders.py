@@ -18,7 +18,9 @@ from .._runtime.language.rendering import (
     with_loop,
 )
 from .._runtime.language.values import (
+    UNDEFINED,
     floor_div,
+    number,
 )
 from .._runtime.planning.shader import (
     Shader,
@@ -85,6 +87,32 @@ class MatmulFewRows(Shader):
             w("}\n")
             return w.text()
 
+        def subgroup_parameter() -> str:
+            w = Writer()
+            return w.text()
+
+        def subgroup_argument() -> str:
+            w = Writer()
+            return w.text()
+
+        def reduction_in_memory(name: str, type: str, join: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_in_memory(own: {type}) -> {type} {{\n")
+            w(f"  {name}_slots[thread] = own;\n")
+            w("  workgroupBarrier();\n")
+            w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
+            w("    if (lane < half) {\n")
+            w(
+                f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
+            )
+            w("    }\n")
+            w("    workgroupBarrier();\n")
+            w("  }\n")
+            w(f"  return {name}_slots[thread - lane * COLUMNS];\n")
+            w("}\n")
+            return w.text()
+
         def lane_reduction(
             name: str,
             type: str,
@@ -94,31 +122,21 @@ class MatmulFewRows(Shader):
             repeated: bool = False,
         ) -> str:
             w = Writer()
-            spans_subgroups = lanes > 1 and lanes * columns > 0
-            if spans_subgroups:
+            in_memory = lanes > 1
+            if in_memory:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;  // @uninitialized\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, 1 if in_memory else max(floor_div(number(UNDEFINED), columns), 1)))}>;  // @uninitialized\n"
                 )
-            w("\n")
-            w(f"fn {name}(own: {type}) -> {type} {{\n")
-            if not spans_subgroups:
-                w("  return own;\n")
+            w(f"{reduction_in_memory(name, type, join) if in_memory else ''}\n")
+            w(f"fn {name}(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            if lanes > 1:
+                w(f"  let total = {name}_{'in_memory' if in_memory else 'in_subgroup'}(own);\n")
             else:
-                w(f"  {name}_slots[thread] = own;\n")
+                w("  let total = own;\n")
+            if repeated and in_memory:
                 w("  workgroupBarrier();\n")
-                w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
-                w("    if (lane < half) {\n")
-                w(
-                    f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
-                )
-                w("    }\n")
-                w("    workgroupBarrier();\n")
-                w("  }\n")
-                w(f"  let total = {name}_slots[thread - lane * COLUMNS];\n")
-                if repeated:
-                    w("  workgroupBarrier();\n")
-                w("  return total;\n")
+            w("  return total;\n")
             w("}\n")
             return w.text()
 
@@ -135,7 +153,7 @@ class MatmulFewRows(Shader):
         w(f"const COLUMNS: u32 = {show(columns)}u;\n\n")
         w("var<private> thread: u32;\n")
         w("var<private> lane: u32;\n")
-        w("var<private> grid: vec2<u32>;\n\n")
+        w("var<private> unknown_zero: u32;\n\n")
         w("@compute @workgroup_size(GROUPS * LANES * COLUMNS)\n")
         w("fn main(\n")
         w("  @builtin(workgroup_id) id: vec3<u32>,\n")
@@ -144,8 +162,8 @@ class MatmulFewRows(Shader):
         w(") {\n")
         w("  thread = index;\n")
         w("  lane = thread / COLUMNS % LANES;\n")
-        w("  grid = size.xy;\n")
-        w("  run(id.y * size.x + id.x);\n")
+        w("  unknown_zero = id.z;\n")
+        w(f"  run(id.y * size.x + id.x{subgroup_argument()});\n")
         w("}\n\n")
         w("struct Sums { ")
         for loop, sum in with_loop(sums):
@@ -318,6 +336,32 @@ class MatmulMerge(Shader):
             w("}\n")
             return w.text()
 
+        def subgroup_parameter() -> str:
+            w = Writer()
+            return w.text()
+
+        def subgroup_argument() -> str:
+            w = Writer()
+            return w.text()
+
+        def reduction_in_memory(name: str, type: str, join: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_in_memory(own: {type}) -> {type} {{\n")
+            w(f"  {name}_slots[thread] = own;\n")
+            w("  workgroupBarrier();\n")
+            w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
+            w("    if (lane < half) {\n")
+            w(
+                f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
+            )
+            w("    }\n")
+            w("    workgroupBarrier();\n")
+            w("  }\n")
+            w(f"  return {name}_slots[thread - lane * COLUMNS];\n")
+            w("}\n")
+            return w.text()
+
         def lane_reduction(
             name: str,
             type: str,
@@ -327,31 +371,21 @@ class MatmulMerge(Shader):
             repeated: bool = False,
         ) -> str:
             w = Writer()
-            spans_subgroups = lanes > 1 and lanes * columns > 0
-            if spans_subgroups:
+            in_memory = lanes > 1
+            if in_memory:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, max(floor_div(0, columns), 1)))}>;  // @uninitialized\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(groups * columns * lanes, 1 if in_memory else max(floor_div(number(UNDEFINED), columns), 1)))}>;  // @uninitialized\n"
                 )
-            w("\n")
-            w(f"fn {name}(own: {type}) -> {type} {{\n")
-            if not spans_subgroups:
-                w("  return own;\n")
+            w(f"{reduction_in_memory(name, type, join) if in_memory else ''}\n")
+            w(f"fn {name}(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            if lanes > 1:
+                w(f"  let total = {name}_{'in_memory' if in_memory else 'in_subgroup'}(own);\n")
             else:
-                w(f"  {name}_slots[thread] = own;\n")
+                w("  let total = own;\n")
+            if repeated and in_memory:
                 w("  workgroupBarrier();\n")
-                w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
-                w("    if (lane < half) {\n")
-                w(
-                    f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
-                )
-                w("    }\n")
-                w("    workgroupBarrier();\n")
-                w("  }\n")
-                w(f"  let total = {name}_slots[thread - lane * COLUMNS];\n")
-                if repeated:
-                    w("  workgroupBarrier();\n")
-                w("  return total;\n")
+            w("  return total;\n")
             w("}\n")
             return w.text()
 
@@ -377,7 +411,7 @@ class MatmulMerge(Shader):
         w(f"const COLUMNS: u32 = {show(columns)}u;\n\n")
         w("var<private> thread: u32;\n")
         w("var<private> lane: u32;\n")
-        w("var<private> grid: vec2<u32>;\n\n")
+        w("var<private> unknown_zero: u32;\n\n")
         w("@compute @workgroup_size(GROUPS * LANES * COLUMNS)\n")
         w("fn main(\n")
         w("  @builtin(workgroup_id) id: vec3<u32>,\n")
@@ -386,8 +420,8 @@ class MatmulMerge(Shader):
         w(") {\n")
         w("  thread = index;\n")
         w("  lane = thread / COLUMNS % LANES;\n")
-        w("  grid = size.xy;\n")
-        w("  run(id.y * size.x + id.x);\n")
+        w("  unknown_zero = id.z;\n")
+        w(f"  run(id.y * size.x + id.x{subgroup_argument()});\n")
         w("}\n\n")
         w("struct Sums { ")
         for loop, sum in with_loop(sums):

@@ -149,12 +149,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -185,24 +188,18 @@ class Call(BaseCall):
         return div(self.row_count, self.vec) if self.strided else self.row_count
 
     @derived
-    def has_subgroups(self) -> bool:
+    def use_subgroups(self) -> bool:
         return (
             "subgroups" in self.device.features
             and "subgroup_id" in self.device.wgsl_language_features
         )
 
     @derived
-    def assumed_subgroup(self) -> int:
-        return 32 if self.device.adapter_info.vendor == "nvidia" else 4
-
-    @derived
-    def least_subgroup(self) -> int:
-        """The narrowest subgroup that the device may use, or 0 if it has none."""
-        return (
-            0
-            if not self.has_subgroups
-            else self.device.adapter_info.subgroup_min_size or self.assumed_subgroup
-        )
+    def fixed_subgroup_width(self) -> int:
+        """The width of every subgroup, or 0 where a pipeline may get another than the adapter
+        reports.
+        """
+        return 32 if self.device.adapter_info.vendor == "nvidia" else 0
 
     @derived
     def chunk_loads(self) -> int:
@@ -214,7 +211,12 @@ class Call(BaseCall):
 
     @derived
     def row_lanes(self) -> float:
-        return min(pow2ceil(self.MAX_LANES), self.device_lanes)
+        """The most lanes to a row. Each may need 20 bytes of workgroup memory."""
+        return min(
+            pow2ceil(self.MAX_LANES),
+            self.device_lanes,
+            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 20 + 1) / 2,
+        )
 
     @derived
     def lane_capacity(self) -> int:
@@ -250,6 +252,7 @@ class Call(BaseCall):
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.V))
+    require(not c.inv_std_var.present or c.stash_type == 1)
     require(c.x.rank >= 1)
     require(c.axis >= -c.x.rank)
     require(c.axis < c.x.rank)
@@ -297,8 +300,9 @@ def packed_rows(c: Call) -> Plan:
             leading_axes=c.leading_axes,
             row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -377,8 +381,9 @@ def row_vec4(c: Call) -> Plan:
             leading_axes=c.leading_axes,
             row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -463,8 +468,9 @@ def row_scalar(c: Call) -> Plan:
             leading_axes=c.leading_axes,
             row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -535,8 +541,9 @@ def cooperative(c: Call) -> Plan:
             leading_axes=c.leading_axes,
             row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.row_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -616,8 +623,9 @@ def split_rows(c: Call) -> Plan:
             leading_axes=c.leading_axes,
             row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -662,8 +670,9 @@ def split_rows(c: Call) -> Plan:
             leading_axes=c.leading_axes,
             row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -701,8 +710,9 @@ def split_rows(c: Call) -> Plan:
             leading_axes=c.leading_axes,
             row_shape=c.row_shape,
             write_inv_std=c.write_inv_std,
-            least_subgroup=c.least_subgroup,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -769,7 +779,8 @@ class SimplifiedLayerNormalization(Op):
     Attributes:
         axis (int): The first axis to normalize over; all later ones are included.
         epsilon (float): Added to the variance or mean square.
-        stash_type (1): The ONNX type of the statistics. They are always computed in float32.
+        stash_type (int): The ONNX type of the statistics. They are always computed in
+            float32, and can be outputs only if it is 1.
 
     Inputs:
         x (float32 or float16): A tensor of rank 1 or more.
@@ -812,7 +823,7 @@ class SimplifiedLayerNormalization(Op):
         attributes=(
             Parameter("axis", "int", default=-1),
             Parameter("epsilon", "float", default=1e-05),
-            Parameter("stash_type", "int", default=1, values=(1,)),
+            Parameter("stash_type", "int", default=1),
         ),
         tunables=(
             Parameter("WORKGROUP_SIZE", "int", default=128),

@@ -15,7 +15,6 @@ from .._runtime.language.helpers import (
     fill,
     max,
     numel,
-    prefix,
     suffix,
 )
 from .._runtime.language.rendering import (
@@ -50,8 +49,9 @@ class Rms(Shader):
     leading_axes: int
     row_shape: tuple[int, ...]
     write_inv_std: bool
-    least_subgroup: int
+    use_subgroups: bool
     lanes: float
+    fixed_subgroup_width: int
     groups: float
     columns: int
     view_sizes: tuple[int, ...]
@@ -175,7 +175,10 @@ class Rms(Shader):
             return w.text()
 
         def summarize(
-            values: tuple[tuple[str, ...], ...], count: str, across_lanes: bool = False
+            values: tuple[tuple[str, ...], ...],
+            count: str,
+            across_lanes: bool = False,
+            subgroup: str = "",
         ) -> str:
             w = Writer()
             w("  var pivot = no_pivot();\n")
@@ -184,83 +187,124 @@ class Rms(Shader):
                     w("  ")
                     w(guarded(inside, f"pivot = join_pivots(pivot, pivot_term({value}));"))
                     w("\n")
-                w(
-                    f"  pivot = pivot_from({'join_lanes(pivot)' if across_lanes else 'pivot'}, {count});\n"
-                )
+                if across_lanes:
+                    w(f"  pivot = join_lanes(pivot{subgroup});\n")
+                w(f"  pivot = pivot_from(pivot, {count});\n")
             w("  var sums = Sums();\n")
             for value, inside in each(values):
                 w("  ")
                 w(guarded(inside, f"sums = add_sums(sums, terms({value}, pivot));"))
                 w("\n")
+            w(f"  let summary = settle(Partial({count}, pivot, ")
+            w(f"add_lanes(sums{subgroup})" if across_lanes else "sums")
+            w("));")
+            return w.text()
+
+        def subgroup_parameter() -> str:
+            w = Writer()
+            w(", subgroup_width: u32" if any_width else "")
+            return w.text()
+
+        def subgroup_argument() -> str:
+            w = Writer()
+            w(", subgroup_width" if any_width else "")
+            return w.text()
+
+        def reduction_in_subgroup(name: str, type: str, members: tuple[str, ...], join: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_in_subgroup(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            w("  var total = own;\n")
+            w("  var other = own;\n")
+            for distance in (1, 2, 4, 8, 16, 32, 64):
+                if (
+                    distance >= self.columns
+                    and distance < self.lanes * self.columns
+                    and (any_width or distance < self.fixed_subgroup_width)
+                ):
+                    w(f"  if (subgroup_width > {distance}u) {{\n")
+                    for member in members:
+                        w(f"    other{member} = subgroupShuffleXor(total{member}, {distance}u);\n")
+                    w(f"    total = {join}(total, other);\n")
+                    w("  }\n")
+            w("  return total;\n")
+            w("}\n")
+            return w.text()
+
+        def reduction_across_subgroups(name: str, type: str, join: str, identity: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_across_subgroups(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            w(f"  var total = {name}_in_subgroup(own{subgroup_argument()});\n")
+            w("  let together = clamp(subgroup_width / COLUMNS, 1u, LANES);\n")
+            w("  let parts = LANES / together;\n")
+            w("  let first = thread / (LANES * COLUMNS) * parts * COLUMNS + thread % COLUMNS;\n")
+            w("  if (lane % together == 0u) {\n")
+            w(f"    {name}_slots[first + lane / together * COLUMNS] = total;\n")
+            w("  }\n")
+            w("  workgroupBarrier();\n")
+            w(f"  total = {identity};\n")
+            w("  for (var part = lane % together; part < parts; part += together) {\n")
+            w(f"    total = {join}(total, {name}_slots[first + part * COLUMNS]);\n")
+            w("  }\n")
+            w(f"  return {name}_in_subgroup(total{subgroup_argument()});\n")
+            w("}\n")
+            return w.text()
+
+        def reduction_in_memory(name: str, type: str, join: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_in_memory(own: {type}) -> {type} {{\n")
+            w(f"  {name}_slots[thread] = own;\n")
+            w("  workgroupBarrier();\n")
+            w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
+            w("    if (lane < half) {\n")
             w(
-                f"  let summary = settle(Partial({count}, pivot, {'add_lanes(sums)' if across_lanes else 'sums'}));"
+                f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
             )
+            w("    }\n")
+            w("    workgroupBarrier();\n")
+            w("  }\n")
+            w(f"  return {name}_slots[thread - lane * COLUMNS];\n")
+            w("}\n")
             return w.text()
 
         def lane_reduction(
             name: str, type: str, members: tuple[str, ...], join: str, identity: str, repeated: bool
         ) -> str:
             w = Writer()
-            spans_subgroups = self.lanes > 1 and self.lanes * self.columns > self.least_subgroup
-            if shuffles:
-                w("\n")
-                w(f"fn {name}_in_subgroup(own: {type}) -> {type} {{\n")
-                w("  var total = own;\n")
-                w("  var other = own;\n")
-                for distance in (1, 2, 4, 8, 16, 32, 64):
-                    if distance >= self.columns and distance < self.lanes * self.columns:
-                        w(f"  if (subgroup_width > {distance}u) {{\n")
-                        for member in members:
-                            w(
-                                f"    other{member} = subgroupShuffleXor(total{member}, {distance}u);\n"
-                            )
-                        w(f"    total = {join}(total, other);\n")
-                        w("  }\n")
-                w("  return total;\n")
-                w("}\n")
-            if spans_subgroups:
+            in_memory = self.lanes > 1 and (any_width or not shuffles)
+            across_subgroups = shuffles and (
+                any_width or self.lanes * self.columns > self.fixed_subgroup_width
+            )
+            if in_memory or across_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(self.groups * self.columns * self.lanes, max(floor_div(self.least_subgroup, self.columns), 1)))}>;  // @uninitialized\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(self.groups * self.columns * self.lanes, 1 if in_memory else max(floor_div(self.fixed_subgroup_width, self.columns), 1)))}>;  // @uninitialized\n"
                 )
-            w("\n")
-            w(f"fn {name}(own: {type}) -> {type} {{\n")
-            if not spans_subgroups:
-                w("  return ")
-                w(f"{name}_in_subgroup(own)" if shuffles else "own")
-                w(";\n")
+            w(
+                f"{reduction_in_subgroup(name, type, members, join) if shuffles else ''}{reduction_across_subgroups(name, type, join, identity) if across_subgroups else ''}{reduction_in_memory(name, type, join) if in_memory else ''}\n"
+            )
+            w(f"fn {name}(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            if any_width:
+                w("  if (subgroup_width >= LANES * COLUMNS) {\n")
+                w(f"    return {name}_in_subgroup(own, subgroup_width);\n")
+                w("  }\n")
+                w(f"  var total: {type};\n")
+                w("  if (subgroup_width > 0u) {\n")
+                w(f"    total = {name}_across_subgroups(own, subgroup_width);\n")
+                w("  } else {\n")
+                w(f"    total = {name}_in_memory(own);\n")
+                w("  }\n")
+            elif self.lanes > 1:
+                w(
+                    f"  let total = {name}_{'in_memory' if in_memory else 'across_subgroups' if across_subgroups else 'in_subgroup'}(own);\n"
+                )
             else:
-                if shuffles:
-                    w(f"  var total = {name}_in_subgroup(own);\n")
-                    w("  let together = clamp(subgroup_width / COLUMNS, 1u, LANES);\n")
-                    w("  let parts = LANES / together;\n")
-                    w(
-                        "  let first = thread / (LANES * COLUMNS) * parts * COLUMNS + thread % COLUMNS;\n"
-                    )
-                    w("  if (lane % together == 0u) {\n")
-                    w(f"    {name}_slots[first + lane / together * COLUMNS] = total;\n")
-                    w("  }\n")
-                    w("  workgroupBarrier();\n")
-                    w(f"  total = {identity};\n")
-                    w("  for (var part = lane % together; part < parts; part += together) {\n")
-                    w(f"    total = {join}(total, {name}_slots[first + part * COLUMNS]);\n")
-                    w("  }\n")
-                    w(f"  total = {name}_in_subgroup(total);\n")
-                else:
-                    w(f"  {name}_slots[thread] = own;\n")
-                    w("  workgroupBarrier();\n")
-                    w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
-                    w("    if (lane < half) {\n")
-                    w(
-                        f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
-                    )
-                    w("    }\n")
-                    w("    workgroupBarrier();\n")
-                    w("  }\n")
-                    w(f"  let total = {name}_slots[thread - lane * COLUMNS];\n")
-                if repeated:
-                    w("  workgroupBarrier();\n")
-                w("  return total;\n")
+                w("  let total = own;\n")
+            if repeated and (in_memory or across_subgroups):
+                w("  workgroupBarrier();\n")
+            w("  return total;\n")
             w("}\n")
             return w.text()
 
@@ -393,20 +437,12 @@ class Rms(Shader):
 
         def packed(partial: str, i: int) -> str:
             w = Writer()
-            w(f"vec4({partial}.count, ")
+            count = f"{partial}.count"
+            w(f"vec4({count}, ")
             w(of_row(f"{partial}.pivot", i))
-            for loop, field in with_loop(stored_fields):
+            for field in sum_fields:
                 w(", ")
-                w(
-                    of_row(
-                        (
-                            f"stored({partial}.sums)[{loop.index0}]"
-                            if squeezed
-                            else f"{partial}.sums.{field}"
-                        ),
-                        i,
-                    )
-                )
+                w(of_row(f"{partial}.sums.{field}", i))
             w(f"{', 0.0' if length(sum_fields) == 1 else ''})")
             return w.text()
 
@@ -432,8 +468,6 @@ class Rms(Shader):
         w(f"alias Value = {vector('f32', self.vec)};\n")
         w(f"alias Stat = {vector('f32', rows_per_value)};\n")
         w(f"alias Bits = {vector('u32', rows_per_value)};\n\n")
-        w("const LOWEST: f32 = -0x1.fffffep+127f;\n")
-        w("const EXPONENT: u32 = 0x7f800000u;\n\n")
         w("fn sum_of(v: Value) -> Stat {\n")
         w(
             f"  return {'v' if rows_per_value == self.vec else 'v.x + v.y' if self.vec == 2 else '(v.x + v.y) + (v.z + v.w)'};\n"
@@ -444,14 +478,33 @@ class Rms(Shader):
             f"  return {'v' if rows_per_value == self.vec else 'max(v.x, v.y)' if self.vec == 2 else 'max(max(v.x, v.y), max(v.z, v.w))'};\n"
         )
         w("}\n\n")
+        w("const EXPONENT: u32 = 0x7f800000u;\n")
+        w("const NAN: u32 = 0x7fc00000u;\n\n")
+        w("fn bits_of(v: Stat) -> Bits {\n")
+        w("  return bitcast<Bits>(v) ^ Bits(unknown_zero);\n")
+        w("}\n\n")
         w(
-            "// WGSL has no NaN literal, and lets compilers assume that floats are finite. Bits are safe.\n"
+            "// v, as a float that cannot be cancelled against or regrouped with what it was made from.\n"
         )
+        w("fn rounded(v: Stat) -> Stat {\n")
+        w("  return bitcast<Stat>(bits_of(v));\n")
+        w("}\n\n")
+        w(
+            "// a * b and a + b, which cannot be regrouped either, at the cost of the plain operations.\n"
+        )
+        w("fn strict_product(a: Value, b: Value) -> Value {\n")
+        w("  return fma(a, b, Value(bitcast<f32>(0x80000000u ^ unknown_zero)));\n")
+        w("}\n\n")
+        w("fn strict_sum(a: Value, b: Value) -> Value {\n")
+        w("  return fma(a, Value(bitcast<f32>(0x3f800000u ^ unknown_zero)), b);\n")
+        w("}\n\n")
         w(f"fn nan_where(v: Stat, condition: {vector('bool', rows_per_value)}) -> Stat {{\n")
-        w("  return bitcast<Stat>(select(bitcast<Bits>(v), Bits(0x7fc00000u), condition));\n")
+        w(
+            "  return bitcast<Stat>(select(bitcast<Bits>(v), Bits(NAN ^ unknown_zero), condition));\n"
+        )
         w("}\n\n")
         w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
-        w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
+        w("  return (bits_of(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
         sum_fields: tuple[str, ...] = ("powers",)
         has_pivot: bool = self.t_type != "f16"
@@ -483,14 +536,22 @@ class Rms(Shader):
         else:
             w("  return Stat(1.0);\n")
         w("}\n\n")
+        w("fn scaled_by(v: Value, scale: Stat) -> Value {\n")
+        w(f"  return {'strict_product(v, Value(scale))' if has_pivot else 'v'};\n")
+        w("}\n\n")
         w("fn terms(v: Value, pivot: Stat) -> Sums {\n")
-        w("  let scaled = v * scale_for(pivot);\n")
+        w("  let scaled = scaled_by(v, scale_for(pivot));\n")
         w("  return Sums(sum_of(select(scaled * scaled, abs(scaled), 2u == 1u)));\n")
         w("}\n\n")
         w("fn rebase(p: Partial, pivot: Stat) -> Sums {\n")
-        w("  let ratio = scale_for(pivot) / scale_for(p.pivot);\n")
-        w("  let powers = p.sums.powers * select(ratio * ratio, ratio, 2u == 1u);\n")
-        w("  return Sums(select(powers, p.sums.powers, not_finite(p.sums.powers)));\n")
+        if has_pivot:
+            w("  // A normal float, so that an infinite sum stays infinite.\n")
+            w("  let drop = bitcast<Bits>(scale_for(p.pivot)) - bitcast<Bits>(scale_for(pivot));\n")
+            w("  let ratio = bitcast<Stat>(Bits(127u << 23u) - min(drop, Bits(126u << 23u)));\n")
+            w("  let once = p.sums.powers * ratio;\n")
+            w("  return Sums(select(rounded(once) * ratio, once, 2u == 1u));\n")
+        else:
+            w("  return p.sums;\n")
         w("}\n\n")
         w("// The inverse of the norm is scale * factor, which may not fit one float.\n")
         w("struct Statistics { scale: Stat, factor: Stat, inv_std: Stat }\n\n")
@@ -499,14 +560,14 @@ class Rms(Shader):
         if not has_pivot:
             w("  let factor = inverseSqrt(p.sums.powers / p.count + params.epsilon);\n")
         else:
-            w("  let root_epsilon = sqrt(params.epsilon) * scale;\n")
+            w("  let root_epsilon = rounded(sqrt(params.epsilon) * scale);\n")
             w(
                 "  let factor = inverseSqrt(p.sums.powers / p.count + root_epsilon * root_epsilon);\n"
             )
         w("  return Statistics(scale, factor, scale * factor);\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
-        w("  return (v * s.scale) * s.factor;\n")
+        w("  return scaled_by(v, s.scale) * s.factor;\n")
         w("}\n")
         scale_row = "at.row.context.x" if self.scale_axes else ""
         row_context = "vec2<u32>" if storing and self.scale_axes else ""
@@ -528,7 +589,8 @@ class Rms(Shader):
         if storing:
             w("\n")
             w("fn store(at: Place, v: Value) {\n")
-            w(f"  var result = v * {broadcast('scale', scale_shape, 'at.column', scale_row)};\n")
+            w(f"  let factor = {broadcast('scale', scale_shape, 'at.column', scale_row)};\n")
+            w("  let result = v * factor;\n")
             w(f"  y[at.offset] = {vector(output_scalar, self.vec)}(result);\n")
             w("}\n")
         stores_statistics = reporting and self.write_inv_std
@@ -562,35 +624,44 @@ class Rms(Shader):
             "  return Partial(a.count + b.count, pivot, add_sums(rebase(a, pivot), rebase(b, pivot)));\n"
         )
         w("}\n")
-        shuffles: bool = self.least_subgroup > 0 and self.lanes > 1
+        shuffles: bool = self.use_subgroups and self.lanes > 1
+        any_width: bool = shuffles and not self.fixed_subgroup_width
         w("\n")
         w(f"const GROUPS: u32 = {show(self.groups)}u;\n")
         w(f"const LANES: u32 = {show(self.lanes)}u;\n")
-        w(f"const COLUMNS: u32 = {self.columns}u;\n\n")
+        w(f"const COLUMNS: u32 = {self.columns}u;\n")
+        if shuffles and not any_width:
+            w(f"const subgroup_width: u32 = {self.fixed_subgroup_width}u;\n")
+        w("\n")
         w("var<private> thread: u32;\n")
         w("var<private> lane: u32;\n")
-        w("var<private> grid: vec2<u32>;\n")
-        if shuffles:
-            w("var<private> subgroup_width: u32;\n")
-        w("\n")
+        w("var<private> unknown_zero: u32;\n\n")
         w("@compute @workgroup_size(GROUPS * LANES * COLUMNS)\n")
         w("fn main(\n")
         w("  @builtin(workgroup_id) id: vec3<u32>,\n")
         w("  @builtin(num_workgroups) size: vec3<u32>,\n")
         if shuffles:
             w("  @builtin(subgroup_id) subgroup: u32,\n")
+            w("  @builtin(subgroup_invocation_id) in_subgroup: u32,\n")
+        if any_width:
+            w("  @builtin(num_subgroups) subgroups: u32,\n")
             w("  @builtin(subgroup_size) width: u32,\n")
-            w("  @builtin(subgroup_invocation_id) index: u32,\n")
+            w("  @builtin(local_invocation_index) index: u32,\n")
             w(") {\n")
-            w("  subgroup_width = width;\n")
-            w("  thread = subgroup * width + index;\n")
+            w("  // Subgroups with idle invocations are not used, and count as having no width.\n")
+            w("  let full = subgroups * width == GROUPS * LANES * COLUMNS;\n")
+            w("  let subgroup_width = select(0u, width, full);\n")
+            w("  thread = select(index, subgroup * width + in_subgroup, full);\n")
+        elif shuffles:
+            w(") {\n")
+            w("  thread = subgroup * subgroup_width + in_subgroup;\n")
         else:
             w("  @builtin(local_invocation_index) index: u32,\n")
             w(") {\n")
             w("  thread = index;\n")
         w("  lane = thread / COLUMNS % LANES;\n")
-        w("  grid = size.xy;\n")
-        w("  run(id.y * size.x + id.x);\n")
+        w("  unknown_zero = id.z;\n")
+        w(f"  run(id.y * size.x + id.x{subgroup_argument()});\n")
         w("}\n")
         if loading:
             view_sizes = (2,) + self.view_sizes
@@ -683,12 +754,13 @@ class Rms(Shader):
             w("fn normalize_row(row: Row")
             for item in count_up(self.items):
                 w(f", v{item}: Value")
-            w(") {\n")
+            w(f"{subgroup_parameter()}) {{\n")
             w(
                 summarize(
                     held_values,
                     f"f32(WIDTH * {lenient_text(floor_div(self.vec, rows_per_value))}u)",
                     across_lanes=True,
+                    subgroup=subgroup_argument(),
                 )
             )
             w("\n")
@@ -703,7 +775,7 @@ class Rms(Shader):
                 w("    if (lane == 0u) { store_statistics(row.index, statistics); }\n")
             w("  }\n")
             w("}\n\n")
-            w("fn run(workgroup: u32) {\n")
+            w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
             for batch in count_up(self.batches):
                 w(f"  let row{batch} = row_in(workgroup * {show(self.batches)}u + {batch}u);\n")
                 for loop, (value, inside) in with_loop(each(held_values)):
@@ -715,7 +787,7 @@ class Rms(Shader):
                 w(f"  normalize_row(row{batch}")
                 for item in count_up(self.items):
                     w(f", row{batch}_v{item}")
-                w(");\n")
+                w(f"{subgroup_argument()});\n")
             w("}\n")
         else:
             w("\n")
@@ -729,10 +801,10 @@ class Rms(Shader):
                 w(
                     f"{merge_lanes_function()}{summarize_chunk_function()}{normalize_chunk_function()}\n"
                 )
-                w("fn run(workgroup: u32) {\n")
+                w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                 w("  let row = row_in(workgroup);\n")
                 w(
-                    "  let statistics = finish(merge_lanes(summarize_chunks(row, lane, LANES, CHUNK)));\n"
+                    f"  let statistics = finish(merge_lanes(summarize_chunks(row, lane, LANES, CHUNK){subgroup_argument()}));\n"
                 )
                 w("  if (row.live) {\n")
                 w("    // Backwards, since what was read last is likeliest to be in the cache.\n")
@@ -744,16 +816,14 @@ class Rms(Shader):
                 w("  }\n")
                 w("}\n")
             else:
-                squeezed: bool = length(sum_fields) > 2
-                stored_fields: tuple[str, ...] = prefix(sum_fields, 2)
                 if self.stage != "partials":
                     w("\n")
                     w("fn unpacked(")
                     for loop, i in with_loop(count_up(rows_per_value)):
                         w(f"p{i}: vec4<f32>{'' if loop.last else ', '}")
                     w(") -> Partial {\n")
-                    w(f"  let sums = {'restored' if squeezed else 'Sums'}(")
-                    for loop, field in with_loop(stored_fields):
+                    w("  let sums = Sums(")
+                    for loop, field in with_loop(sum_fields):
                         w(f"{across_rows(loop.index0 + 2)}{'' if loop.last else ', '}")
                     w(");\n")
                     w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")
@@ -763,11 +833,11 @@ class Rms(Shader):
                     w(
                         "// Splits take chunks in turn, so together they sweep the row from its start to its end.\n"
                     )
-                    w("fn run(workgroup: u32) {\n")
+                    w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                     w("  let row = row_in(workgroup % params.tiles);\n")
                     w("  let split = workgroup / params.tiles;\n")
                     w(
-                        "  let total = merge_lanes(summarize_chunks(row, split * CHUNK + lane, LANES, params.splits * CHUNK));\n"
+                        f"  let total = merge_lanes(summarize_chunks(row, split * CHUNK + lane, LANES, params.splits * CHUNK){subgroup_argument()});\n"
                     )
                     w("  if (row.live && lane == 0u && split < params.splits) {\n")
                     for i in count_up(rows_per_value):
@@ -778,7 +848,7 @@ class Rms(Shader):
                     w("}\n")
                 elif self.stage == "combine":
                     w(f"{merge_lanes_function()}\n")
-                    w("fn run(workgroup: u32) {\n")
+                    w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                     w("  let row = workgroup * GROUPS + thread / LANES;\n")
                     w("  let start = min(row, params.rows - 1u) * params.splits;\n")
                     w("  var total = no_partial();\n")
@@ -792,7 +862,7 @@ class Rms(Shader):
                             f"    if (split + {item}u * LANES < params.splits) {{ total = merge(total, unpacked(p{item})); }}\n"
                         )
                     w("  }\n")
-                    w("  total = merge_lanes(total);\n")
+                    w(f"  total = merge_lanes(total{subgroup_argument()});\n")
                     w("  if (row < params.rows && lane == 0u) {\n")
                     w("    // Empty rows have statistics to report, but no totals to apply.\n")
                     w(f"    if (params.splits > 0u) {{ totals[row] = {packed('total', 0)}; }}\n")
@@ -813,7 +883,7 @@ class Rms(Shader):
                     w(
                         "// Backwards, since what the first pass read last is likeliest to be in the cache.\n"
                     )
-                    w("fn run(workgroup: u32) {\n")
+                    w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                     w("  let row = row_in(params.tiles - 1u - workgroup % params.tiles);\n")
                     w("  let from_end = workgroup / params.tiles;\n")
                     w("  if (row.live && from_end < chunk_count()) {\n")

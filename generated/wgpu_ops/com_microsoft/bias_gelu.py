@@ -80,6 +80,7 @@ class Call(BaseCall):
             self.WORKGROUP_SIZE,
             self.device.limits.max_compute_workgroup_size_x,
             self.device.limits.max_compute_invocations_per_workgroup,
+            256 if self.device.adapter_info.backend == "metal" else 65536,
         )
 
     @derived

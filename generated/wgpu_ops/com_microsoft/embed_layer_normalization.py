@@ -178,12 +178,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -214,24 +217,18 @@ class Call(BaseCall):
         return div(self.row_count, self.vec) if self.strided else self.row_count
 
     @derived
-    def has_subgroups(self) -> bool:
+    def use_subgroups(self) -> bool:
         return (
             "subgroups" in self.device.features
             and "subgroup_id" in self.device.wgsl_language_features
         )
 
     @derived
-    def assumed_subgroup(self) -> int:
-        return 32 if self.device.adapter_info.vendor == "nvidia" else 4
-
-    @derived
-    def least_subgroup(self) -> int:
-        """The narrowest subgroup that the device may use, or 0 if it has none."""
-        return (
-            0
-            if not self.has_subgroups
-            else self.device.adapter_info.subgroup_min_size or self.assumed_subgroup
-        )
+    def fixed_subgroup_width(self) -> int:
+        """The width of every subgroup, or 0 where a pipeline may get another than the adapter
+        reports.
+        """
+        return 32 if self.device.adapter_info.vendor == "nvidia" else 0
 
     @derived
     def chunk_loads(self) -> int:
@@ -243,7 +240,12 @@ class Call(BaseCall):
 
     @derived
     def row_lanes(self) -> float:
-        return min(pow2ceil(self.MAX_LANES), self.device_lanes)
+        """The most lanes to a row. Each may need 20 bytes of workgroup memory."""
+        return min(
+            pow2ceil(self.MAX_LANES),
+            self.device_lanes,
+            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 20 + 1) / 2,
+        )
 
     @derived
     def lane_capacity(self) -> int:
@@ -366,7 +368,6 @@ def packed_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
             input_ids_dtype=c.input_ids.dtype,
@@ -375,8 +376,10 @@ def packed_rows(c: Call) -> Plan:
             segment_ids_present=c.segment_ids.present,
             segment_ids_dtype=c.segment_ids.dtype,
             segment_embedding_present=c.segment_embedding.present,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -431,26 +434,23 @@ def packed_rows(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_default = Pass(
-            "EmbedLayerNormalization.MaskDefault",
+        mask_clear = Pass(
+            "EmbedLayerNormalization.MaskClear",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
-                uniform(
-                    count=u32(dim(c.input_ids.shape, 0)),
-                    length=u32(c.sequence_length if c.mask.present else 0),
-                ),
+                uniform(count=u32(dim(c.input_ids.shape, 0))),
             ],
             dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_default)
+        passes.append(mask_clear)
     if c.mask_index.present and c.mask.present:
-        mask_search = Pass(
-            "EmbedLayerNormalization.MaskSearch",
+        mask_count = Pass(
+            "EmbedLayerNormalization.MaskCount",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -459,7 +459,7 @@ def packed_rows(c: Call) -> Plan:
             ],
             dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
         )
-        passes.append(mask_search)
+        passes.append(mask_count)
     return Plan("packed_rows", *passes)
 
 
@@ -529,7 +529,6 @@ def row_vec4(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
             input_ids_dtype=c.input_ids.dtype,
@@ -538,8 +537,10 @@ def row_vec4(c: Call) -> Plan:
             segment_ids_present=c.segment_ids.present,
             segment_ids_dtype=c.segment_ids.dtype,
             segment_embedding_present=c.segment_embedding.present,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -594,26 +595,23 @@ def row_vec4(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_default = Pass(
-            "EmbedLayerNormalization.MaskDefault",
+        mask_clear = Pass(
+            "EmbedLayerNormalization.MaskClear",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
-                uniform(
-                    count=u32(dim(c.input_ids.shape, 0)),
-                    length=u32(c.sequence_length if c.mask.present else 0),
-                ),
+                uniform(count=u32(dim(c.input_ids.shape, 0))),
             ],
             dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_default)
+        passes.append(mask_clear)
     if c.mask_index.present and c.mask.present:
-        mask_search = Pass(
-            "EmbedLayerNormalization.MaskSearch",
+        mask_count = Pass(
+            "EmbedLayerNormalization.MaskCount",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -622,7 +620,7 @@ def row_vec4(c: Call) -> Plan:
             ],
             dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
         )
-        passes.append(mask_search)
+        passes.append(mask_count)
     return Plan("row_vec4", *passes)
 
 
@@ -698,7 +696,6 @@ def row_scalar(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
             input_ids_dtype=c.input_ids.dtype,
@@ -707,8 +704,10 @@ def row_scalar(c: Call) -> Plan:
             segment_ids_present=c.segment_ids.present,
             segment_ids_dtype=c.segment_ids.dtype,
             segment_embedding_present=c.segment_embedding.present,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -763,26 +762,23 @@ def row_scalar(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_default = Pass(
-            "EmbedLayerNormalization.MaskDefault",
+        mask_clear = Pass(
+            "EmbedLayerNormalization.MaskClear",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
-                uniform(
-                    count=u32(dim(c.input_ids.shape, 0)),
-                    length=u32(c.sequence_length if c.mask.present else 0),
-                ),
+                uniform(count=u32(dim(c.input_ids.shape, 0))),
             ],
             dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_default)
+        passes.append(mask_clear)
     if c.mask_index.present and c.mask.present:
-        mask_search = Pass(
-            "EmbedLayerNormalization.MaskSearch",
+        mask_count = Pass(
+            "EmbedLayerNormalization.MaskCount",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -791,7 +787,7 @@ def row_scalar(c: Call) -> Plan:
             ],
             dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
         )
-        passes.append(mask_search)
+        passes.append(mask_count)
     return Plan("row_scalar", *passes)
 
 
@@ -853,7 +849,6 @@ def cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
             input_ids_dtype=c.input_ids.dtype,
@@ -862,8 +857,10 @@ def cooperative(c: Call) -> Plan:
             segment_ids_present=c.segment_ids.present,
             segment_ids_dtype=c.segment_ids.dtype,
             segment_embedding_present=c.segment_embedding.present,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=c.row_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -918,26 +915,23 @@ def cooperative(c: Call) -> Plan:
     )
     passes.append(main)
     if c.mask_index.present:
-        mask_default = Pass(
-            "EmbedLayerNormalization.MaskDefault",
+        mask_clear = Pass(
+            "EmbedLayerNormalization.MaskClear",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
-                uniform(
-                    count=u32(dim(c.input_ids.shape, 0)),
-                    length=u32(c.sequence_length if c.mask.present else 0),
-                ),
+                uniform(count=u32(dim(c.input_ids.shape, 0))),
             ],
             dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_default)
+        passes.append(mask_clear)
     if c.mask_index.present and c.mask.present:
-        mask_search = Pass(
-            "EmbedLayerNormalization.MaskSearch",
+        mask_count = Pass(
+            "EmbedLayerNormalization.MaskCount",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -946,7 +940,7 @@ def cooperative(c: Call) -> Plan:
             ],
             dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
         )
-        passes.append(mask_search)
+        passes.append(mask_count)
     return Plan("cooperative", *passes)
 
 
@@ -1017,7 +1011,6 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
             input_ids_dtype=c.input_ids.dtype,
@@ -1026,8 +1019,10 @@ def split_rows(c: Call) -> Plan:
             segment_ids_present=c.segment_ids.present,
             segment_ids_dtype=c.segment_ids.dtype,
             segment_embedding_present=c.segment_embedding.present,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -1095,7 +1090,6 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             t_type=c.T,
-            epsilon=c.epsilon,
             embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
             input_ids_dtype=c.input_ids.dtype,
@@ -1104,8 +1098,10 @@ def split_rows(c: Call) -> Plan:
             segment_ids_present=c.segment_ids.present,
             segment_ids_dtype=c.segment_ids.dtype,
             segment_embedding_present=c.segment_embedding.present,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -1146,7 +1142,6 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             embedding_sum_present=c.embedding_sum.present,
             gather_ids=c.gather_ids,
             input_ids_dtype=c.input_ids.dtype,
@@ -1155,8 +1150,10 @@ def split_rows(c: Call) -> Plan:
             segment_ids_present=c.segment_ids.present,
             segment_ids_dtype=c.segment_ids.dtype,
             segment_embedding_present=c.segment_embedding.present,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -1215,26 +1212,23 @@ def split_rows(c: Call) -> Plan:
     )
     passes.append(apply)
     if c.mask_index.present:
-        mask_default = Pass(
-            "EmbedLayerNormalization.MaskDefault",
+        mask_clear = Pass(
+            "EmbedLayerNormalization.MaskClear",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=False, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=False, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 write("mask_index", c.mask_index, "i32"),
-                uniform(
-                    count=u32(dim(c.input_ids.shape, 0)),
-                    length=u32(c.sequence_length if c.mask.present else 0),
-                ),
+                uniform(count=u32(dim(c.input_ids.shape, 0))),
             ],
             dispatch=folded_grid(ceil_div(dim(c.input_ids.shape, 0), c.workgroup_size)),
         )
-        passes.append(mask_default)
+        passes.append(mask_clear)
     if c.mask_index.present and c.mask.present:
-        mask_search = Pass(
-            "EmbedLayerNormalization.MaskSearch",
+        mask_count = Pass(
+            "EmbedLayerNormalization.MaskCount",
             shader=EmbedMaskIndex(
-                workgroup_size=c.workgroup_size, searching=True, mask_dtype=c.mask.dtype
+                workgroup_size=c.workgroup_size, counting=True, mask_dtype=c.mask.dtype
             ),
             bindings=[
                 read("mask", c.mask, c.TMask),
@@ -1243,7 +1237,7 @@ def split_rows(c: Call) -> Plan:
             ],
             dispatch=folded_grid(ceil_div(c.row_count, c.workgroup_size)),
         )
-        passes.append(mask_search)
+        passes.append(mask_count)
     return Plan("split_rows", *passes)
 
 
@@ -1272,14 +1266,15 @@ class EmbedLayerNormalization(Op):
         segment_embedding (float32 or float16, optional): Of shape (segments, H).
         gamma (float32 or float16): The scale, of shape (H,).
         beta (float32 or float16): The bias, of shape (H,).
-        mask (int32 or int64, optional): Of shape (B, S), 0 for padding.
+        mask (int32 or int64, optional): Of shape (B, S): 1 for a token, and anything else for
+            padding.
         position_ids (int32 or int64, optional): Of shape (B, S) or (1, S). Without them
             positions count from 0.
 
     Outputs:
         output (float32 or float16): Of shape (B, S, H).
-        mask_index (int32, optional): The position of each sequence's first 0 in the mask: S
-            if it has none, and 0 without a mask.
+        mask_index (int32, optional): How many of each sequence's mask values are 1, or 0
+            without a mask.
         embedding_sum (float32 or float16, optional): The sum before it is normalized.
 
     Tunables:

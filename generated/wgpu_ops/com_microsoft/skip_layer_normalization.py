@@ -168,12 +168,15 @@ class Call(BaseCall):
 
     @derived
     def device_lanes(self) -> float:
-        """The largest workgroup that the device allows and is a power of two."""
+        """The largest workgroup that the device allows and is a power of two. Metal silently
+        drops one of over 256 if it needs many registers.
+        """
         return (
             pow2ceil(
                 min(
                     self.device.limits.max_compute_invocations_per_workgroup,
                     self.device.limits.max_compute_workgroup_size_x,
+                    256 if self.device.adapter_info.backend == "metal" else 65536,
                 )
                 + 1
             )
@@ -204,24 +207,18 @@ class Call(BaseCall):
         return div(self.row_count, self.vec) if self.strided else self.row_count
 
     @derived
-    def has_subgroups(self) -> bool:
+    def use_subgroups(self) -> bool:
         return (
             "subgroups" in self.device.features
             and "subgroup_id" in self.device.wgsl_language_features
         )
 
     @derived
-    def assumed_subgroup(self) -> int:
-        return 32 if self.device.adapter_info.vendor == "nvidia" else 4
-
-    @derived
-    def least_subgroup(self) -> int:
-        """The narrowest subgroup that the device may use, or 0 if it has none."""
-        return (
-            0
-            if not self.has_subgroups
-            else self.device.adapter_info.subgroup_min_size or self.assumed_subgroup
-        )
+    def fixed_subgroup_width(self) -> int:
+        """The width of every subgroup, or 0 where a pipeline may get another than the adapter
+        reports.
+        """
+        return 32 if self.device.adapter_info.vendor == "nvidia" else 0
 
     @derived
     def chunk_loads(self) -> int:
@@ -233,7 +230,12 @@ class Call(BaseCall):
 
     @derived
     def row_lanes(self) -> float:
-        return min(pow2ceil(self.MAX_LANES), self.device_lanes)
+        """The most lanes to a row. Each may need 20 bytes of workgroup memory."""
+        return min(
+            pow2ceil(self.MAX_LANES),
+            self.device_lanes,
+            pow2ceil(self.device.limits.max_compute_workgroup_storage_size / 20 + 1) / 2,
+        )
 
     @derived
     def lane_capacity(self) -> int:
@@ -307,14 +309,15 @@ def packed_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
             write_inv_std=c.write_inv_std,
             has_bias=c.has_bias,
             packed_statistics=c.packed_statistics,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -398,14 +401,15 @@ def row_vec4(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
             write_inv_std=c.write_inv_std,
             has_bias=c.has_bias,
             packed_statistics=c.packed_statistics,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -495,14 +499,15 @@ def row_scalar(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
             write_inv_std=c.write_inv_std,
             has_bias=c.has_bias,
             packed_statistics=c.packed_statistics,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -578,14 +583,15 @@ def cooperative(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
             write_inv_std=c.write_inv_std,
             has_bias=c.has_bias,
             packed_statistics=c.packed_statistics,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=c.row_lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -670,14 +676,15 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
             write_inv_std=c.write_inv_std,
             has_bias=c.has_bias,
             packed_statistics=c.packed_statistics,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,
@@ -725,14 +732,15 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=1,
             t_type=c.T,
-            epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
             write_inv_std=c.write_inv_std,
             has_bias=c.has_bias,
             packed_statistics=c.packed_statistics,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=lanes,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=combine_groups,
             columns=1,
             view_sizes=c.view_sizes,
@@ -772,14 +780,15 @@ def split_rows(c: Call) -> Plan:
             strided=c.strided,
             vec=c.vec,
             t_type=c.T,
-            epsilon=c.epsilon,
             write_residual_sum=c.write_residual_sum,
             write_mean=c.write_mean,
             write_inv_std=c.write_inv_std,
             has_bias=c.has_bias,
             packed_statistics=c.packed_statistics,
-            least_subgroup=c.least_subgroup,
+            vendor=c.device.adapter_info.vendor,
+            use_subgroups=c.use_subgroups,
             lanes=c.workgroup_size,
+            fixed_subgroup_width=c.fixed_subgroup_width,
             groups=groups,
             columns=columns,
             view_sizes=c.view_sizes,

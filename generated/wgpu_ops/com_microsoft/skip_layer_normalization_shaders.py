@@ -14,7 +14,6 @@ from .._runtime.language.filters import (
 from .._runtime.language.helpers import (
     fill,
     max,
-    prefix,
 )
 from .._runtime.language.rendering import (
     Writer,
@@ -48,10 +47,12 @@ class NormStatsCopy(Shader):
         w("    inv_std_var[row] = row_stats[row].y;\n")
         w("  }\n")
         w("}\n\n")
+        w("var<private> unknown_zero: u32;\n\n")
         w(f"@compute @workgroup_size({show(flat_workgroup_size)})\n")
         w(
             "fn main(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) size: vec3<u32>) {\n"
         )
+        w("  unknown_zero = id.z;\n")
         w(f"  run(id.y * size.x * {show(flat_workgroup_size)}u + id.x);\n")
         w("}")
         return w.text()
@@ -66,14 +67,15 @@ class SkipLayer(Shader):
     strided: bool
     vec: int
     t_type: str
-    epsilon: float
     write_residual_sum: bool
     write_mean: bool
     write_inv_std: bool
     has_bias: bool
     packed_statistics: bool
-    least_subgroup: int
+    vendor: str
+    use_subgroups: bool
     lanes: float
+    fixed_subgroup_width: int
     groups: float
     columns: int
     view_sizes: tuple[int, ...]
@@ -141,103 +143,219 @@ class SkipLayer(Shader):
             w("" if rows_per_value == 1 else f"[{i}]")
             return w.text()
 
+        def unit_functions(least_magnitude: str) -> str:
+            w = Writer()
+            w("\n")
+            w("fn unit_for(largest: Stat) -> Stat {\n")
+            w(f"  let magnitude = max(largest, Stat(max({least_magnitude}, 0x1p-111f)));\n")
+            w("  return bitcast<Stat>(bitcast<Bits>(magnitude) & Bits(0x78000000u));\n")
+            w("}\n\n")
+            w("fn inverse_of(unit: Stat) -> Stat {\n")
+            w("  return bitcast<Stat>(Bits(254u << 23u) - bitcast<Bits>(unit));\n")
+            w("}\n\n")
+            w("// What takes a number from one unit to another that is no smaller.\n")
+            w("fn conversion(old_unit: Stat, unit: Stat) -> Stat {\n")
+            w("  return rounded(old_unit * inverse_of(unit));\n")
+            w("}\n\n")
+            w("struct Amount { value: Stat, unit: Stat }\n\n")
+            w("fn add_amounts(a: Amount, b: Amount) -> Amount {\n")
+            w("  let unit = max(a.unit, b.unit);\n")
+            w(
+                "  return Amount(a.value * conversion(a.unit, unit) + b.value * conversion(b.unit, unit), unit);\n"
+            )
+            w("}\n\n")
+            w(
+                "// Between passes the unit takes the count's last four bits, which are 0 up to a million elements.\n"
+            )
+            w("fn count_with_unit(count: f32, unit: f32) -> f32 {\n")
+            w(
+                "  return bitcast<f32>(((bitcast<u32>(count) + 8u) & ~15u) | (bitcast<u32>(unit) >> 27u));\n"
+            )
+            w("}\n\n")
+            w("fn count_in(both: f32) -> f32 {\n")
+            w("  return bitcast<f32>(bitcast<u32>(both) & ~15u);\n")
+            w("}\n\n")
+            w("fn unit_in(both: Stat) -> Stat {\n")
+            w("  return unit_for(bitcast<Stat>((bitcast<Bits>(both) & Bits(15u)) << Bits(27u)));\n")
+            w("}\n")
+            return w.text()
+
+        def deviation(v: str, pivot: str, unit: str) -> str:
+            w = Writer()
+            w(
+                f"fma({v}, Value(inverse_of({unit})), Value(-{pivot}))"
+                if has_unit
+                else f"strict_sum({v}, Value(-{pivot}))"
+            )
+            return w.text()
+
+        def scale_and_shift_function(scalar: str) -> str:
+            w = Writer()
+            w("\n")
+            w("fn scale_and_shift(v: Value, scale: Value, shift: Value) -> Value {\n")
+            if scalar == "f16" or self.vendor == "nvidia":
+                w("  return v * scale + shift;\n")
+            else:
+                w("  // In halves, since the product may overflow where the sum does not.\n")
+                w("  return 2.0 * fma(0.5 * v, scale, 0.5 * shift);\n")
+            w("}\n")
+            return w.text()
+
         def guarded(condition: str, statement: str) -> str:
             w = Writer()
             w(f"if ({condition}) {{ {statement} }}" if condition else statement)
             return w.text()
 
         def summarize(
-            values: tuple[tuple[str, ...], ...], count: str, across_lanes: bool = False
+            values: tuple[tuple[str, ...], ...],
+            count: str,
+            across_lanes: bool = False,
+            subgroup: str = "",
         ) -> str:
             w = Writer()
+            unit = ", unit" if has_unit else ""
+            if has_unit:
+                w("  var largest = Stat(0.0);\n")
+                for value, inside in each(values):
+                    w("  ")
+                    w(guarded(inside, f"largest = max(largest, max_of(abs({value})));"))
+                    w("\n")
+                w("  var unit = unit_for(largest);\n")
             w("  var pivot = no_pivot();\n")
             for value, inside in each(values):
                 w("  ")
-                w(guarded(inside, f"pivot = join_pivots(pivot, pivot_term({value}));"))
+                w(guarded(inside, f"pivot = join_pivots(pivot, pivot_term({value}{unit}));"))
                 w("\n")
-            w(
-                f"  pivot = pivot_from({'join_lanes(pivot)' if across_lanes else 'pivot'}, {count});\n"
-            )
+            if across_lanes and has_unit:
+                w(f"  let joined = join_lanes(Amount(pivot, unit){subgroup});\n")
+                w("  pivot = joined.value;\n")
+                w("  unit = joined.unit;\n")
+            elif across_lanes:
+                w(f"  pivot = join_lanes(pivot{subgroup});\n")
+            w(f"  pivot = pivot_from(pivot, {count});\n")
             w("  var sums = Sums();\n")
             for value, inside in each(values):
                 w("  ")
-                w(guarded(inside, f"sums = add_sums(sums, terms({value}, pivot));"))
+                w(guarded(inside, f"sums = add_sums(sums, terms({value}, pivot{unit}));"))
                 w("\n")
+            w(f"  let summary = settle(Partial({count}, pivot, ")
+            w(f"add_lanes(sums{subgroup})" if across_lanes else "sums")
+            w(f"{unit}));")
+            return w.text()
+
+        def subgroup_parameter() -> str:
+            w = Writer()
+            w(", subgroup_width: u32" if any_width else "")
+            return w.text()
+
+        def subgroup_argument() -> str:
+            w = Writer()
+            w(", subgroup_width" if any_width else "")
+            return w.text()
+
+        def reduction_in_subgroup(name: str, type: str, members: tuple[str, ...], join: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_in_subgroup(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            w("  var total = own;\n")
+            w("  var other = own;\n")
+            for distance in (1, 2, 4, 8, 16, 32, 64):
+                if (
+                    distance >= self.columns
+                    and distance < self.lanes * self.columns
+                    and (any_width or distance < self.fixed_subgroup_width)
+                ):
+                    w(f"  if (subgroup_width > {distance}u) {{\n")
+                    for member in members:
+                        w(f"    other{member} = subgroupShuffleXor(total{member}, {distance}u);\n")
+                    w(f"    total = {join}(total, other);\n")
+                    w("  }\n")
+            w("  return total;\n")
+            w("}\n")
+            return w.text()
+
+        def reduction_across_subgroups(name: str, type: str, join: str, identity: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_across_subgroups(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            w(f"  var total = {name}_in_subgroup(own{subgroup_argument()});\n")
+            w("  let together = clamp(subgroup_width / COLUMNS, 1u, LANES);\n")
+            w("  let parts = LANES / together;\n")
+            w("  let first = thread / (LANES * COLUMNS) * parts * COLUMNS + thread % COLUMNS;\n")
+            w("  if (lane % together == 0u) {\n")
+            w(f"    {name}_slots[first + lane / together * COLUMNS] = total;\n")
+            w("  }\n")
+            w("  workgroupBarrier();\n")
+            w(f"  total = {identity};\n")
+            w("  for (var part = lane % together; part < parts; part += together) {\n")
+            w(f"    total = {join}(total, {name}_slots[first + part * COLUMNS]);\n")
+            w("  }\n")
+            w(f"  return {name}_in_subgroup(total{subgroup_argument()});\n")
+            w("}\n")
+            return w.text()
+
+        def reduction_in_memory(name: str, type: str, join: str) -> str:
+            w = Writer()
+            w("\n")
+            w(f"fn {name}_in_memory(own: {type}) -> {type} {{\n")
+            w(f"  {name}_slots[thread] = own;\n")
+            w("  workgroupBarrier();\n")
+            w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
+            w("    if (lane < half) {\n")
             w(
-                f"  let summary = settle(Partial({count}, pivot, {'add_lanes(sums)' if across_lanes else 'sums'}));"
+                f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
             )
+            w("    }\n")
+            w("    workgroupBarrier();\n")
+            w("  }\n")
+            w(f"  return {name}_slots[thread - lane * COLUMNS];\n")
+            w("}\n")
             return w.text()
 
         def lane_reduction(
             name: str, type: str, members: tuple[str, ...], join: str, identity: str, repeated: bool
         ) -> str:
             w = Writer()
-            spans_subgroups = self.lanes > 1 and self.lanes * self.columns > self.least_subgroup
-            if shuffles:
-                w("\n")
-                w(f"fn {name}_in_subgroup(own: {type}) -> {type} {{\n")
-                w("  var total = own;\n")
-                w("  var other = own;\n")
-                for distance in (1, 2, 4, 8, 16, 32, 64):
-                    if distance >= self.columns and distance < self.lanes * self.columns:
-                        w(f"  if (subgroup_width > {distance}u) {{\n")
-                        for member in members:
-                            w(
-                                f"    other{member} = subgroupShuffleXor(total{member}, {distance}u);\n"
-                            )
-                        w(f"    total = {join}(total, other);\n")
-                        w("  }\n")
-                w("  return total;\n")
-                w("}\n")
-            if spans_subgroups:
+            in_memory = self.lanes > 1 and (any_width or not shuffles)
+            across_subgroups = shuffles and (
+                any_width or self.lanes * self.columns > self.fixed_subgroup_width
+            )
+            if in_memory or across_subgroups:
                 w("\n")
                 w(
-                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(self.groups * self.columns * self.lanes, max(floor_div(self.least_subgroup, self.columns), 1)))}>;  // @uninitialized\n"
+                    f"var<workgroup> {name}_slots: array<{type}, {show(floor_div(self.groups * self.columns * self.lanes, 1 if in_memory else max(floor_div(self.fixed_subgroup_width, self.columns), 1)))}>;  // @uninitialized\n"
                 )
-            w("\n")
-            w(f"fn {name}(own: {type}) -> {type} {{\n")
-            if not spans_subgroups:
-                w("  return ")
-                w(f"{name}_in_subgroup(own)" if shuffles else "own")
-                w(";\n")
+            w(
+                f"{reduction_in_subgroup(name, type, members, join) if shuffles else ''}{reduction_across_subgroups(name, type, join, identity) if across_subgroups else ''}{reduction_in_memory(name, type, join) if in_memory else ''}\n"
+            )
+            w(f"fn {name}(own: {type}{subgroup_parameter()}) -> {type} {{\n")
+            if any_width:
+                w("  if (subgroup_width >= LANES * COLUMNS) {\n")
+                w(f"    return {name}_in_subgroup(own, subgroup_width);\n")
+                w("  }\n")
+                w(f"  var total: {type};\n")
+                w("  if (subgroup_width > 0u) {\n")
+                w(f"    total = {name}_across_subgroups(own, subgroup_width);\n")
+                w("  } else {\n")
+                w(f"    total = {name}_in_memory(own);\n")
+                w("  }\n")
+            elif self.lanes > 1:
+                w(
+                    f"  let total = {name}_{'in_memory' if in_memory else 'across_subgroups' if across_subgroups else 'in_subgroup'}(own);\n"
+                )
             else:
-                if shuffles:
-                    w(f"  var total = {name}_in_subgroup(own);\n")
-                    w("  let together = clamp(subgroup_width / COLUMNS, 1u, LANES);\n")
-                    w("  let parts = LANES / together;\n")
-                    w(
-                        "  let first = thread / (LANES * COLUMNS) * parts * COLUMNS + thread % COLUMNS;\n"
-                    )
-                    w("  if (lane % together == 0u) {\n")
-                    w(f"    {name}_slots[first + lane / together * COLUMNS] = total;\n")
-                    w("  }\n")
-                    w("  workgroupBarrier();\n")
-                    w(f"  total = {identity};\n")
-                    w("  for (var part = lane % together; part < parts; part += together) {\n")
-                    w(f"    total = {join}(total, {name}_slots[first + part * COLUMNS]);\n")
-                    w("  }\n")
-                    w(f"  total = {name}_in_subgroup(total);\n")
-                else:
-                    w(f"  {name}_slots[thread] = own;\n")
-                    w("  workgroupBarrier();\n")
-                    w("  for (var half = LANES / 2u; half > 0u; half /= 2u) {\n")
-                    w("    if (lane < half) {\n")
-                    w(
-                        f"      {name}_slots[thread] = {join}({name}_slots[thread], {name}_slots[thread + half * COLUMNS]);\n"
-                    )
-                    w("    }\n")
-                    w("    workgroupBarrier();\n")
-                    w("  }\n")
-                    w(f"  let total = {name}_slots[thread - lane * COLUMNS];\n")
-                if repeated:
-                    w("  workgroupBarrier();\n")
-                w("  return total;\n")
+                w("  let total = own;\n")
+            if repeated and (in_memory or across_subgroups):
+                w("  workgroupBarrier();\n")
+            w("  return total;\n")
             w("}\n")
             return w.text()
 
         def merge_lanes_function(repeated: bool = False) -> str:
             w = Writer()
-            partial_members: tuple[str, ...] = (".count", ".pivot")
+            partial_members: tuple[str, ...] = (".count", ".pivot") + (
+                (".unit",) if has_unit else ()
+            )
             for field in sum_fields:
                 partial_members = partial_members + (f".sums.{field}",)
             w(
@@ -373,20 +491,18 @@ class SkipLayer(Shader):
 
         def packed(partial: str, i: int) -> str:
             w = Writer()
-            w(f"vec4({partial}.count, ")
+            count = f"{partial}.count"
+            w("vec4(")
+            w(
+                f"count_with_unit({count}, " + of_row(f"{partial}.unit", i) + ")"
+                if has_unit
+                else count
+            )
+            w(", ")
             w(of_row(f"{partial}.pivot", i))
-            for loop, field in with_loop(stored_fields):
+            for field in sum_fields:
                 w(", ")
-                w(
-                    of_row(
-                        (
-                            f"stored({partial}.sums)[{loop.index0}]"
-                            if squeezed
-                            else f"{partial}.sums.{field}"
-                        ),
-                        i,
-                    )
-                )
+                w(of_row(f"{partial}.sums.{field}", i))
             w(f"{', 0.0' if length(sum_fields) == 1 else ''})")
             return w.text()
 
@@ -412,8 +528,6 @@ class SkipLayer(Shader):
         w(f"alias Value = {vector('f32', self.vec)};\n")
         w(f"alias Stat = {vector('f32', rows_per_value)};\n")
         w(f"alias Bits = {vector('u32', rows_per_value)};\n\n")
-        w("const LOWEST: f32 = -0x1.fffffep+127f;\n")
-        w("const EXPONENT: u32 = 0x7f800000u;\n\n")
         w("fn sum_of(v: Value) -> Stat {\n")
         w(
             f"  return {'v' if rows_per_value == self.vec else 'v.x + v.y' if self.vec == 2 else '(v.x + v.y) + (v.z + v.w)'};\n"
@@ -424,56 +538,46 @@ class SkipLayer(Shader):
             f"  return {'v' if rows_per_value == self.vec else 'max(v.x, v.y)' if self.vec == 2 else 'max(max(v.x, v.y), max(v.z, v.w))'};\n"
         )
         w("}\n\n")
-        w(
-            "// WGSL has no NaN literal, and lets compilers assume that floats are finite. Bits are safe.\n"
-        )
-        w(f"fn nan_where(v: Stat, condition: {vector('bool', rows_per_value)}) -> Stat {{\n")
-        w("  return bitcast<Stat>(select(bitcast<Bits>(v), Bits(0x7fc00000u), condition));\n")
+        w("const EXPONENT: u32 = 0x7f800000u;\n")
+        w("const NAN: u32 = 0x7fc00000u;\n\n")
+        w("fn bits_of(v: Stat) -> Bits {\n")
+        w("  return bitcast<Bits>(v) ^ Bits(unknown_zero);\n")
         w("}\n\n")
-        w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
-        w("  return (bitcast<Bits>(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
-        w("}\n")
-        magnifies = self.t_type != "f16" and self.epsilon < 1e-15
-        sum_fields: tuple[str, ...] = (
-            ("deviations", "squares", "magnified") if magnifies else ("deviations", "squares")
-        )
-        w("\n")
         w(
-            "// Stops a compiler from cancelling (a + b) - a or a - a: the rounding error, or the NaN, is wanted.\n"
+            "// v, as a float that cannot be cancelled against or regrouped with what it was made from.\n"
         )
         w("fn rounded(v: Stat) -> Stat {\n")
-        w("  return max(v, Stat(LOWEST));\n")
+        w("  return bitcast<Stat>(bits_of(v));\n")
+        w("}\n\n")
+        w(
+            "// a * b and a + b, which cannot be regrouped either, at the cost of the plain operations.\n"
+        )
+        w("fn strict_product(a: Value, b: Value) -> Value {\n")
+        w("  return fma(a, b, Value(bitcast<f32>(0x80000000u ^ unknown_zero)));\n")
+        w("}\n\n")
+        w("fn strict_sum(a: Value, b: Value) -> Value {\n")
+        w("  return fma(a, Value(bitcast<f32>(0x3f800000u ^ unknown_zero)), b);\n")
+        w("}\n\n")
+        w(f"fn nan_where(v: Stat, condition: {vector('bool', rows_per_value)}) -> Stat {{\n")
+        w(
+            "  return bitcast<Stat>(select(bitcast<Bits>(v), Bits(NAN ^ unknown_zero), condition));\n"
+        )
+        w("}\n\n")
+        w(f"fn not_finite(v: Stat) -> {vector('bool', rows_per_value)} {{\n")
+        w("  return (bits_of(v) & Bits(EXPONENT)) == Bits(EXPONENT);\n")
         w("}\n")
-        if magnifies:
-            w("\n")
-            w("fn magnify(v: Stat) -> Stat {\n")
-            w("  return rounded(v * 0x1p+80f);\n")
-            w("}\n\n")
-            w("fn magnified_squares(deviation: Value) -> Stat {\n")
-            w("  let large = max(abs(deviation) * 0x1p+80f, Value());\n")
-            w("  return sum_of(large * large);\n")
-            w("}\n\n")
-            w(
-                "// Between passes one float holds both sums of squares: the magnified one, negated, if it is finite.\n"
-            )
-            w("fn stored(sums: Sums) -> array<Stat, 2> {\n")
-            w("  let plain = select(sums.squares, Stat(), sums.squares < Stat());\n")
-            w(
-                "  return array(sums.deviations, select(-max(sums.magnified, Stat()), plain, not_finite(sums.magnified)));\n"
-            )
-            w("}\n\n")
-            w("fn restored(deviations: Stat, squares: Stat) -> Sums {\n")
-            w(
-                "  let plain = select(squares, rounded(squares * -0x1p-80f) * 0x1p-80f, squares < Stat());\n"
-            )
-            w("  return Sums(deviations, plain, nan_where(-squares, squares > Stat()));\n")
-            w("}\n")
+        sum_fields: tuple[str, ...] = ("deviations", "squares")
+        has_unit: bool = self.t_type != "f16"
+        if has_unit:
+            w(unit_functions("sqrt(params.epsilon)"))
         w("\n")
         w("fn no_pivot() -> Stat {\n")
-        w("  return Stat();\n")
+        w("  return Stat(0.0);\n")
         w("}\n\n")
-        w("fn pivot_term(v: Value) -> Stat {\n")
-        w("  return sum_of(v);\n")
+        w(f"fn pivot_term(v: Value{', unit: Stat' if has_unit else ''}) -> Stat {{\n")
+        w(
+            f"  return sum_of({'strict_product(v, Value(inverse_of(unit)))' if has_unit else 'v'});\n"
+        )
         w("}\n\n")
         w("fn join_pivots(a: Stat, b: Stat) -> Stat {\n")
         w("  return a + b;\n")
@@ -481,31 +585,31 @@ class SkipLayer(Shader):
         w("fn pivot_from(joined: Stat, count: f32) -> Stat {\n")
         w("  return rounded(joined / max(count, 1.0));\n")
         w("}\n\n")
-        w("fn terms(v: Value, pivot: Stat) -> Sums {\n")
-        w("  let deviation = v - pivot;\n")
-        w(
-            f"  return Sums(sum_of(deviation), sum_of(deviation * deviation){', magnified_squares(deviation)' if magnifies else ''});\n"
-        )
+        w(f"fn terms(v: Value, pivot: Stat{', unit: Stat' if has_unit else ''}) -> Sums {{\n")
+        w(f"  let deviation = {deviation('v', 'pivot', 'unit')};\n")
+        w("  return Sums(sum_of(deviation), sum_of(deviation * deviation));\n")
         w("}\n\n")
         w("fn rebase(p: Partial, pivot: Stat) -> Sums {\n")
         w("  let shift = p.pivot - pivot;\n")
         w("  let deviations = p.sums.deviations + p.count * shift;\n")
-        w("  let both = p.sums.deviations + deviations;\n")
-        if magnifies:
-            w("  // An empty part may be any distance from the pivot.\n")
-            w("  let growth = select(magnify(shift) * magnify(both), Stat(), p.count == 0.0);\n")
-            w(
-                "  return Sums(deviations, p.sums.squares + shift * both, p.sums.magnified + growth);\n"
-            )
-        else:
-            w("  return Sums(deviations, p.sums.squares + shift * both);\n")
-        w("}\n\n")
+        w("  return Sums(deviations, p.sums.squares + shift * (p.sums.deviations + deviations));\n")
+        w("}\n")
+        if has_unit:
+            w("\n")
+            w("fn in_unit(p: Partial, unit: Stat) -> Partial {\n")
+            w("  let ratio = conversion(p.unit, unit);\n")
+            w("  let sums = Sums(p.sums.deviations * ratio, p.sums.squares * ratio * ratio);\n")
+            w("  return Partial(p.count, p.pivot * ratio, sums, unit);\n")
+            w("}\n")
+        w("\n")
         w(
             "// Moves the pivot to the float nearest the mean, which leaves a constant row with sums of exactly 0.\n"
         )
         w("fn settle(p: Partial) -> Partial {\n")
-        w("  let pivot = rounded(p.pivot + p.sums.deviations / max(p.count, 1.0));\n")
-        w("  return Partial(p.count, pivot, rebase(p, pivot));\n")
+        w("  var settled = p;\n")
+        w("  settled.pivot = rounded(p.pivot + p.sums.deviations / max(p.count, 1.0));\n")
+        w("  settled.sums = rebase(p, settled.pivot);\n")
+        w("  return settled;\n")
         w("}\n\n")
         w("fn common_pivot(a: Partial, b: Partial) -> Stat {\n")
         w(
@@ -513,48 +617,53 @@ class SkipLayer(Shader):
         )
         w("  return rounded(select(between, b.pivot, a.count == 0.0));\n")
         w("}\n\n")
-        w("// The mean is pivot + residual, kept apart for twice the precision.\n")
-        w(
-            "struct Statistics { pivot: Stat, residual: Stat, mean: Stat, variance: Stat, inv_std: Stat }\n\n"
-        )
-        w("fn variance_of(squares: Stat, count: f32, residual: Stat) -> Stat {\n")
-        w("  return max(squares / count - residual * residual, Stat());\n")
+        w("struct Statistics {\n")
+        w("  // In the unit, the mean is pivot + residual, kept apart for twice the precision.\n")
+        w("  unit: Stat, pivot: Stat, residual: Stat, factor: Stat,\n")
+        w("  // What an op may report. The variance would not always fit a float.\n")
+        w("  mean: Stat, standard_deviation: Stat, inv_std: Stat,\n")
         w("}\n\n")
         w("fn inverse_deviation(variance: Stat, epsilon: Stat) -> Stat {\n")
         w("  return inverseSqrt(variance + epsilon);\n")
         w("}\n\n")
         w("fn finish(p: Partial) -> Statistics {\n")
         w("  let residual = p.sums.deviations / p.count;\n")
-        w("  let mean = p.pivot + residual;\n")
-        w("  let variance = variance_of(p.sums.squares, p.count, residual);\n")
-        w("  var inv_std = inverse_deviation(variance, Stat(params.epsilon));\n")
-        if magnifies:
-            w("  let large_variance = variance_of(p.sums.magnified, p.count, magnify(residual));\n")
-            w("  let large_epsilon = magnify(magnify(Stat(params.epsilon)));\n")
+        w("  let mean_square = p.sums.squares / p.count;\n")
+        w("  let variance = max(mean_square - residual * residual, Stat(0.0));\n")
+        w("  let epsilon = Stat(params.epsilon);\n")
+        if has_unit:
+            w("  let unit = p.unit;\n")
+            w("  let scale = inverse_of(unit);\n")
             w(
-                "  let precise_inv_std = magnify(inverse_deviation(large_variance, large_epsilon));\n"
+                "  // Beside huge values epsilon underflows, and only a constant row would miss it.\n"
+            )
+            w("  let scaled_epsilon = rounded(epsilon * scale) * scale;\n")
+            w(
+                "  let factor = inverse_deviation(variance, max(scaled_epsilon, min(epsilon, Stat(0x1p-120f))));\n"
             )
             w(
-                "  // Deviations so small that some may have been flushed to 0 must not give a number.\n"
+                "  let inv_std = select(factor * scale, inverse_deviation(Stat(0.0), epsilon), variance == Stat(0.0));\n"
             )
-            w(
-                "  let underflowed = select(Stat(), precise_inv_std, large_variance > Stat()) > Stat(0x1p+110f);\n"
-            )
-            w(
-                "  inv_std = select(nan_where(precise_inv_std, underflowed), inv_std, not_finite(p.sums.magnified));\n"
-            )
-        w("  // Nor must sums that overflowed.\n")
-        w("  let overflowed = not_finite(p.sums.squares / p.count);\n")
+        else:
+            w("  let unit = Stat(1.0);\n")
+            w("  let factor = inverse_deviation(variance, epsilon);\n")
+            w("  let inv_std = factor;\n")
+        w("  // max() need not pass a NaN on.\n")
+        w("  let undefined = not_finite(mean_square);\n")
         w("  return Statistics(\n")
+        w("    unit,\n")
         w("    p.pivot,\n")
         w("    residual,\n")
-        w("    nan_where(mean, not_finite(mean)),\n")
-        w("    nan_where(variance, overflowed),\n")
-        w("    nan_where(inv_std, overflowed),\n")
+        w("    nan_where(factor, undefined),\n")
+        w("    nan_where((p.pivot + residual) * unit, undefined),\n")
+        w("    nan_where(sqrt(variance) * unit, undefined),\n")
+        w("    nan_where(inv_std, undefined),\n")
         w("  );\n")
         w("}\n\n")
         w("fn normalized(v: Value, s: Statistics) -> Value {\n")
-        w("  return fma(v - s.pivot, Value(s.inv_std), Value(-s.residual * s.inv_std));\n")
+        w(
+            f"  return fma({deviation('v', 's.pivot', 's.unit')}, Value(s.factor), Value(-s.residual * s.factor));\n"
+        )
         w("}\n")
         stores_copy: bool = copying and self.write_residual_sum
         stores_statistics = reporting and (self.write_mean or self.write_inv_std)
@@ -569,7 +678,9 @@ class SkipLayer(Shader):
             w("}\n\n")
             w("fn load(at: Place) -> Value {\n")
             w("  let sum = Value(input[at.offset]) + Value(skip[at.row.context + at.column]);\n")
-            w(f"  return sum{' + Value(bias[at.column])' if self.has_bias else ''};\n")
+            w(
+                f"  return {'strict_sum(sum, Value(bias[at.column]))' if self.has_bias else 'sum'};\n"
+            )
             w("}\n")
         if stores_copy:
             w("\n")
@@ -588,10 +699,11 @@ class SkipLayer(Shader):
                     w("  inv_std_var[row] = s.inv_std;\n")
             w("}\n")
         if storing:
-            w("\n")
+            w(f"{scale_and_shift_function(self.t_type) if has_beta else ''}\n")
             w("fn store(at: Place, v: Value) {\n")
+            w("  let factor = Value(gamma[at.column]);\n")
             w(
-                f"  let result = v * Value(gamma[at.column]){' + Value(beta[at.column])' if has_beta else ''};\n"
+                f"  let result = {'scale_and_shift(v, factor, Value(beta[at.column]))' if has_beta else 'v * factor'};\n"
             )
             w(f"  output[at.offset] = {vector(self.t_type, self.vec)}(result);\n")
             w("}\n")
@@ -601,12 +713,16 @@ class SkipLayer(Shader):
             w(f"{field}: Stat{'' if loop.last else ', '}")
         w(" }\n\n")
         w("// The summary of some of a row's elements.\n")
-        w("struct Partial { count: f32, pivot: Stat, sums: Sums }\n\n")
+        w(
+            f"struct Partial {{ count: f32, pivot: Stat, sums: Sums{', unit: Stat' if has_unit else ''} }}\n\n"
+        )
         w("fn no_sums() -> Sums {\n")
         w("  return Sums();\n")
         w("}\n\n")
         w("fn no_partial() -> Partial {\n")
-        w("  return Partial(0.0, no_pivot(), Sums());\n")
+        w(
+            f"  return Partial(0.0, no_pivot(), Sums(){', unit_for(Stat(0.0))' if has_unit else ''});\n"
+        )
         w("}\n\n")
         w("fn add_sums(a: Sums, b: Sums) -> Sums {\n")
         w("  return Sums(")
@@ -614,41 +730,56 @@ class SkipLayer(Shader):
             w(f"a.{field} + b.{field}{'' if loop.last else ', '}")
         w(");\n")
         w("}\n\n")
-        w("fn merge(a: Partial, b: Partial) -> Partial {\n")
+        if has_unit:
+            w("fn merge(first: Partial, second: Partial) -> Partial {\n")
+            w("  let unit = max(first.unit, second.unit);\n")
+            w("  let a = in_unit(first, unit);\n")
+            w("  let b = in_unit(second, unit);\n")
+        else:
+            w("fn merge(a: Partial, b: Partial) -> Partial {\n")
         w("  let pivot = common_pivot(a, b);\n")
         w(
-            "  return Partial(a.count + b.count, pivot, add_sums(rebase(a, pivot), rebase(b, pivot)));\n"
+            f"  return Partial(a.count + b.count, pivot, add_sums(rebase(a, pivot), rebase(b, pivot)){', unit' if has_unit else ''});\n"
         )
         w("}\n")
-        shuffles: bool = self.least_subgroup > 0 and self.lanes > 1
+        shuffles: bool = self.use_subgroups and self.lanes > 1
+        any_width: bool = shuffles and not self.fixed_subgroup_width
         w("\n")
         w(f"const GROUPS: u32 = {show(self.groups)}u;\n")
         w(f"const LANES: u32 = {show(self.lanes)}u;\n")
-        w(f"const COLUMNS: u32 = {self.columns}u;\n\n")
+        w(f"const COLUMNS: u32 = {self.columns}u;\n")
+        if shuffles and not any_width:
+            w(f"const subgroup_width: u32 = {self.fixed_subgroup_width}u;\n")
+        w("\n")
         w("var<private> thread: u32;\n")
         w("var<private> lane: u32;\n")
-        w("var<private> grid: vec2<u32>;\n")
-        if shuffles:
-            w("var<private> subgroup_width: u32;\n")
-        w("\n")
+        w("var<private> unknown_zero: u32;\n\n")
         w("@compute @workgroup_size(GROUPS * LANES * COLUMNS)\n")
         w("fn main(\n")
         w("  @builtin(workgroup_id) id: vec3<u32>,\n")
         w("  @builtin(num_workgroups) size: vec3<u32>,\n")
         if shuffles:
             w("  @builtin(subgroup_id) subgroup: u32,\n")
+            w("  @builtin(subgroup_invocation_id) in_subgroup: u32,\n")
+        if any_width:
+            w("  @builtin(num_subgroups) subgroups: u32,\n")
             w("  @builtin(subgroup_size) width: u32,\n")
-            w("  @builtin(subgroup_invocation_id) index: u32,\n")
+            w("  @builtin(local_invocation_index) index: u32,\n")
             w(") {\n")
-            w("  subgroup_width = width;\n")
-            w("  thread = subgroup * width + index;\n")
+            w("  // Subgroups with idle invocations are not used, and count as having no width.\n")
+            w("  let full = subgroups * width == GROUPS * LANES * COLUMNS;\n")
+            w("  let subgroup_width = select(0u, width, full);\n")
+            w("  thread = select(index, subgroup * width + in_subgroup, full);\n")
+        elif shuffles:
+            w(") {\n")
+            w("  thread = subgroup * subgroup_width + in_subgroup;\n")
         else:
             w("  @builtin(local_invocation_index) index: u32,\n")
             w(") {\n")
             w("  thread = index;\n")
         w("  lane = thread / COLUMNS % LANES;\n")
-        w("  grid = size.xy;\n")
-        w("  run(id.y * size.x + id.x);\n")
+        w("  unknown_zero = id.z;\n")
+        w(f"  run(id.y * size.x + id.x{subgroup_argument()});\n")
         w("}\n")
         if loading:
             view_sizes = (2,) + self.view_sizes
@@ -715,8 +846,25 @@ class SkipLayer(Shader):
             members_of_sums: tuple[str, ...] = ()
             for field in sum_fields:
                 members_of_sums = members_of_sums + (f".{field}",)
+            if has_unit:
+                w(
+                    lane_reduction(
+                        "join_lanes",
+                        "Amount",
+                        (".value", ".unit"),
+                        "add_amounts",
+                        "Amount()",
+                        self.batches > 1,
+                    )
+                )
+            else:
+                w(
+                    lane_reduction(
+                        "join_lanes", "Stat", ("",), "join_pivots", "no_pivot()", self.batches > 1
+                    )
+                )
             w(
-                f"{lane_reduction('join_lanes', 'Stat', ('',), 'join_pivots', 'no_pivot()', self.batches > 1)}{lane_reduction('add_lanes', 'Sums', members_of_sums, 'add_sums', 'no_sums()', self.batches > 1)}\n"
+                f"{lane_reduction('add_lanes', 'Sums', members_of_sums, 'add_sums', 'no_sums()', self.batches > 1)}\n"
             )
             w(f"const WIDTH: u32 = {show(self.width_in_values)}u;\n")
             held_values: tuple[tuple[str, ...], ...] = ()
@@ -731,12 +879,13 @@ class SkipLayer(Shader):
             w("fn normalize_row(row: Row")
             for item in count_up(self.items):
                 w(f", v{item}: Value")
-            w(") {\n")
+            w(f"{subgroup_parameter()}) {{\n")
             w(
                 summarize(
                     held_values,
                     f"f32(WIDTH * {lenient_text(floor_div(self.vec, rows_per_value))}u)",
                     across_lanes=True,
+                    subgroup=subgroup_argument(),
                 )
             )
             w("\n")
@@ -755,7 +904,7 @@ class SkipLayer(Shader):
                 w("    if (lane == 0u) { store_statistics(row.index, statistics); }\n")
             w("  }\n")
             w("}\n\n")
-            w("fn run(workgroup: u32) {\n")
+            w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
             for batch in count_up(self.batches):
                 w(f"  let row{batch} = row_in(workgroup * {show(self.batches)}u + {batch}u);\n")
                 for loop, (value, inside) in with_loop(each(held_values)):
@@ -767,7 +916,7 @@ class SkipLayer(Shader):
                 w(f"  normalize_row(row{batch}")
                 for item in count_up(self.items):
                     w(f", row{batch}_v{item}")
-                w(");\n")
+                w(f"{subgroup_argument()});\n")
             w("}\n")
         else:
             w("\n")
@@ -781,10 +930,10 @@ class SkipLayer(Shader):
                 w(
                     f"{merge_lanes_function()}{summarize_chunk_function()}{normalize_chunk_function()}\n"
                 )
-                w("fn run(workgroup: u32) {\n")
+                w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                 w("  let row = row_in(workgroup);\n")
                 w(
-                    "  let statistics = finish(merge_lanes(summarize_chunks(row, lane, LANES, CHUNK)));\n"
+                    f"  let statistics = finish(merge_lanes(summarize_chunks(row, lane, LANES, CHUNK){subgroup_argument()}));\n"
                 )
                 w("  if (row.live) {\n")
                 w("    // Backwards, since what was read last is likeliest to be in the cache.\n")
@@ -796,30 +945,33 @@ class SkipLayer(Shader):
                 w("  }\n")
                 w("}\n")
             else:
-                squeezed: bool = length(sum_fields) > 2
-                stored_fields: tuple[str, ...] = prefix(sum_fields, 2)
                 if self.stage != "partials":
                     w("\n")
                     w("fn unpacked(")
                     for loop, i in with_loop(count_up(rows_per_value)):
                         w(f"p{i}: vec4<f32>{'' if loop.last else ', '}")
                     w(") -> Partial {\n")
-                    w(f"  let sums = {'restored' if squeezed else 'Sums'}(")
-                    for loop, field in with_loop(stored_fields):
+                    w("  let sums = Sums(")
+                    for loop, field in with_loop(sum_fields):
                         w(f"{across_rows(loop.index0 + 2)}{'' if loop.last else ', '}")
                     w(");\n")
-                    w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")
+                    if has_unit:
+                        w(
+                            f"  return Partial(count_in(p0[0]), {across_rows(1)}, sums, unit_in({across_rows(0)}));\n"
+                        )
+                    else:
+                        w(f"  return Partial(p0[0], {across_rows(1)}, sums);\n")
                     w("}\n")
                 if self.stage == "partials":
                     w(f"{merge_lanes_function()}{summarize_chunk_function()}\n")
                     w(
                         "// Splits take chunks in turn, so together they sweep the row from its start to its end.\n"
                     )
-                    w("fn run(workgroup: u32) {\n")
+                    w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                     w("  let row = row_in(workgroup % params.tiles);\n")
                     w("  let split = workgroup / params.tiles;\n")
                     w(
-                        "  let total = merge_lanes(summarize_chunks(row, split * CHUNK + lane, LANES, params.splits * CHUNK));\n"
+                        f"  let total = merge_lanes(summarize_chunks(row, split * CHUNK + lane, LANES, params.splits * CHUNK){subgroup_argument()});\n"
                     )
                     w("  if (row.live && lane == 0u && split < params.splits) {\n")
                     for i in count_up(rows_per_value):
@@ -830,7 +982,7 @@ class SkipLayer(Shader):
                     w("}\n")
                 elif self.stage == "combine":
                     w(f"{merge_lanes_function()}\n")
-                    w("fn run(workgroup: u32) {\n")
+                    w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                     w("  let row = workgroup * GROUPS + thread / LANES;\n")
                     w("  let start = min(row, params.rows - 1u) * params.splits;\n")
                     w("  var total = no_partial();\n")
@@ -844,7 +996,7 @@ class SkipLayer(Shader):
                             f"    if (split + {item}u * LANES < params.splits) {{ total = merge(total, unpacked(p{item})); }}\n"
                         )
                     w("  }\n")
-                    w("  total = merge_lanes(total);\n")
+                    w(f"  total = merge_lanes(total{subgroup_argument()});\n")
                     w("  if (row < params.rows && lane == 0u) {\n")
                     w("    // Empty rows have statistics to report, but no totals to apply.\n")
                     w(f"    if (params.splits > 0u) {{ totals[row] = {packed('total', 0)}; }}\n")
@@ -865,7 +1017,7 @@ class SkipLayer(Shader):
                     w(
                         "// Backwards, since what the first pass read last is likeliest to be in the cache.\n"
                     )
-                    w("fn run(workgroup: u32) {\n")
+                    w(f"fn run(workgroup: u32{subgroup_parameter()}) {{\n")
                     w("  let row = row_in(params.tiles - 1u - workgroup % params.tiles);\n")
                     w("  let from_end = workgroup / params.tiles;\n")
                     w("  if (row.live && from_end < chunk_count()) {\n")
