@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from examples.sentence_embeddings import Encoder, Weights
+from examples.embedding.bert import BertConfig, Encoder, Weights
+from examples.embedding.folder import Settings
 from numpy.typing import NDArray
 
 import wgpu_ops as ops
@@ -29,6 +30,7 @@ from .encoder_graphs import STYLES, EncoderGraph
 from .selection import select_jobs
 
 MINILM: dict[str, Any] = {
+    "model_type": "bert",
     "hidden_size": 384,
     "intermediate_size": 1536,
     "num_attention_heads": 12,
@@ -65,6 +67,13 @@ def cosine(a: Array, b: Array) -> float:
     """The smallest over the rows."""
     a, b = a.astype(np.float64), b.astype(np.float64)
     return float(np.min(np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))))
+
+
+def sentence_encoder(checkpoint: Weights, dtype: str) -> Callable[..., ops.Tensor]:
+    """From token ids and their mask to unit vectors."""
+    encoder = Encoder(BertConfig.read(Settings("MINILM", MINILM)), checkpoint, dtype)
+    mean, to_unit = ops.MaskedMean(), ops.LpNormalization(axis=-1, p=2)
+    return lambda ids, mask: to_unit(mean(encoder(ids, mask), mask))
 
 
 def our_timing(name: str, model: Callable[..., Any], inputs: Sequence[ops.Tensor]) -> Timing:
@@ -123,7 +132,7 @@ def encoder_table(sizes: Sequence[tuple[int, int]]) -> Iterator[str]:
             "ids": rng.integers(0, MINILM["vocab_size"], (batch, length), np.int32),
             "mask": (np.arange(length) < lengths).astype(np.int32),
         }
-        encoder = Encoder(MINILM, checkpoint, dtype)
+        encoder = sentence_encoder(checkpoint, dtype)
         tensors = [ops.tensor(array) for array in inputs.values()]
         ours = [
             our_timing("plain calls", encoder, tensors),

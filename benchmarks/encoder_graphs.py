@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from examples.sentence_embeddings import Weights, embedding_weights, layer_weights
+from examples.embedding.bert import Weights, embedding_weights, layer_weights
 from numpy.typing import NDArray
 
 from . import onnx_runtime

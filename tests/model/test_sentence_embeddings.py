@@ -1,172 +1,233 @@
+"""The embedding example's vectors, its command line and its errors, with no PyTorch."""
+
 import json
+import shutil
 import subprocess
 import sys
-from pathlib import Path
+from fnmatch import fnmatch
 
 import numpy as np
 import onnxruntime
 import pytest
 import safetensors.numpy
-import tokenizers
 from benchmarks.bert_weights import random_checkpoint
-from examples import sentence_embeddings as example
-from huggingface_hub import snapshot_download
+from examples.embedding import DEFAULT_MODEL, Embedder, ModelError, TextError
+from examples.embedding.cli import main
 
-from support.bert import reference_embedding
+from support.embedding_models import (
+    TEXTS,
+    TINY,
+    TINY_TEXTS,
+    download,
+    module_list,
+    tiny_vectors,
+    write_files,
+    write_tiny_model,
+)
+from support.tiny_ops import ROOT
 
-TINY = {
-    "model_type": "bert",
-    "hidden_act": "gelu",
-    "hidden_size": 24,
-    "intermediate_size": 40,
-    "num_attention_heads": 3,
-    "num_hidden_layers": 2,
-    "max_position_embeddings": 40,
-    "vocab_size": 29,
-    "layer_norm_eps": 1e-12,
-}
-LETTERS = "abcdefghijklmnopqrstuvwxyz"
-TINY_TEXTS = ["c a t", "", "d o g s é", " ".join(LETTERS * 2), "x"]
-TEXTS = [
-    "The cat sits on the mat.",
-    "",
-    "A kitten rests on a rug, while the café outside fills with people.",
-    "Markets fell sharply today. " * 120,
-]
+POOLED = {"modules.json": module_list(Transformer="", Pooling="pool"), "pool/config.json": {}}
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
 
 @pytest.fixture
 def tiny_model(tmp_path):
-    """A folder with a random model whose words are letters."""
-    vocabulary = {word: index for index, word in enumerate(["[UNK]", "[CLS]", "[SEP]", *LETTERS])}
-    tokenizer = {
-        "version": "1.0",
-        "added_tokens": [],
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": vocabulary,
-        },
-    }
-    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
-    (tmp_path / "config.json").write_text(json.dumps(TINY))
-    safetensors.numpy.save_file(random_checkpoint(TINY), tmp_path / "model.safetensors")
-    return tmp_path
-
-
-def tiny_vectors(texts):
-    rows = (
-        [1, *[LETTERS.find(w) + 3 if w in LETTERS else 0 for w in t.split()][:38], 2] for t in texts
-    )
-    return np.array([reference_embedding(TINY, random_checkpoint(TINY), ids) for ids in rows])
-
-
-def download(name, *files):
-    try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", *files]))
-    except OSError as error:
-        pytest.skip(f"{name} cannot be downloaded: {error}")
-
-
-def token_ids(folder, limit):
-    """Truncated here, by hand, so that the example's truncation is under test."""
-    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-    rows = [list(tokenizer.encode(text, padding=None, truncation=None).ids) for text in TEXTS]
-    assert len(rows[-1]) > limit
-    return [[*row[:-1][: limit - 1], row[-1]] for row in rows]
-
-
-def assert_matches(vectors, expected, dtype):
-    if dtype == "float32":
-        np.testing.assert_allclose(vectors, expected, rtol=0, atol=1e-4)
-    else:
-        lengths = np.linalg.norm(vectors, axis=1)
-        np.testing.assert_allclose(lengths, 1, atol=1e-3)
-        assert ((vectors * expected).sum(axis=1) / lengths).min() >= 0.9999
+    return write_tiny_model(tmp_path)
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     """Several batches, and no short text padded to the longest, which a CPU adapter pays for."""
-    monkeypatch.setattr(example, "TOKENS_PER_BATCH", 80)
+    monkeypatch.setattr("examples.embedding.embedder.TOKENS_PER_BATCH", 80)
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def assert_matches(vectors, expected, dtype="float32"):
+    assert vectors.shape == expected.shape
+    if dtype == "float32":
+        np.testing.assert_allclose(vectors, expected, rtol=0, atol=1e-4)
+    else:
+        np.testing.assert_allclose(*np.linalg.norm([vectors, expected], axis=2), rtol=1e-3)
+        assert (unit(vectors) * unit(expected)).sum(axis=1).min() >= 0.9999
+
+
+def error_of(model, *arguments):
+    with pytest.raises(SystemExit) as caught:
+        main(["--model", str(model), *map(str, arguments)])
+    (line,) = caught.value.code.splitlines()
+    return line
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_tiny_model(tiny_model, dtype):
-    assert_matches(
-        example.Embedder(str(tiny_model), dtype)(TINY_TEXTS), tiny_vectors(TINY_TEXTS), dtype
-    )
+    assert_matches(Embedder(tiny_model, dtype)(TINY_TEXTS), tiny_vectors(TINY_TEXTS), dtype)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_default_model_matches_onnxruntime(dtype):
-    download(example.DEFAULT_MODEL, "model.safetensors")
+    download(DEFAULT_MODEL, "model.safetensors")
     folder = download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     session = onnxruntime.InferenceSession(folder / "onnx/model.onnx")
+    embedder = Embedder(dtype=dtype)
+    # Put together here from its five words and full stop, so that truncation is under test.
+    *rows, (start, *sentence, end) = embedder.tokenizer([*TEXTS[:3], TEXTS[3][:28]])
     expected = []
-    for row in token_ids(folder, 256):
+    for row in [*rows, [start, *(sentence * 120)[:254], end]]:
         ids = np.array([row], "int64")
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-        mean = session.run(None, feed)[0][0].mean(axis=0)
-        expected.append(mean / np.linalg.norm(mean))
-    assert_matches(example.Embedder(dtype=dtype)(TEXTS), np.array(expected), dtype)
+        expected.append(unit(session.run(None, feed)[0][0].mean(axis=0)))
+    assert_matches(embedder(TEXTS), np.array(expected), dtype)
 
 
-def test_a_second_model(capsys):
-    folder = download("intfloat/e5-small-v2", "model.safetensors")
-    config = json.loads((folder / "config.json").read_text())
-    weights = safetensors.numpy.load_file(folder / "model.safetensors")
-    expected = [reference_embedding(config, weights, ids) for ids in token_ids(folder, 512)[:3]]
-    example.main(["--model", "intfloat/e5-small-v2", "--json", *TEXTS[:3]])
-    assert_matches(np.array(json.loads(capsys.readouterr().out)), np.array(expected), "float32")
+def test_one_string_gives_one_vector_and_any_iterable_gives_rows(tiny_model):
+    embed = Embedder(tiny_model)
+    assert_matches(embed("c a t"), tiny_vectors(["c a t"])[0])
+    for texts in (iter(TINY_TEXTS), np.array(TINY_TEXTS)):
+        assert_matches(embed(texts), tiny_vectors(TINY_TEXTS))
 
 
-def test_the_script_prints_a_similarity_table(tiny_model):
-    command = [sys.executable, example.__file__, "--model", tiny_model, "c a t", "d o g"]
+@pytest.mark.parametrize("item", [None, b"a", ("a", "b"), "a\udce9"])
+def test_what_is_not_text_is_refused(tiny_model, item):
+    with pytest.raises(TextError, match=r"text 2 (must be a string|.* lone surrogate)"):
+        Embedder(tiny_model)(["a", item])
+
+
+def test_an_argument_that_is_not_utf8_is_a_one_line_error(tiny_model):
+    assert "character 2 is a lone surrogate" in error_of(tiny_model, "a\udce9")
+
+
+def test_the_script_prints_cosines(tiny_model):
+    script = ROOT / "examples" / "sentence_embeddings.py"
+    command = [sys.executable, script, "--model", tiny_model, "c a t", "d o g"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    cat, dog = tiny_vectors(["c a t", "d o g"])
+    cat, dog = unit(tiny_vectors(["c a t", "d o g"]))
     assert lines[1:] == [f"  1  1.000{cat @ dog:7.3f}  c a t", f"  2{cat @ dog:7.3f}  1.000  d o g"]
 
 
-@pytest.mark.parametrize("texts", [TINY_TEXTS, []])
+@pytest.mark.parametrize("texts", [TINY_TEXTS, [""], []])
 def test_a_file_gives_one_vector_for_each_line(tiny_model, capsys, texts):
     path = tiny_model / "lines.txt"
     path.write_bytes("".join(f"{text}\r\n" for text in texts).encode("utf-8-sig"))
-    example.main(["--model", str(tiny_model), "--file", str(path)])
+    main(["--model", str(tiny_model), "--file", str(path)])
     printed = capsys.readouterr()
-    assert_matches(np.array(json.loads(printed.out)), tiny_vectors(texts), "float32")
-    assert not texts or "5/5" in printed.err
+    assert_matches(np.array(json.loads(printed.out)), tiny_vectors(texts))
+    assert not texts or f"{len(texts)}/{len(texts)}" in printed.err
 
 
 @pytest.mark.parametrize(
-    ("file", "content", "message"),
+    ("content", "message"),
     [
-        ("config.json", TINY | {"model_type": "roberta"}, "model_type is roberta"),
-        ("config.json", TINY | {"hidden_act": "relu"}, "hidden_act is relu"),
-        ("config.json", TINY | {"num_hidden_layers": 3}, "lacks 'encoder.layer.2"),
-        ("1_Pooling/config.json", {"pooling_mode_cls_token": True}, "pooling is cls"),
-        ("1_Pooling/config.json", {"pooling_mode": "max"}, "pooling is max"),
-        ("modules.json", [{"type": "sentence_transformers.models.Dense"}], "Dense"),
+        ("é".encode("latin-1"), "is not UTF-8"),
+        ("a\nb\n".encode("utf-16"), "is not UTF-8"),
+        ("a\r\nb\r\n".encode("utf-16-le"), "holds NUL bytes, as UTF-16"),
+        ("a\r\nb\r\n".encode("utf-32-be"), "holds NUL bytes"),
     ],
 )
-def test_another_kind_of_model_is_refused(tiny_model, file, content, message):
-    (tiny_model / file).parent.mkdir(exist_ok=True)
-    (tiny_model / file).write_text(json.dumps(content))
-    with pytest.raises(SystemExit, match=message):
-        example.main(["--model", str(tiny_model), "a"])
+def test_a_file_in_another_encoding_is_refused(tiny_model, content, message):
+    write_files(tiny_model, {"lines.txt": content})
+    assert f"lines.txt {message}" in error_of(tiny_model, "--file", tiny_model / "lines.txt")
 
 
-def test_missing_and_unreadable_files_are_named(tiny_model):
-    (tiny_model / "latin.txt").write_bytes("é".encode("latin-1"))
-    (tiny_model / "tokenizer.json").unlink()
-    for arguments, message in [
-        (["a"], "lacks tokenizer.json"),
-        (["--file", str(tiny_model / "absent.txt")], "absent.txt"),
-        (["--file", str(tiny_model / "latin.txt")], "latin.txt is not UTF-8"),
-    ]:
-        with pytest.raises(SystemExit, match=message):
-            example.main(["--model", str(tiny_model), *arguments])
+def test_a_missing_file_is_named(tiny_model):
+    assert "absent.txt" in error_of(tiny_model, "--file", tiny_model / "absent.txt")
+
+
+def test_a_config_may_leave_out_its_defaults(tiny_model):
+    write_files(tiny_model, {"config.json": {"layer_norm_eps": None, "hidden_act": None}})
+    assert_matches(Embedder(tiny_model)(TINY_TEXTS), tiny_vectors(TINY_TEXTS))
+
+
+def test_a_float16_overflow_is_an_error(tiny_model):
+    weights = random_checkpoint(TINY)
+    weights["encoder.layer.1.output.LayerNorm.weight"][:] = 6e4
+    safetensors.numpy.save_file(weights, tiny_model / "model.safetensors")
+    assert "not finite in float16" in error_of(tiny_model, "--dtype", "float16", "a")
+
+
+GENERAL, TRANSFORMER = "config_sentence_transformers.json", "sentence_bert_config.json"
+REFUSED_SETTINGS = [
+    ({"config.json": {"model_type": "roberta"}}, "model_type is roberta"),
+    ({"config.json": {"hidden_act": "relu"}}, "hidden_act is relu"),
+    ({"config.json": {"is_decoder": True}}, "is_decoder is True"),
+    ({"config.json": {"quantization_config": {"bits": 8}}}, "quantization_config"),
+    ({"config.json": {"architectures": ["BertForSequenceClassification"]}}, "a classifier or"),
+    ({"config.json": {"architectures": ["BertForTokenClassification"]}}, "a token classifier"),
+    ({"config.json": {"num_hidden_layers": "2"}}, "num_hidden_layers in config.json must be"),
+    ({"config.json": b"{"}, "is not JSON"),
+    ({"config.json": []}, "config.json must hold a JSON object"),
+    ({"config.json": None}, "lacks config.json"),
+    ({"adapter_config.json": {}}, "has an adapter"),
+    ({GENERAL: {"model_type": "CrossEncoder"}}, "is a reranker"),
+    ({GENERAL: {"model_type": "SparseEncoder"}}, "is a sparse encoder"),
+    ({GENERAL: {"default_prompt_name": "query"}}, "is query, which is no prompt"),
+    ({GENERAL: {"truncate_dim": 0}}, "truncate_dim"),
+    ({TRANSFORMER: {"do_lower_case": "false"}}, "do_lower_case"),
+    ({TRANSFORMER: {"processing_kwargs": {"text": {"max_length": 4}}}}, "processing_kwargs"),
+    ({"modules.json": POOLED["modules.json"]}, "lacks pool"),
+    (POOLED | {"pool/config.json": {"pooling_mode": "median"}}, "pooling is median"),
+    (POOLED | {"modules.json": module_list(Transformer="", Pooling="pool", Dense="d")}, "Dense"),
+    (POOLED | {"modules.json": module_list(Transformer="")}, "then Pooling"),
+    ({"modules.json": [{"type": "own.Transformer"}, *module_list(Pooling="")]}, "own.Transformer"),
+]
+REFUSED_DATA = [
+    ({"config.json": {"num_hidden_layers": 3}}, "lacks 'encoder.layer.2"),
+    ({"config.json": {"hidden_size": 12}}, "hidden_size is 12"),
+    ({"tokenizer.json": None}, "lacks tokenizer.json"),
+    ({"tokenizer.json": {"model": {}}}, "is not valid"),
+    ({"tokenizer.json": LFS_POINTER}, "git-lfs pointer"),
+    ({"model.safetensors": None}, "lacks model.safetensors"),
+    ({"model.safetensors": LFS_POINTER}, "git-lfs pointer"),
+    ({"model.safetensors": b"cut short"}, "is damaged"),
+]
+
+
+@pytest.mark.parametrize(("files", "message"), REFUSED_SETTINGS + REFUSED_DATA)
+def test_a_model_is_refused_in_one_line(tiny_model, files, message):
+    write_files(tiny_model, files)
+    assert message in error_of(tiny_model, "a")
+
+
+@pytest.fixture
+def snapshot(tiny_model, tmp_path_factory, monkeypatch):
+    """Where a stand-in for the Hub puts the files of the tiny model that are asked for."""
+    target = tmp_path_factory.mktemp("commit")
+
+    def snapshot_download(name, revision, allow_patterns):
+        assert revision == (target.name if any(target.iterdir()) else None)
+        for path in tiny_model.rglob("*.*"):
+            file = path.relative_to(tiny_model)
+            if any(fnmatch(file, pattern) for pattern in allow_patterns):
+                (target / file).parent.mkdir(exist_ok=True)
+                shutil.copyfile(path, target / file)
+        return target
+
+    monkeypatch.setattr("examples.embedding.folder.snapshot_download", snapshot_download)
+    return target
+
+
+def test_a_download_brings_the_folders_of_modules(tiny_model, snapshot):
+    write_files(tiny_model, POOLED)
+    assert_matches(Embedder("someone/tiny")(TINY_TEXTS), tiny_vectors(TINY_TEXTS))
+
+
+@pytest.mark.parametrize(("files", "message"), REFUSED_SETTINGS)
+def test_a_model_is_refused_before_its_weights_are_downloaded(tiny_model, snapshot, files, message):
+    write_files(tiny_model, files)
+    with pytest.raises(ModelError, match=message):
+        Embedder("someone/tiny")
+    assert not (snapshot / "model.safetensors").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("sentence-transformers/all-mpnet-base-v2", "model_type is mpnet"),
+        ("cross-encoder/ms-marco-MiniLM-L6-v2", "reranker"),
+    ],
+)
+def test_real_models_of_other_kinds(name, message):
+    download(name)
+    assert message in error_of(name, "a")

@@ -6,7 +6,7 @@ from support.model_reference import attention, bias_gelu
 
 
 def reference_embedding(config, weights, ids):
-    """The unit vector for one unpadded text."""
+    """The mean of the token vectors of one unpadded text."""
 
     def get(name):
         return weights[name].astype(np.float64)
@@ -32,4 +32,4 @@ def reference_embedding(config, weights, ids):
         x = norm(x + linear(y, f"{layer}.attention.output.dense"), f"{layer}.attention.output")
         y = bias_gelu({}, {"a": linear(x, f"{layer}.intermediate.dense"), "b": 0})["c"]
         x = norm(x + linear(y, f"{layer}.output.dense"), f"{layer}.output")
-    return x.mean(axis=0) / np.linalg.norm(x.mean(axis=0))
+    return x.mean(axis=0)
