@@ -196,7 +196,7 @@ def snapshot(tiny_model, tmp_path_factory, monkeypatch):
     target = tmp_path_factory.mktemp("commit")
 
     def snapshot_download(name, revision, allow_patterns):
-        assert revision == (target.name if any(target.iterdir()) else None)
+        assert revision == (None if "modules.json" in allow_patterns else target.name)
         for path in tiny_model.rglob("*.*"):
             file = path.relative_to(tiny_model)
             if any(fnmatch(file, pattern) for pattern in allow_patterns):

@@ -37,14 +37,15 @@ def save_bert(folder, kind="BertModel", **tokenizer_settings):
 def save(tmp_path):
     """Saves a random model with the library, and gives its folder."""
 
-    def save(pooling=None, normalize=True, limit=None, shard="1GB", dtype=None, **settings):
+    def save(pooling=None, normalize=True, limit=None, shard=None, dtype=None, **settings):
         bert = modules.Transformer(str(save_bert(tmp_path / "bert")), max_seq_length=limit)
         stages = [bert, modules.Pooling(TINY["hidden_size"], **pooling or {})]
         stages += [modules.Normalize()] * normalize
         model = library.SentenceTransformer(modules=stages, device="cpu", **settings)
         model.to(dtype).save(str(tmp_path / "saved"), create_model_card=False)
-        (tmp_path / "saved" / "model.safetensors").unlink()
-        bert.model.save_pretrained(tmp_path / "saved", max_shard_size=shard)
+        if shard:
+            (tmp_path / "saved" / "model.safetensors").unlink()
+            bert.model.save_pretrained(tmp_path / "saved", max_shard_size=shard)
         return tmp_path / "saved"
 
     return save
