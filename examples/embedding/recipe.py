@@ -134,11 +134,11 @@ def _class_name(path: str) -> str:
 
 def _pooling_modes(pooling: Settings) -> tuple[str, ...]:
     flagged = [mode for flag, mode in _MODE_FLAGS.items() if pooling.get(flag, False)]
-    named = pooling.values.get("pooling_mode", flagged) or "mean"
-    modes = tuple(map(str, named if isinstance(named, list) else [named]))
+    named = pooling.values.get("pooling_mode", flagged or "mean")
+    modes = tuple(map(str, named if named and isinstance(named, list) else [named]))
     for mode in modes:
         if mode not in MODES:
-            raise ModelError(f"the model's pooling is {mode}; supported are {', '.join(MODES)}")
+            raise ModelError(f"the model's pooling is {mode!r}; supported are {', '.join(MODES)}")
     return modes
 
 
