@@ -277,7 +277,9 @@ class Embed(Shader):
                 w("  return v * scale + shift;\n")
             else:
                 w("  // In halves, since the product may overflow where the sum does not.\n")
-                w("  return 2.0 * fma(0.5 * v, scale, 0.5 * shift);\n")
+                w(
+                    "  return strict_product(fma(strict_product(v, Value(0.5)), scale, 0.5 * shift), Value(2.0));\n"
+                )
             w("}\n")
             return w.text()
 
@@ -498,7 +500,7 @@ class Embed(Shader):
                         w("  ")
                         w(
                             guarded(
-                                "row.live" + (f" && {inside}" if inside else ""),
+                                "row.live" + (f" & ({inside})" if inside else ""),
                                 f"store_copy(place(row, column{item}), v{item});",
                             )
                         )

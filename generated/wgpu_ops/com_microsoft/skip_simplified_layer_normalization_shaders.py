@@ -311,7 +311,7 @@ class SkipRms(Shader):
                         w("  ")
                         w(
                             guarded(
-                                "row.live" + (f" && {inside}" if inside else ""),
+                                "row.live" + (f" & ({inside})" if inside else ""),
                                 f"store_copy(place(row, column{item}), v{item});",
                             )
                         )
