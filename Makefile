@@ -7,7 +7,7 @@ export XDG_RUNTIME_DIR ?= /tmp
 PYTEST = .venv/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 # A driver's compiler may never return, which must fail the test.
 PYTEST_ON = $(PYTEST) -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true --back-end
-ADAPTER_TESTS = tests/back_ends tests/ops/test_hard_inputs.py
+ADAPTER_TESTS = -m 'only_on or hard_inputs'
 TOOLS = build/tools
 
 .PHONY: demo test lint generate back-ends tint swiftshader opengl fxc

@@ -14,6 +14,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_on(*back_ends): values of --back-end, or None")
+    config.addinivalue_line("markers", "hard_inputs: also runs on SwiftShader and OpenGL in CI")
     if adapter := ADAPTERS.get(config.option.back_end):
         os.environ.update(adapter.environment)
 

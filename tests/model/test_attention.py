@@ -50,6 +50,7 @@ def test_random_requests(any_device, variant, dtype, form):
         check(ATTENTION, any_device, inputs, TWO_HEADS, variant=variant, tunables=tunables)
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize(
     ("heads", "key_size", "value_size", "dtype"),
     [(3, 1, 1, "float16"), (2, 26, 26, "float32"), (2, 64, 64, "float16"), (1, 70, 133, "float32")],
@@ -78,6 +79,7 @@ def test_a_mask_of_one_column_masks_nothing(device, mask, filter_value):
     assert_close(result, onnxruntime_result(ATTENTION, inputs, attrs))
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize("filter_value", [-1e20, -3.4028234e38, -np.inf])
 def test_a_filter_value_that_swamps_every_score(device, filter_value):
     inputs = {"input": np.float32([[[1], [3]]]), "weights": np.ones((1, 3), "float32")}
@@ -91,6 +93,7 @@ def test_a_split_projection_adds_its_bias_once(device):
     assert len(plan.passes) == 3
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize("filter_value", [-10000.0, -3.4e38, -np.inf])
 def test_left_padding_does_not_change_the_result(device, filter_value):
     inputs = projection(1, 80)
@@ -108,6 +111,7 @@ def test_a_sequence_with_every_key_masked_attends_to_all(device, mask):
     assert_close(masked, check(ATTENTION, device, inputs, TWO_HEADS)[0])
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("sign", [1, -1])
 def test_scores_past_the_range_of_exp_and_of_float16(device, dtype, sign):
@@ -120,6 +124,7 @@ def test_scores_past_the_range_of_exp_and_of_float16(device, dtype, sign):
     assert (result == (70 if sign > 0 else 1)).all()
 
 
+@pytest.mark.hard_inputs
 def test_a_nan_stays_in_its_sequence(device):
     inputs = projection(3, 5)
     inputs["input"][1, 0, 0] = np.nan

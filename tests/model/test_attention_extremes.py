@@ -6,6 +6,8 @@ import pytest
 import wgpu_ops as ops
 from support.model_checks import PRODUCT_VARIANTS, check, normal
 
+pytestmark = pytest.mark.hard_inputs
+
 ATTENTION = "com.microsoft.Attention"
 LARGEST = float(np.finfo("float32").max)
 

@@ -20,13 +20,14 @@ def test_random_requests(any_device, variant, dtype):
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 4])
-def test_every_length_of_tail(device, rows):
+def test_every_length_of_a_float16_tail(device, rows):
     rng = np.random.default_rng(rows)
     check(
         BIAS_GELU, device, {"a": normal(rng, (rows, 5), "float16"), "b": normal(rng, 5, "float16")}
     )
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize("width", [1, 4])
 def test_the_whole_range(device, width):
     extremes = [1e-30, -1e-30, 1e20, -1e20, 3e38, -3e38, np.inf, -np.inf, np.nan, -np.nan, 0, -0.0]
@@ -39,6 +40,7 @@ def test_a_float16_sum_past_its_range(device):
     assert result.tolist() == [0]
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize("variant", ops.BiasGelu.definition.variants)
 def test_a_float32_sum_past_its_range(device, variant):
     width = 8 if variant == "vec4" else 7
@@ -48,7 +50,7 @@ def test_a_float32_sum_past_its_range(device, variant):
 
 
 @pytest.mark.parametrize("shape", [(4, 0), (0, 4), (0, 5), (3,)])
-def test_empty_and_tiny(device, shape):
+def test_empty_and_tiny_float16(device, shape):
     check(BIAS_GELU, device, {"a": np.ones(shape, "float16"), "b": np.ones(shape[-1], "float16")})
 
 

@@ -27,6 +27,7 @@ def test_random_requests(any_device, variant, dtype):
         check(MASKED_MEAN, any_device, inputs, variant=variant)
 
 
+@pytest.mark.hard_inputs
 @each_variant
 def test_masked_values_have_no_effect_and_kept_ones_stay_in_their_column(device, variant):
     inputs = request((3, 2000, 72))
@@ -38,6 +39,7 @@ def test_masked_values_have_no_effect_and_kept_ones_stay_in_their_column(device,
     assert np.argwhere(np.isnan(result)).tolist() == [[1, 2]]
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize(
     ("variant", "length"),
     [("whole_sequence", n) for n in (2, 3, 7, 300)] + [("split_sequence", 9000)],

@@ -68,6 +68,7 @@ def test_broadcasting_and_empty_axes(device, a_shape, b_shape):
     multiply(device, *operands(a_shape, b_shape))
 
 
+@pytest.mark.hard_inputs
 @each_variant
 def test_no_depth_gives_zeros(device, variant):
     result, _ = multiply(device, *operands((40, 0), (0, 40)), variant)
@@ -109,6 +110,7 @@ def test_more_workgroups_than_one_grid_axis_holds(device):
     assert plan.passes[0].dispatch == (65535, 2, 1)
 
 
+@pytest.mark.hard_inputs
 @each_variant
 @pytest.mark.parametrize("size", [36, 37])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
