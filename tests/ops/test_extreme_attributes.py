@@ -15,6 +15,7 @@ WITH_EPSILON = [
 ]
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize(("op", "layout"), WITH_EPSILON)
 @pytest.mark.parametrize("epsilon", [0.0, TINY])
 def test_an_epsilon_that_hides_nothing(op, layout, epsilon, device):
@@ -41,6 +42,7 @@ def test_partial_moments_fit_workgroup_memory(minimal_device):
     problem.check_every_variant(minimal_device)
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize("beta", [0.75, 1.0, 2.0, 0.0, -1.0])
 def test_lrn_with_a_base_of_zero_or_less(dtype, beta, device):

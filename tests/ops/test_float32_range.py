@@ -9,6 +9,8 @@ import pytest
 from support.hard_inputs import SMALL_TILES
 from support.problems import OP_IDS, Problem, layouts, noise, over_rows
 
+pytestmark = pytest.mark.hard_inputs
+
 LARGEST = float(np.finfo(np.float32).max)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.hard_inputs import HARD_ROWS, SMALL_TILES, WIDTH
+from support.hard_inputs import HARD_ROWS, SMALL_TILES, WIDTH, hard_rows
 from support.problems import OP_IDS, Problem, layouts, noise, over_rows
 
 every_layout = pytest.mark.parametrize(
@@ -11,19 +11,22 @@ every_layout = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.hard_inputs
 @every_layout
 def test_hard_rows_as_they_are(op, layout, device):
-    for row in HARD_ROWS:
+    for row in hard_rows(device):
         row.problem(op, layout).check(device)
 
 
+@pytest.mark.hard_inputs
 @every_layout
 def test_hard_rows_in_every_variant(op, layout, any_device):
-    for row in HARD_ROWS:
+    for row in hard_rows(any_device):
         problem = row.problem(op, layout, WIDTH, tunables=SMALL_TILES)
         problem.check_every_variant(any_device)
 
 
+@pytest.mark.hard_inputs
 @every_layout
 def test_hard_rows_of_odd_width(op, layout, minimal_device):
     for row in HARD_ROWS:
@@ -31,15 +34,17 @@ def test_hard_rows_of_odd_width(op, layout, minimal_device):
             row.problem(op, layout, 1021).check(minimal_device)
 
 
+@pytest.mark.hard_inputs
 def test_hard_rows_in_the_l1_norm(any_device):
     for layout in layouts("LpNormalization"):
-        for row in HARD_ROWS:
+        for row in hard_rows(any_device):
             settings = {"attrs": {"p": 1}, "tunables": SMALL_TILES}
             over_rows("LpNormalization", row.rows(), layout, **settings).check(any_device)
             wide = over_rows("LpNormalization", row.rows(WIDTH), layout, **settings)
             wide.check_every_variant(any_device)
 
 
+@pytest.mark.hard_inputs
 @every_layout
 @pytest.mark.parametrize("shape", [(4, 0), (0, 4)])
 def test_empty_tensors(op, layout, shape, device):
@@ -80,6 +85,7 @@ def test_a_constant_row_too_long_to_count_in_float32(device):
     assert not over_rows("MeanVarianceNormalization", rows).run(device)["y"].any()
 
 
+@pytest.mark.hard_inputs
 @pytest.mark.parametrize("layout", layouts("LogSoftmax"))
 def test_log_softmax_keeps_the_smallest_log_probabilities(layout, any_device):
     rows = np.full((4, WIDTH), -30, np.float32)

@@ -81,3 +81,9 @@ LONG_ROWS = (
     HardRow("float16 mean 1e3", _NOISE + 1e3, "float16"),
 )
 HARD_ROWS = SHORT_ROWS + LONG_ROWS
+
+
+def hard_rows(device: Any) -> list[HardRow]:
+    """Those whose dtype the device has."""
+    has_float16 = "shader-f16" in device.info.features
+    return [row for row in HARD_ROWS if has_float16 or row.dtype != "float16"]
