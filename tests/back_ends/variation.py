@@ -93,6 +93,12 @@ def _other_ports(case: Case, definition: Any) -> Iterator[Case]:
     for port in definition.inputs:
         if port.optional and port.name in case.inputs:
             yield replace(case, inputs=_without(case.inputs, port.name))
+        elif port.optional:
+            # Its shape is a guess: that of another input.
+            allowed = definition.allowed_dtypes(port)
+            for shape, dtype in dict.fromkeys((t.shape, t.dtype) for t in case.inputs.values()):
+                tensor = CaseTensor(shape, dtype if dtype in allowed else allowed[0])
+                yield replace(case, inputs={**case.inputs, port.name: tensor})
     for port in definition.outputs:
         if port.optional and port.name in case.outputs:
             yield replace(case, outputs=_without(case.outputs, port.name))
