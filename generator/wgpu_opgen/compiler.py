@@ -1,62 +1,120 @@
-"""From source files to `{path: text}`. Nothing is written here."""
+"""From source files to `{path: text}`. Nothing is written here, but for the cache."""
 
-import gc
 import keyword
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from . import model
 from .analysis import resolved
-from .analysis.op import resolve_op
-from .emit.op_files import OpFiles, op_files
+from .analysis.units import Analysis
+from .cache import Cache
 from .emit.package import package_files, top_level_names
+from .emit.unit_files import Emitter, OpEntry, UnitFiles
 from .parallel import each
 from .problems import Place, Problem, SourceError, fatal
-from .reading.files import find_manifests
-from .reading.kernel import read_kernel
+from .reading.discovery import find_manifests
+from .reading.sources import Sources
 
-Result = OpFiles | tuple[Problem, ...]
-Progress = Callable[[Iterator[Result], int], Iterable[Result]]
-
-# Starting a worker costs about as much as compiling a few ops.
-_OPS_PER_WORKER = 4
-# Syntax trees are many small objects, and collecting often would take a fifth of the time.
-_WORKER_GC_THRESHOLD = 200_000
+# Starting a worker costs about as much as compiling this many files.
+_UNITS_PER_WORKER = 8
 # Enough for the deepest expression that `limits` admits, in libcst and black.
 _RECURSION_LIMIT = 10_000
 
 
-def analyse(manifest: Path, shaders: Path | None) -> resolved.Op:
-    """Reads and resolves one op, without its templates if `shaders` is None."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    problems: list[Problem] = []
-    try:
-        op = resolve_op(read_kernel(manifest, shaders, problems), problems)
-    except SourceError as error:
-        raise SourceError([*problems, *error.problems]) from None
-    except RecursionError:
-        raise fatal(Place(manifest), "its macros or definitions nest too deeply") from None
-    if problems:
-        raise SourceError(problems)
-    return op
+class _Task(NamedTuple):
+    op: Path
+    shared: str | None = None
+    """The file of one of the op's strategies or libraries, if that is what to compile."""
 
 
-def _compile_op(manifest: Path, shaders: Path | None, package: str) -> Result:
-    try:
-        return op_files(analyse(manifest, shaders), package, top_level_names())
-    except SourceError as error:
-        return error.problems
+@dataclass(frozen=True)
+class _Compiled:
+    output: UnitFiles
+    shared: list[str]
+    """The files of all that it builds on."""
+    consulted: dict[Path, str | None]
+
+
+Outcome = _Compiled | tuple[Problem, ...]
+Progress = Callable[[Iterator[Outcome], int], Iterable[Outcome]]
+
+
+class Compiler:
+    """Reads and resolves each shared file once, however many ops build on it."""
+
+    def __init__(self, shaders: Path | None, plan_only: bool = False) -> None:
+        self._shaders, self._plan_only = shaders, plan_only
+        self._sources = Sources(shaders, plan_only)
+        self._analysis = Analysis(top_level_names())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiler, (self._shaders, self._plan_only)
+
+    def analyse(self, manifest: Path) -> resolved.Unit:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+        problems: list[Problem] = []
+        try:
+            op = self._analysis.unit(self._sources.op(manifest, problems), problems)
+        except SourceError as error:
+            raise SourceError([*problems, *error.problems]) from None
+        except RecursionError:
+            raise fatal(Place(manifest), "its macros or definitions nest too deeply") from None
+        if problems:
+            raise SourceError(problems)
+        return op
+
+    def emit(self, unit: model.Unit, emitter: Emitter) -> UnitFiles:
+        """For a strategy or library of an op that has been analysed."""
+        if isinstance(unit, model.Library):
+            return emitter.library(unit, self._analysis.library(unit))
+        return emitter.unit(self._analysis.strategy(unit))
+
+
+@dataclass
+class _Job:
+    compiler: Compiler
+    emitter: Emitter
+
+    def __post_init__(self) -> None:
+        self._shared: dict[str, model.Unit] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Job, (self.compiler, self.emitter)
+
+    def __call__(self, task: _Task) -> Outcome:
+        try:
+            if task.shared not in self._shared:
+                op = self.compiler.analyse(task.op)
+                self._shared |= {_file_of(unit): unit for unit in model.dependencies(op.kernel)}
+        except SourceError as error:
+            return error.problems
+        unit = self._shared[task.shared] if task.shared else op.kernel
+        output = self.compiler.emit(unit, self.emitter) if task.shared else self.emitter.unit(op)
+        shared = list(map(_file_of, model.dependencies(unit)))
+        return _Compiled(output, shared, model.consulted_for(unit))
+
+
+def _file_of(unit: model.Unit) -> str:
+    return str(unit.file.resolve())
 
 
 def compile_package(
-    sources: Iterable[Path], shaders: Path | None, package: str, progress: Progress | None = None
+    sources: Iterable[Path],
+    shaders: Path | None,
+    package: str,
+    *,
+    plan_only: bool = False,
+    for_reading: bool = True,
+    cache: Cache | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, str]:
     """Every file of the package, by its path from the output folder.
 
-    With `shaders` None, the package has selection and planning only. Raises `SourceError`, which
-    lists the problems of all ops.
+    Raises `SourceError`, which lists the problems of all ops.
     """
     if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", package, re.ASCII) or keyword.iskeyword(
         package
@@ -64,22 +122,59 @@ def compile_package(
         raise fatal(Place(Path(package)), "a package needs a name that Python can import")
     if package in ("wgpu", "wgpu_opgen", "docs") or package in sys.stdlib_module_names:
         raise fatal(Place(Path(package)), "a package of this name would hide another")
+    job = _Job(Compiler(shaders, plan_only), Emitter(package, for_reading))
+    build = _Build(job, cache or Cache(None), (job.emitter, shaders, plan_only), progress)
     manifests = find_manifests(sources)
-    compile_op = partial(_compile_op, shaders=shaders, package=package)
-    collect_seldom = partial(gc.set_threshold, _WORKER_GC_THRESHOLD)
-    pending = each(compile_op, manifests, _OPS_PER_WORKER, collect_seldom)
-    results = list(progress(pending, len(manifests)) if progress else pending)
-    ops = [result for result in results if isinstance(result, OpFiles)]
-    problems = [problem for result in results if isinstance(result, tuple) for problem in result]
-    if problems := [*problems, *_clashes(ops)]:
+    ops = build.run([_Task(manifest) for manifest in manifests])
+    users = {file: path for path, op in zip(manifests, ops, strict=True) for file in op.shared}
+    shared = build.run([_Task(path, file) for file, path in users.items()])
+    units = [compiled.output for compiled in (*ops, *shared)]
+    if problems := list(_clashes(units)):
         raise SourceError(problems)
-    return package_files(package, ops, plan_only=shaders is None)
+    return package_files(package, units, plan_only)
 
 
-def _clashes(ops: Iterable[OpFiles]) -> Iterator[Problem]:
-    owners: dict[str, OpFiles] = {}
-    for op in ops:
+@dataclass(frozen=True)
+class _Build:
+    job: _Job
+    cache: Cache
+    options: tuple[object, ...]
+    progress: Progress | None
+
+    def run(self, tasks: Sequence[_Task]) -> list[_Compiled]:
+        """Compiles those whose sources have changed."""
+        keys = {task: ("generate", *self.options, task.shared or task.op) for task in tasks}
+        done = {task: _restored(kept) for task in tasks if (kept := self.cache.get(keys[task]))}
+        stale = [task for task in tasks if task not in done]
+        pending = each(self.job, stale, _UNITS_PER_WORKER)
+        outcomes = self.progress(pending, len(stale)) if self.progress else pending
+        problems: list[Problem] = []
+        for task, outcome in zip(stale, outcomes, strict=True):
+            if isinstance(outcome, tuple):
+                problems += outcome
+            else:
+                done[task] = outcome
+                kept = asdict(outcome.output), outcome.shared
+                self.cache.put(keys[task], outcome.consulted, kept)
+        if problems:
+            raise SourceError(problems)
+        return [done[task] for task in tasks]
+
+
+def _restored(kept: Any) -> _Compiled:
+    output, shared = kept
+    op = output["op"] and OpEntry(**output["op"])
+    return _Compiled(UnitFiles(**output | {"op": op}), shared, {})
+
+
+def _clashes(units: Iterable[UnitFiles]) -> Iterator[Problem]:
+    owners: dict[str, UnitFiles] = {}
+    for unit in units:
         # Some file systems ignore case.
-        rivals = (owners.setdefault(path.lower(), op) for path in op.files)
-        if rival := next((rival for rival in rivals if rival is not op), None):
-            yield Problem(op.place, f"{op.id} needs the same files as {rival.id} of {rival.place}")
+        rivals = (owners.setdefault(path.lower(), unit) for path in unit.files)
+        rival = next((rival for rival in rivals if rival is not unit), None)
+        # Two copies of one library are no clash.
+        if rival and (unit.op or rival.files != unit.files):
+            who, whom = (f"{u.op.id} " if u.op else "" for u in (unit, rival))
+            message = f"{who}needs the same files as {whom}{'of ' * bool(whom)}{rival.source}"
+            yield Problem(Place(Path(unit.source)), message)

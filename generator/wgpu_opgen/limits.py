@@ -10,6 +10,8 @@ VARIANTS = 2000
 EXPANDED_CHARACTERS = 8 * 2**20
 """The size of a manifest once its includes and families are expanded."""
 INCLUDES = 256
+SHARING_DEPTH = 32
+"""Strategies that use strategies, and libraries that import libraries."""
 TEMPLATE_CHARACTERS = 2**20
 """The size of a template with its includes."""
 BLOCK_DEPTH = 32

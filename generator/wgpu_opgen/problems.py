@@ -1,6 +1,7 @@
 """What is wrong with the sources, and where."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,3 +65,11 @@ class SourceError(Exception):
 def fatal(place: Place, message: str) -> SourceError:
     """A problem after which there is no more to learn from the file."""
     return SourceError([Problem(place, message)])
+
+
+@contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except SourceError as error:
+        problems += error.problems

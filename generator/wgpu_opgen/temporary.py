@@ -12,29 +12,33 @@ from types import ModuleType
 from .compiler import compile_package
 from .model import Manifest
 from .problems import Problem, SourceError
-from .reading.files import PackageFiles, find_manifests
-from .reading.manifest import read_manifest
+from .reading.discovery import find_manifests
+from .reading.sources import Sources
 
 _numbers = itertools.count()
 
 
-def read_manifests(sources: Sequence[Path]) -> list[Manifest]:
+def read_manifests(sources: Sequence[Path], shaders: Path | None) -> list[Manifest]:
     problems: list[Problem] = []
-    manifests = [read_manifest(path, PackageFiles(), problems) for path in find_manifests(sources)]
+    reader = Sources(shaders, plan_only=True)
+    manifests = [reader.op(path, problems).manifest for path in find_manifests(sources)]
     if problems:
         raise SourceError(problems)
     return manifests
 
 
 @contextmanager
-def temporary_package(sources: Sequence[Path], shaders: Path | None) -> Iterator[ModuleType]:
+def temporary_package(
+    sources: Sequence[Path], shaders: Path | None, plan_only: bool = False
+) -> Iterator[ModuleType]:
     """The package runs on the generator's own runtime, of which it would otherwise hold a copy.
 
     So all such packages share their classes with each other, and with the generator.
     """
     name = f"temporary_ops_{next(_numbers)}"
+    files = compile_package(sources, shaders, name, plan_only=plan_only, for_reading=False)
     with tempfile.TemporaryDirectory() as folder:
-        for path, text in compile_package(sources, shaders, name).items():
+        for path, text in files.items():
             if not path.startswith(f"{name}/_runtime/"):
                 Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, path).write_text(text, encoding="utf-8")

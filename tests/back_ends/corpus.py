@@ -71,7 +71,9 @@ def _words(line: str) -> frozenset[str]:
 
 @cache
 def manifests() -> dict[str, Manifest]:
-    return {manifest.id: manifest for manifest in read_manifests([ROOT / "manifests"])}
+    return {
+        manifest.id: manifest for manifest in read_manifests([ROOT / "manifests"], ROOT / "shaders")
+    }
 
 
 def find_shaders(package: ModuleType, op_id: str) -> list[Shader]:

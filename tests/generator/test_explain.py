@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from wgpu_ops._runtime.api.shell import main
 
 import wgpu_ops as ops
 from support.tiny_ops import manifest, step, variant, write_op
+from wgpu_ops._runtime.api.shell import main
 
 
 def specs(package, *shapes):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from wgpu_opgen.compiler import analyse, compile_package
+from wgpu_opgen.compiler import Compiler, compile_package
 from wgpu_opgen.problems import SourceError
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -64,5 +64,5 @@ def op_module(folder, *arguments, **keywords):
 def refusal(folder, *arguments, **keywords):
     """What the generator says of a broken op, with paths from `folder`."""
     with pytest.raises(SourceError) as caught:
-        analyse(write_op(folder, *arguments, **keywords), folder)
+        Compiler(folder).analyse(write_op(folder, *arguments, **keywords))
     return str(caught.value).replace(f"{folder}/", "").replace(str(folder), ".")

@@ -64,8 +64,8 @@ def test_a_large_input_made_on_the_gpu_has_the_values_made_on_the_host(device, d
 def benchmarks_of(scale, cases, seeds=(0,)):
     scale.files["bench.json"] = {"cases": cases}
     sources = [scale.write()]
-    with temporary_package(sources, None) as package:
-        (manifest,) = read_manifests(sources)
+    with temporary_package(sources, None, plan_only=True) as package:
+        (manifest,) = read_manifests(sources, None)
         return [read_benchmarks(manifest, package.Scale.definition, seed) for seed in seeds]
 
 
@@ -150,7 +150,7 @@ def test_a_benchmark_may_write_whole_numbers_as_floats(scale):
 
 
 def test_every_case_of_our_own_can_be_read():
-    for manifest in read_manifests([ROOT / "manifests"]):
+    for manifest in read_manifests([ROOT / "manifests"], ROOT / "shaders"):
         definition = ops.load(manifest.id).definition
         assert not read_benchmarks(manifest, definition).skipped
         assert not [case for case in read_tests(manifest, definition) if case.is_unreadable]

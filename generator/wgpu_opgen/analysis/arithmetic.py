@@ -8,7 +8,7 @@ from ..runtime.language import filters, values
 from ..syntax import types
 from ..syntax.nodes import Binary, Const, Expr, Text, Unary
 from ..syntax.types import Kind, Type
-from .constants import UNDEFINED, apply, folded, is_literally, literal
+from .constants import UNDEFINED, apply, folded, is_constant, is_literally, literal, value_of
 
 _NATIVE = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
@@ -24,15 +24,16 @@ def number_type(*operands: Expr) -> Type:
     return replace(types.join(*(o.type for o in operands)), undefined=False, null=False)
 
 
-def is_nonzero_constant(expr: Expr) -> bool:
-    return isinstance(expr, Const) and expr.type.finite and expr.value != 0
+def is_safe_divisor(expr: Expr) -> bool:
+    is_nonzero = value_of(expr) != 0 if is_constant(expr) else expr.type.positive
+    return is_nonzero and expr.type.finite and not expr.type.missing
 
 
 def sign(op: str, operand: Expr) -> Expr:
     operand = as_number(operand)
     if op == "+":
         return arithmetic("*", operand, literal(1)) if operand.type.missing else operand
-    negated = Unary("-", operand, type=replace(number_type(operand), natural=False))
+    negated = Unary("-", operand, type=replace(number_type(operand), natural=False, positive=False))
     return folded(negated, operator.neg, operand)
 
 
@@ -47,16 +48,20 @@ def arithmetic(op: str, left: Expr, right: Expr) -> Expr:
         return apply(values.add, types.ANY, left, right)
 
     left, right = as_number(left), as_number(right)
-    if op == "*" and is_literally(right, 1) and not left.type.missing:
-        return left
+    if (same := _unchanged_operand(op, left, right)) and not same.type.missing:
+        return same
     result = number_type(left, right)
     if op in _NATIVE:
         # A product of floats can overflow; one of ints cannot.
         finite = result.finite and result.whole
-        result = replace(result, natural=result.natural and op != "-", finite=finite)
+        natural = result.natural and op != "-"
+        signs = (left.type.positive, right.type.positive)
+        positive = natural and result.whole and (any(signs) if op == "+" else all(signs))
+        result = replace(result, natural=natural, positive=positive, finite=finite)
         return folded(Binary(op, left, right, type=result), _NATIVE[op], left, right)
-    safe_divisor = is_nonzero_constant(right)
-    result = replace(result, finite=result.finite and safe_divisor and right.type.whole)
+    safe_divisor = is_safe_divisor(right)
+    finite = result.finite and safe_divisor and right.type.whole
+    result = replace(result, finite=finite, positive=False)
     function: Callable[..., float]
     if op == "/":
         function, result, native = values.div, replace(result, whole=False), safe_divisor
@@ -69,6 +74,17 @@ def arithmetic(op: str, left: Expr, right: Expr) -> Expr:
     if native:
         return folded(Binary(op, left, right, type=result), function, left, right)
     return apply(function, result, left, right)
+
+
+def _unchanged_operand(op: str, left: Expr, right: Expr) -> Expr | None:
+    """A quotient prints with a decimal point, so `/` is never an identity here."""
+    if op == "*" and is_literally(left, 1):
+        return right
+    if op == "*" or (op == "//" and left.type.whole):
+        return left if is_literally(right, 1) else None
+    if op == "+" and is_literally(left, 0) and right.type.whole:
+        return right
+    return left if op in "+-" and is_literally(right, 0) and left.type.whole else None
 
 
 def _prints_as_in_python(value: Type) -> bool:

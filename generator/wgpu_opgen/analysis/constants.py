@@ -6,7 +6,7 @@ from typing import Any
 
 from ..runtime.language import values
 from ..syntax import types
-from ..syntax.nodes import Apply, Const, Expr, ListOf, MapOf
+from ..syntax.nodes import Apply, Const, Expr, ListOf, MapOf, Ref
 from ..syntax.types import Kind, Type
 
 _LONGEST_FOLDED = 200
@@ -29,16 +29,22 @@ def list_of(*items: Expr) -> Expr:
 def _scalar_type(value: Any) -> Type:
     if values.is_number(value):
         whole, finite = isinstance(value, int), math.isfinite(value)
-        return Type(Kind.NUMBER, whole=whole, finite=finite, natural=not value < 0)
+        return Type(Kind.NUMBER, None, whole, finite, natural=not value < 0, positive=value > 0)
     if values.is_missing(value):
         return types.UNDEFINED if value is None else types.NULL
     return types.BOOL if isinstance(value, bool) else types.STRING
 
 
+def behind_name(expr: Expr) -> Expr:
+    """The constant that a derive names, or else `expr`. The name stays where nothing folds."""
+    value = expr.symbol.value if isinstance(expr, Ref) else None
+    return value if isinstance(value := value and behind_name(value), Const) else expr
+
+
 def is_constant(expr: Expr) -> bool:
     if isinstance(expr, ListOf | MapOf):
         return all(map(is_constant, expr.items if isinstance(expr, ListOf) else expr.values))
-    return isinstance(expr, Const)
+    return isinstance(behind_name(expr), Const)
 
 
 def value_of(expr: Expr) -> Any:
@@ -46,11 +52,13 @@ def value_of(expr: Expr) -> Any:
         return tuple(map(value_of, expr.items))
     if isinstance(expr, MapOf):
         return dict(zip(expr.keys, map(value_of, expr.values), strict=True))
-    assert isinstance(expr, Const)
-    return expr.value
+    constant = behind_name(expr)
+    assert isinstance(constant, Const)
+    return constant.value
 
 
 def is_literally(expr: Expr, value: object) -> bool:
+    expr = behind_name(expr)
     return isinstance(expr, Const) and type(expr.value) is type(value) and expr.value == value
 
 

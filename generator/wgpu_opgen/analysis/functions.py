@@ -14,7 +14,7 @@ from ..runtime.language import filters, helpers, rendering, values
 from ..syntax import types
 from ..syntax.nodes import Apply, Expr, ListOf
 from ..syntax.types import Kind, Type
-from .arithmetic import is_nonzero_constant, number_type
+from .arithmetic import is_safe_divisor, number_type
 from .constants import apply, folded
 
 Rule = Callable[..., Type]
@@ -34,17 +34,29 @@ def _whole(*arguments: Expr) -> Type:
     return replace(_numeric(*arguments), whole=True)
 
 
-def _whole_and_natural(value: Expr) -> Type:
-    return replace(_whole(value), natural=True)
+def _rounded_down(value: Expr) -> Type:
+    return replace(_whole(value), positive=value.type.positive and value.type.whole)
+
+
+def _exponent(value: Expr) -> Type:
+    return replace(_whole(value), natural=True, positive=False)
+
+
+def _power_of_two(value: Expr) -> Type:
+    return replace(_whole(value), natural=True, positive=True)
 
 
 def _largest(*arguments: Expr) -> Type:
-    return replace(_numeric(*arguments), natural=any(a.type.natural for a in arguments))
+    natural = any(argument.type.natural for argument in arguments)
+    return replace(
+        _numeric(*arguments), natural=natural, positive=any(a.type.positive for a in arguments)
+    )
 
 
 def _quotient(dividend: Expr, divisor: Expr) -> Type:
     result = _whole(dividend, divisor)
-    return replace(result, finite=result.finite and is_nonzero_constant(divisor))
+    finite = result.finite and is_safe_divisor(divisor)
+    return replace(result, finite=finite, positive=result.positive and finite)
 
 
 def _product(shape: Expr, *_: Expr) -> Type:
@@ -101,6 +113,8 @@ class Function:
             raise BadCall(f"is called wrongly: {error}") from None
         if self.python is helpers.pick:
             return _pick(*arguments)
+        if self.python in (helpers.ceil, helpers.floor) and _is_whole(arguments[0].type):
+            return arguments[0]
         parameters = list(signature.parameters.values())
         receivers = [parameters[min(i, len(parameters) - 1)] for i in range(positional)]
         receivers += [signature.parameters[name] for name in keywords]
@@ -121,6 +135,10 @@ class Function:
             return self.python(*given[:positional], **rest)
 
         return folded(applied, evaluate, *converted)
+
+
+def _is_whole(value: Type) -> bool:
+    return value.whole and not value.missing
 
 
 _signature = cache(inspect.signature)
@@ -169,13 +187,13 @@ def _pick(cases: Expr, default: Expr) -> Expr:
 
 HELPERS = {
     "ceil": Function(helpers.ceil, _whole),
-    "floor": Function(helpers.floor, _whole),
+    "floor": Function(helpers.floor, _rounded_down),
     "pow": Function(helpers.pow),
     "min": Function(helpers.min, _numeric),
     "max": Function(helpers.max, _largest),
     "ceilDiv": Function(helpers.ceil_div, _quotient),
-    "pow2ceil": Function(helpers.pow2ceil, _whole_and_natural),
-    "log2ceil": Function(helpers.log2ceil, _whole_and_natural),
+    "pow2ceil": Function(helpers.pow2ceil, _power_of_two),
+    "log2ceil": Function(helpers.log2ceil, _exponent),
     "numel": Function(helpers.numel, _product),
     "dim": Function(helpers.dim, _dim),
     "rows": Function(helpers.rows, _product),
@@ -195,7 +213,7 @@ HELPERS = {
     "axisValue": Function(helpers.axis_value, _axis_value),
     "isUniqueIntList": Function(helpers.is_unique_int_list),
     "has": Function(helpers.has),
-    "dtypeBytes": Function(helpers.dtype_bytes, lambda _: types.SIZE),
+    "dtypeBytes": Function(helpers.dtype_bytes, lambda _: types.POSITIVE),
     "onnxDtypeCode": Function(helpers.onnx_dtype_code),
     "pick": Function(helpers.pick),
     "f16Ok": Function(helpers.f16_ok),

@@ -1,6 +1,6 @@
 """Names and types an op's ports and parameters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +13,11 @@ from ..syntax import types
 from ..syntax.nodes import Symbol
 from ..syntax.types import Type
 from .naming import ANNOTATION_NAMES, Names, snake_case
-from .resolved import Interface, Parameter, Port
+from .resolved import Interface, Member, Parameter, Port
 
 # What `BaseCall` has, and what the body of a `Call` class reads.
 CALL_NAMES = (
-    *("device", "logical_dtypes", "tunable", "demote_if", "commit"),
+    *("device", "logical_dtypes", "tunable", "demote_if", "commit", "op_name"),
     *("derived", "output_of_shape", "Any", "Port", "Collection", *ANNOTATION_NAMES),
 )
 _METHOD_KEYWORDS = ("self", "out", "outputs", "device")
@@ -40,9 +40,12 @@ KIND_TYPES = {
 
 
 def resolve_interface(
-    manifest: model.Manifest, members: Names, problems: list[Problem]
+    manifest: model.Manifest,
+    members: Names,
+    inherited: Mapping[str, Member],
+    problems: list[Problem],
 ) -> Interface:
-    """Claims its names in `members`, the scope of the op's `Call` class."""
+    """Claims its names in `members`, the scope of the op's `Call` class, and those inherited."""
 
     def member(key: str, value: Type, *candidates: str) -> Symbol:
         return Symbol(key, value, is_member=True, name=members.claim(*candidates))
@@ -52,7 +55,7 @@ def resolve_interface(
         if name in members:
             place = manifest.place.key("typeConstraints").key(name)
             problems.append(Problem(place, "this name is reserved"))
-        required = any(
+        required = manifest.role == "strategy" or any(
             p.dtype == name and not p.optional for p in manifest.inputs + manifest.outputs
         )
         variables[name] = member(name, types.STRING.or_undefined(not required), name)
@@ -65,17 +68,24 @@ def resolve_interface(
             )
             names = (snake_case(port.onnx or port.key), snake_case(port.key))
             symbols[port.key] = member(
-                port.key, types.ANY, *(n + "_" * (n in reserved) for n in names)
+                port.key, types.PORT, *(n + "_" * (n in reserved) for n in names)
             )
 
-    def parameter(source: model.Parameter, kind: str, name: str, *candidates: str) -> Parameter:
+    members.reserve(inherited)
+    theirs = {(m.what, m.key): m.parameter for m in inherited.values() if m.parameter}
+
+    def parameter(what: str, source: model.Parameter, name: str, *candidates: str) -> Parameter:
+        earlier = theirs.get((what, source.key))
+        kind = earlier.kind if earlier else source.kind or _inferred_kind(source)
         _check_default(source, kind, problems)
+        if earlier:
+            return Parameter(source, name, kind, earlier.symbol)
         value = KIND_TYPES[kind].or_undefined(source.default is None and not source.required)
         return Parameter(source, name, kind, member(source.key, value, *candidates))
 
-    def keywords(sources: Iterable[model.Parameter], scope: Names, suffix: str) -> list[Parameter]:
+    def keywords(sources: Iterable[model.Parameter], scope: Names, what: str) -> list[Parameter]:
         named = ((source, scope.claim(snake_case(source.key))) for source in sources)
-        return [parameter(s, s.kind or _inferred_kind(s), n, n, f"{n}_{suffix}") for s, n in named]
+        return [parameter(what, s, name, name, f"{name}_{what}") for s, name in named]
 
     call_keywords = Names([*_METHOD_KEYWORDS, *(symbols[p.key].name for p in manifest.inputs)])
     return Interface(
@@ -85,7 +95,7 @@ def resolve_interface(
         attributes=keywords(manifest.attributes, Names(_CONSTRUCTOR_KEYWORDS), "attribute"),
         args=keywords(manifest.args, call_keywords, "argument"),
         tunables=[
-            parameter(source, str(source.kind), source.key, snake_case(source.key).upper())
+            parameter("tunable", source, source.key, snake_case(source.key).upper())
             for source in _all_tunables(manifest, problems)
         ],
     )

@@ -7,12 +7,13 @@ from ..runtime.language import values
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Binary, Conditional, Const, Expr, ListOf, Ref, Unary
 from ..syntax.types import Kind, Type
-from .arithmetic import as_number, is_nonzero_constant
+from .arithmetic import as_number, is_safe_divisor
 from .constants import (
     FALSE,
     TRUE,
     UNDEFINED,
     apply,
+    behind_name,
     folded,
     is_constant,
     is_literally,
@@ -100,7 +101,11 @@ def conditional(test: Expr, then: Expr, otherwise: Expr) -> Expr:
     """`test` is what `as_condition` gives."""
     if (truth := known_truth(test)) is not None:
         return then if truth else otherwise
+    if cannot_fail(test) and isinstance(then, Const) and is_literally(otherwise, then.value):
+        return then
     if test.type.is_always(Kind.BOOL):
+        if is_literally(then, True) and is_literally(otherwise, False):
+            return test
         if is_literally(otherwise, False) and then.type.kind is Kind.BOOL:
             return logical("and", test, then)
         if is_literally(then, False) and otherwise.type.kind is Kind.BOOL:
@@ -117,7 +122,7 @@ def _opposite(test: Expr) -> Expr:
 
 
 def is_defined(expr: Expr) -> Expr:
-    if isinstance(expr, Const) or (cannot_fail(expr) and not expr.type.undefined):
+    if isinstance(behind_name(expr), Const) or (cannot_fail(expr) and not expr.type.undefined):
         return FALSE if is_literally(expr, None) else TRUE
     return Binary("is not", expr, UNDEFINED, type=types.BOOL)
 
@@ -133,7 +138,7 @@ def comparison(op: str, left: Expr, right: Expr) -> Expr:
 def _equality(left: Expr, right: Expr) -> Expr:
     match left:
         # A remainder is zero whatever sign a language gives it.
-        case Apply(values.mod, [dividend, divisor]) if is_nonzero_constant(divisor):
+        case Apply(values.mod, [dividend, divisor]) if is_safe_divisor(divisor):
             if is_literally(right, 0):
                 left = Binary("%", dividend, divisor, type=replace(left.type, natural=False))
     if left.type.kind is right.type.kind and left.type.kind in _SCALARS:

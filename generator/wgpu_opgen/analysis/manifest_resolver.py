@@ -1,6 +1,6 @@
 """Resolves a manifest's expressions, in which a name that is not declared is a mistake."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from .. import model
@@ -12,17 +12,22 @@ from ..runtime.language.wording import suggestion
 from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Const, Expr, Invalid, Member, Ref, Source, Symbol
-from ..syntax.types import Kind
+from ..syntax.types import Kind, Type
 from . import logic
 from .constants import TRUE, UNDEFINED, apply, is_literally, literal
+from .declarations import Signature, conformed, declared_type
+from .functions import BadCall
 from .resolved import Derive
 from .resolver import NAMESPACES, Path, Resolver, is_near_miss, no_such_member
 from .scope import RESERVED_NAMES, Scope, ref
 
 
 class ManifestResolver(Resolver):
-    def __init__(self, scope: Scope, place: Place, problems: list[Problem]) -> None:
+    def __init__(
+        self, scope: Scope, imported: Mapping[str, Signature], place: Place, problems: list[Problem]
+    ) -> None:
         self.scope = scope
+        self.imported = imported
         self.place = place
         self._problems = problems
         self._source = Source(Invalid(), "", place)
@@ -32,16 +37,23 @@ class ManifestResolver(Resolver):
         self._must_be_defined: Expr | None = None
 
     def nested(self, place: Place) -> "ManifestResolver":
-        return ManifestResolver(self.scope.nested(), place, self._problems)
+        return ManifestResolver(self.scope.nested(), self.imported, place, self._problems)
+
+    def under(self, when: Iterable[Expr], place: Place) -> "tuple[ManifestResolver, Expr | None]":
+        """A resolver for what exists only under `when`, and that condition unless it must hold."""
+        inside = self.nested(place)
+        condition = TRUE
+        for guard in inside.guards(when):
+            exact = guard if guard.type.kind is Kind.BOOL else apply(is_true, types.BOOL, guard)
+            condition = logic.logical("and", condition, self.clause(exact))
+        return inside, None if is_literally(condition, True) else condition
 
     def expression(self, node: Expr) -> Expr:
         """Resolves `node`, using the manifest's names for its parts."""
         return self.scope.named.shorten(self.operand(node))
 
-    def guards(self, nodes: Iterable[Expr], known: Iterable[Expr] = ()) -> list[Expr]:
-        """Leaves out those that always hold, or that repeat an earlier or `known` one."""
-        number = self.scope.named.numbering.of
-        seen = {number(guard) for guard in known}
+    def guards(self, nodes: Iterable[Expr]) -> list[Expr]:
+        """Leaves out those that are known to hold. From then on, the others are."""
         kept = []
         for node in nodes:
             guard = self.expression(node)
@@ -49,41 +61,90 @@ class ManifestResolver(Resolver):
                 with self._within(node):
                     found = guard.type.kind.name.lower()
                     self.report(Invalid(), f"a guard must be true or false, but this is a {found}")
-            if not is_literally(guard, True) and number(guard) not in seen:
-                seen.add(number(guard))
+            if not is_literally(self.clause(guard), True):
+                self.scope.facts = self.scope.facts.given(guard, True)
                 kept.append(guard)
         return kept
 
-    def all_of(self, nodes: Iterable[Expr]) -> Expr | None:
-        """The condition of a binding or pass, or None if it always holds."""
-        condition = TRUE
-        for guard in self.guards(nodes):
-            exact = guard if guard.type.kind is Kind.BOOL else apply(is_true, types.BOOL, guard)
-            condition = logic.logical("and", condition, exact)
-        return None if is_literally(condition, True) else condition
+    def clause(self, value: Expr) -> Expr:
+        truth = self.scope.facts.truth_of(value)
+        return value if truth is None else literal(truth)
 
-    def derives(self, sources: Sequence[model.Derive], is_member: bool = False) -> list[Derive]:
-        self._upcoming = {source.name for source in sources}
-        resolved = [derive for source in sources if (derive := self._derive(source, is_member))]
-        self._upcoming = set()
+    @contextmanager
+    def assuming(self, condition: Expr, truth: bool) -> Iterator[None]:
+        before = self.scope.facts
+        self.scope.facts = before.given(condition, truth)
+        yield
+        self.scope.facts = before
+
+    def arithmetic(self, op: str, left: Expr, right: Expr) -> Expr:
+        is_exact = op == "/" and (is_literally(right, 1) or self.scope.facts.divides(right, left))
+        return super().arithmetic("//" if is_exact and left.type.whole else op, left, right)
+
+    def typed(self, node: Expr, declared: Type | None, place: Place, name: str) -> Expr:
+        """Resolves the value of `name`, and holds it to its type if it has one."""
+        value = self.resolve(node)
+        try:
+            return conformed(value, declared) if declared else value
+        except BadCall as error:
+            self._problems.append(Problem(place, f"{name} {error}"))
+            return Invalid()
+
+    def type_of(self, written: Expr, place: Place) -> Type:
+        try:
+            return declared_type(written, self.imported)
+        except BadCall as error:
+            self._problems.append(Problem(place, str(error)))
+            return types.ANY
+
+    def part_call(self, signature: Signature, given: Mapping[str, Expr]) -> Expr:
+        """A parameter that is not given takes the value of its name here, or else its default."""
+        names = self.scope.bare_names()
+        known = names | {name: self.expression(value) for name, value in given.items()}
+        arguments = {name: known[name] for name in (*signature.parameters, *given) if name in known}
+        try:
+            return signature.call([*arguments.values()], [*arguments])
+        except BadCall as error:
+            self._problems.append(Problem(self.place, f"{signature.symbol.source_name} {error}"))
+            return Invalid()
+
+    def derives(self, sources: Sequence[model.Derive]) -> list[Derive]:
+        """Defines locals. One that only renames another needs no statement."""
+        resolved = []
+        for source in self.upcoming(sources):
+            value, declared = self.value_of(source)
+            if isinstance(shortened := self.scope.named.shorten(value), Ref) and not declared:
+                self.scope.define("derive", source.name, shortened)
+            else:
+                resolved.append(
+                    Derive(self.define(source.name, value, declared), shortened, source.description)
+                )
         return resolved
 
-    def _derive(self, derive: model.Derive, is_member: bool) -> Derive | None:
-        """Defines the name. A local one that only renames another needs no statement."""
-        if derive.name in RESERVED_NAMES or derive.name in self.scope.namespaces["dtypes",]:
-            self._problems.append(Problem(derive.place, f"the name {derive.name!r} is reserved"))
-            return None
-        value = self.resolve(derive.value)
-        shortened = value if is_member else self.scope.named.shorten(value)
-        if isinstance(shortened, Ref) and (
-            not is_member or shortened.symbol.source_name == derive.name
-        ):
-            self.scope.define("derive", derive.name, shortened)
-            return None
-        symbol = Symbol(derive.name, value.type, is_member, value)
-        self.scope.define("derive", derive.name, ref(symbol))
+    def upcoming(self, sources: Sequence[model.Derive]) -> Iterator[model.Derive]:
+        """Those that may have their names. Meanwhile, reading a later one is named as such."""
+        self._upcoming = {source.name for source in sources}
+        for source in sources:
+            if source.name in RESERVED_NAMES or source.name in self.scope.namespaces["dtypes",]:
+                self._problems.append(
+                    Problem(source.place, f"the name {source.name!r} is reserved")
+                )
+            else:
+                yield source
+        self._upcoming = set()
+
+    def value_of(
+        self, source: model.Derive, needed: Type | None = None
+    ) -> tuple[Expr, Type | None]:
+        """With the type that it declares, or is `needed` to have."""
+        declared = needed or (self.type_of(source.type, source.place) if source.type else None)
+        return self.typed(source.value, declared, source.place, source.name), declared
+
+    def define(self, name: str, value: Expr, declared: Type | None) -> Symbol:
+        symbol = Symbol(name, declared or value.type, value=value)
+        self.scope.define("derive", name, ref(symbol))
         self.scope.named.add(symbol)
-        return Derive(symbol, shortened, derive.description)
+        return symbol
 
     def resolve(self, node: Expr) -> Expr:
         if isinstance(node, Source):

@@ -2,10 +2,11 @@
 
 import keyword
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
-from ..syntax.nodes import Apply, Expr, walk
-from ..syntax.types import Kind, Type
+from ..syntax.nodes import Apply, Expr, Invoke, walk
+from ..syntax.types import Kind, Record, Type
 
 ANNOTATION_NAMES = ("bool", "dict", "float", "int", "object", "str", "tuple")
 _LONGEST_NAME = 80
@@ -31,6 +32,9 @@ class Names:
     def __contains__(self, name: str) -> bool:
         return name in self._taken
 
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(names)
+
     def claim(self, *candidates: str) -> str:
         """The first free candidate, or else the last one with a suffix."""
         stem = candidates[-1]
@@ -43,21 +47,26 @@ class Names:
 
 
 def functions_in(expressions: Iterable[Expr]) -> set[str]:
-    """The runtime functions that a local variable must not hide."""
-    parts = (part for expression in expressions for part in walk(expression))
-    return {part.function.__name__ for part in parts if isinstance(part, Apply)}
+    """The functions of the runtime and of libraries that a local variable must not hide."""
+    parts = [part for expression in expressions for part in walk(expression)]
+    macros = {part.macro.name for part in parts if isinstance(part, Invoke) and part.macro.module}
+    return macros | {part.function.__name__ for part in parts if isinstance(part, Apply)}
 
 
-def annotation(value: Type) -> str:
+def annotation(value: Type, name_of: Callable[[Record], str] = attrgetter("name")) -> str:
     """Undefined and none are typed as Any, so they need no mention."""
+    if value.record:
+        return name_of(value.record)
     if value.kind is Kind.LIST and value.element is not None:
-        return f"tuple[{annotation(value.element)}, ...]"
+        return f"tuple[{annotation(value.element, name_of)}, ...]"
     if value.kind is Kind.NUMBER:
         return "int" if value.whole else "float"
     return {
         Kind.BOOL: "bool",
         Kind.STRING: "str",
         Kind.MAP: "dict[str, Any]",
+        Kind.PORT: "Port",
+        Kind.SCRATCH: "Scratch",
         Kind.FEATURES: "Collection[str]",
         Kind.DEVICE: "DeviceInfo",
         Kind.LOOP: "Loop",

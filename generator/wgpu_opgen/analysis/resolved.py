@@ -1,10 +1,13 @@
-"""An op with every name bound and typed: all that the emitters need."""
+"""An op or a strategy with every name bound and typed: all that the emitters need."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .. import model
+from ..problems import Place
 from ..syntax.nodes import Expr, Symbol
+from .declarations import Signature
+from .facts import Facts
 from .template_code import Shader
 
 
@@ -34,7 +37,7 @@ class Interface:
     attributes: list[Parameter]
     args: list[Parameter]
     tunables: list[Parameter]
-    """The op's own, then those that only variants have, which have no default here."""
+    """Its own, then those that only its variants have, which have no default here."""
 
     @property
     def ports(self) -> dict[str, Port]:
@@ -49,10 +52,50 @@ class Derive:
 
 
 @dataclass
+class Need:
+    symbol: Symbol
+    description: str
+    is_required: bool
+    default: Expr | None = None
+    """Of a value."""
+
+
+@dataclass(eq=False)
+class Member:
+    """Something that a `Call` class has, as the manifests that build on it see it."""
+
+    what: str
+    key: str
+    symbol: Symbol
+    place: Place
+    reads: set[str] = field(default_factory=set)
+    """The Python names of the members that computing it takes."""
+    need: Need | None = None
+    """Set while nothing has met it."""
+    replaces: "Member | None" = None
+    signature: Signature | None = None
+    parameter: Parameter | None = None
+
+
+@dataclass
 class Scratch:
     source: model.Intermediate
     symbol: Symbol
     shape: Expr
+
+
+@dataclass
+class Splice:
+    """A call of a part, in the list that its result goes into."""
+
+    call: Expr
+    condition: Expr | None = None
+    derives: list[Derive] = field(default_factory=list)
+    is_single: bool = False
+    """Whether it gives one entry, and not a list."""
+
+    def expressions(self) -> Iterator[Expr]:
+        return filter(None, (self.call, self.condition))
 
 
 @dataclass
@@ -64,59 +107,87 @@ class Storage:
     length: Expr | None
     condition: Expr | None
 
+    def expressions(self) -> Iterator[Expr]:
+        return filter(None, (self.source, self.element, self.length, self.condition))
+
+
+@dataclass
+class Field:
+    name: str
+    type: str
+    value: Expr
+
+    def expressions(self) -> Iterator[Expr]:
+        yield self.value
+
 
 @dataclass
 class Uniform:
-    source: model.UniformBinding
-    values: list[Expr]
+    name: str
+    struct_name: str
+    fields: list[Field | Splice]
     condition: Expr | None
+
+    def expressions(self) -> Iterator[Expr]:
+        yield from (expression for entry in self.fields for expression in entry.expressions())
+        yield from filter(None, [self.condition])
+
+
+Binding = Storage | Uniform | Splice
+
+
+@dataclass
+class TemplateUse:
+    name: str
+    shader: Shader | None = None
+    """None under --plan-only."""
+    values: dict[Symbol, Expr] = field(default_factory=dict)
+
+    def expressions(self) -> Iterator[Expr]:
+        yield from self.values.values()
 
 
 @dataclass
 class Pass:
     source: model.Pass
     symbol: Symbol
+    label: Expr
     condition: Expr | None
     derives: list[Derive]
-    bindings: list[Storage | Uniform]
+    shader: TemplateUse | Splice
+    bindings: list[Binding]
     grid: list[Expr]
-    """x, y and z, or only a count of workgroups if `is_folded`."""
-    is_folded: bool
-    shader: Shader | None = None
-    shader_values: dict[Symbol, Expr] = field(default_factory=dict)
+    layout: str
+    """The runtime's function that takes `grid`: x, y and z, or only a count of workgroups."""
+    facts: Facts
+    """What holds wherever it runs."""
 
     def expressions(self) -> Iterator[Expr]:
-        """All but its derives and the shader's values."""
-        optional: list[Expr | None] = [self.condition, *self.grid]
-        for binding in self.bindings:
-            optional.append(binding.condition)
-            if isinstance(binding, Storage):
-                optional += [binding.source, binding.element, binding.length]
-            else:
-                optional += binding.values
-        return (expression for expression in optional if expression is not None)
+        """All but those of its derives."""
+        yield from filter(None, (self.label, self.condition, *self.grid))
+        for entry in (self.shader, *self.bindings):
+            yield from entry.expressions()
 
 
 @dataclass
 class Repeat:
     index: Symbol
     count: Derive
-    steps: "list[Pass | Repeat]"
+    steps: "list[Step]"
 
 
-@dataclass
-class Variant:
-    source: model.Variant
-    guards: list[Expr]
-    demotions: list[Expr]
-    derives: list[Derive]
-    scratch: list[Scratch]
-    steps: list[Pass | Repeat]
-    early_derives: list[list[Derive]] = field(default_factory=list)
-    """For each guard, the derives that stand in front of it."""
-    name: str = ""
+Step = Pass | Repeat | Splice
 
-    def all_steps(self) -> Iterator[Pass | Repeat]:
+
+@dataclass(kw_only=True, eq=False)
+class Body:
+    """What becomes one function."""
+
+    derives: list[Derive] = field(default_factory=list)
+    scratch: list[Scratch] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+    def all_steps(self) -> Iterator[Step]:
         pending = self.steps[::-1]
         while pending:
             yield (step := pending.pop())
@@ -125,28 +196,86 @@ class Variant:
     def passes(self) -> list[Pass]:
         return [step for step in self.all_steps() if isinstance(step, Pass)]
 
+    def derive_owners(self) -> "list[Body | Pass | Splice]":
+        return [self, *(step for step in self.all_steps() if not isinstance(step, Repeat))]
+
+    def leading_locals(self) -> list[Derive]:
+        return self.derives
+
     def locals(self) -> list[Derive]:
         """In the order in which they are computed."""
-        found = [*(derive for group in self.early_derives for derive in group), *self.derives]
+        found = list(self.leading_locals())
         for step in self.all_steps():
-            found += step.derives if isinstance(step, Pass) else [step.count]
+            found += [step.count] if isinstance(step, Repeat) else step.derives
         return found
 
+    def results(self) -> Iterator[Expr]:
+        """The expressions that are there for their own sake."""
+        for step in self.all_steps():
+            yield from () if isinstance(step, Repeat) else step.expressions()
+
     def expressions(self) -> Iterator[Expr]:
-        yield from (*self.guards, *self.demotions)
         yield from (derive.value for derive in self.locals())
         yield from (scratch.shape for scratch in self.scratch)
-        for step in self.passes():
-            yield from (*step.expressions(), *step.shader_values.values())
+        yield from self.results()
 
 
-@dataclass
-class Op:
-    kernel: model.Kernel
-    class_name: str
-    interface: Interface
-    derives: list[Derive]
+@dataclass(kw_only=True, eq=False)
+class Variant(Body):
+    source: model.Variant
     guards: list[Expr]
+    demotions: list[Expr]
+    early_derives: list[list[Derive]] = field(default_factory=list)
+    """For each guard, the derives that stand in front of it."""
+    name: str = ""
+
+    def leading_locals(self) -> list[Derive]:
+        return [*(derive for group in self.early_derives for derive in group), *self.derives]
+
+    def results(self) -> Iterator[Expr]:
+        yield from (*self.guards, *self.demotions, *super().results())
+
+
+@dataclass(kw_only=True, eq=False)
+class Part(Body):
+    signature: Signature
+    kind: str
+    """One of `model.PART_KINDS`, or "pass" for a single one that variants have in common."""
+    description: str = ""
+    is_abstract: bool = False
+    bindings: list[Binding] = field(default_factory=list)
+    fields: list[Field | Splice] = field(default_factory=list)
+    shader: TemplateUse | Splice | None = None
+
+    def results(self) -> Iterator[Expr]:
+        yield from super().results()
+        for entry in filter(None, (self.shader, *self.bindings, *self.fields)):
+            yield from entry.expressions()
+
+
+@dataclass(kw_only=True, eq=False)
+class Unit:
+    """An op, a strategy or a family."""
+
+    kernel: model.Kernel
+    module: str
+    """Its dotted path in the package."""
+    class_name: str
+    """Of the class that users call. For a family, of its ops' base."""
+    call_name: str
+    strategies: "list[Unit]"
+    """Each before those that it uses."""
+    bases: "list[Unit]"
+    interface: Interface
+    members: dict[str, Member]
+    """By Python name, with those of its bases."""
+    own_members: list[Member]
+    aliases: list[Derive]
+    needs: list[Need]
+    derives: list[Derive]
+    scratch: list[Scratch]
+    guards: list[Expr]
+    parts: list[Part]
     variants: list[Variant]
     shaders: list[Shader]
 
@@ -155,6 +284,19 @@ class Op:
         return self.kernel.manifest
 
     @property
-    def selection_order(self) -> list[Variant]:
-        by_id = {variant.source.id: variant for variant in self.variants}
+    def family(self) -> "Unit | None":
+        return next((base for base in self.bases if base.manifest.role == "family"), None)
+
+    @property
+    def lineage(self) -> "list[Unit]":
+        return [self, *self.strategies]
+
+    @property
+    def selection_order(self) -> "list[tuple[Unit, Variant]]":
+        by_id = {v.source.id: (unit, v) for unit in self.lineage for v in unit.variants}
         return [by_id[variant.id] for variant in self.manifest.selection_order]
+
+    @property
+    def all_tunables(self) -> list[Parameter]:
+        tunables = (tunable for unit in self.lineage[::-1] for tunable in unit.interface.tunables)
+        return list({tunable.name: tunable for tunable in tunables}.values())

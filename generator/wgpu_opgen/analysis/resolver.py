@@ -3,12 +3,14 @@
 import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 
 from ..runtime.language import helpers
 from ..runtime.language.wording import suggestion
 from ..syntax import types
 from ..syntax.nodes import (
     Apply,
+    Attribute,
     Binary,
     Call,
     Conditional,
@@ -24,6 +26,7 @@ from ..syntax.nodes import (
 from ..syntax.types import Kind
 from . import arithmetic, logic
 from .constants import TRUE, UNDEFINED, is_literally, list_of, literal
+from .declarations import Signature
 from .functions import FILTERS, HELPERS, METHODS, TESTS, BadCall, Function
 
 Path = tuple[str, ...]
@@ -51,6 +54,8 @@ def no_such_member(path: Path, choices: list[str]) -> str:
 
 class Resolver(ABC):
     functions: Mapping[str, Function] = HELPERS
+    imported: Mapping[str, Signature] = {}
+    """The macros and records of libraries."""
     lenient_text = False
 
     @abstractmethod
@@ -84,8 +89,19 @@ class Resolver(ABC):
         """Resolves something that fails if it is undefined."""
         return self.resolve(node)
 
+    def clause(self, value: Expr) -> Expr:
+        """Something whose truth is tested: a constant, if that is already known."""
+        return value
+
+    def assuming(self, condition: Expr, truth: bool) -> AbstractContextManager[None]:
+        """For what is evaluated only where `condition` has that truth."""
+        return nullcontext()
+
+    def arithmetic(self, op: str, left: Expr, right: Expr) -> Expr:
+        return arithmetic.arithmetic(op, left, right)
+
     def condition(self, node: Expr) -> Expr:
-        return logic.as_condition(self.resolve(node))
+        return logic.as_condition(self.clause(self.resolve(node)))
 
     def resolve(self, node: Expr) -> Expr:
         if path := self.path_of(node):
@@ -101,33 +117,47 @@ class Resolver(ABC):
             case MapOf(keys, members):
                 return MapOf(keys, tuple(map(self.resolve, members)), type=types.MAP)
             case Member(owner, key):
-                return arithmetic.member(self.resolve(owner), self.resolve(key))
+                return self._member(node, self.resolve(owner), self.resolve(key))
             case Unary("not", operand):
-                return logic.negation(self.resolve(operand))
+                return logic.negation(self.clause(self.resolve(operand)))
             case Unary(op, operand):
                 return arithmetic.sign(op, self.operand(operand))
             case Binary():
                 return self._binary(node)
             case Conditional(test, then, otherwise):
                 condition = self.condition(test)
-                truth = logic.known_truth(condition)
-                return logic.conditional(
-                    condition,
-                    self.unreached(then) if truth is False else self.resolve(then),
-                    self.unreached(otherwise) if truth is True else self.resolve(otherwise),
+                branches = (
+                    self._branch(then, condition, True),
+                    self._branch(otherwise, condition, False),
                 )
+                return logic.conditional(condition, *branches)
             case Call():
                 return self.call(node)
         assert isinstance(node, Invalid), node
         return node
 
+    def _branch(self, node: Expr, condition: Expr, truth: bool) -> Expr:
+        if logic.known_truth(condition) is (not truth):
+            return self.unreached(node)
+        with self.assuming(condition, truth):
+            return self.clause(self.resolve(node))
+
+    def _member(self, node: Expr, owner: Expr, key: Expr) -> Expr:
+        if (record := owner.type.record) is None:
+            return arithmetic.member(owner, key)
+        if owner.type.missing:
+            return self.report(node, f"this {record.name} may be undefined")
+        if not isinstance(key, Const) or key.value not in record.members:
+            name = key.value if isinstance(key, Const) else "..."
+            return self.report(node, no_such_member((record.name, str(name)), list(record.members)))
+        name, member_type = record.members[key.value]
+        return Attribute(owner, name, type=member_type)
+
     def _binary(self, node: Binary) -> Expr:
         op = node.op
         if op in ("and", "or"):
-            left = self.resolve(node.left)
-            decided = logic.known_truth(left) is (op == "or")
-            right = self.unreached(node.right) if decided else self.resolve(node.right)
-            return logic.logical(op, left, right)
+            left = self.clause(self.resolve(node.left))
+            return logic.logical(op, left, self._branch(node.right, left, op == "and"))
         if op in ("==", "!=", "in", "not in"):
             left, right = self.resolve(node.left), self.resolve(node.right)
             path = self.path_of(node.left)
@@ -143,7 +173,7 @@ class Resolver(ABC):
             )
         if op in ("<", "<=", ">", ">="):
             return logic.comparison(op, left, right)
-        return arithmetic.arithmetic(op, left, right)
+        return self.arithmetic(op, left, right)
 
     def call(self, node: Call) -> Expr:
         match node:
@@ -158,6 +188,8 @@ class Resolver(ABC):
             ):
                 member = Member(owner, Const(key), at=node.at)
                 return logic.is_defined(self.possibly_undefined(member))
+            case Call("function", name, arguments, keywords) if name in self.imported:
+                return self.call_imported(node, [*map(self.resolve, arguments)], keywords)
             case Call("filter", "safe", [subject]):
                 return self.resolve(subject)
             case Call("filter", "default" | "d", [subject, *others]):
@@ -178,11 +210,17 @@ class Resolver(ABC):
             names = (
                 [*known, "defined", "undefined"] if node.form == "test" else self.callables(node)
             )
-            hint = suggestion(node.name, [*names, *known])
+            hint = suggestion(node.name, [*names, *known, *self.imported])
             return self.report(node, f"unknown {node.form} {node.name!r}{hint}")
         if known[node.name].takes_device:
             resolved.insert(0, self.look_up(("device",), node))
         return self._apply(node, known[node.name], resolved)
+
+    def call_imported(self, node: Call, arguments: list[Expr], keywords: tuple[str, ...]) -> Expr:
+        try:
+            return self.imported[node.name].call(arguments, keywords)
+        except BadCall as error:
+            return self.report(node, f"{node.name} {error}")
 
     def callables(self, node: Call) -> list[str]:
         """More names that `node` could have meant."""

@@ -1,7 +1,8 @@
 """What the names in a manifest's expressions mean at each level."""
 
 import dataclasses
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from ..runtime.language import helpers, values
 from ..runtime.language.device_info import AdapterInfo, Limits, camel_case
@@ -10,8 +11,9 @@ from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Expr, MapOf, Ref, Symbol
 from ..syntax.types import Kind, Type
 from .constants import TRUE, literal
+from .facts import Facts
 from .functions import HELPERS
-from .resolved import Interface
+from .resolved import Interface, Member
 from .resolver import DEVICE_NAMESPACES, NAMESPACES, Path
 from .reuse import NamedValues
 
@@ -91,24 +93,29 @@ DEVICE = Symbol("device", Type(Kind.DEVICE), is_member=True, name="device")
 class Scope:
     namespaces: dict[Path, dict[str, Expr]]
     """`derive` holds the bare names too."""
-    named: NamedValues = field(default_factory=NamedValues)
+    named: NamedValues
+    facts: Facts
     has_type_variables: bool = False
     """From a pass's derives on, `T` means `dtypes.T`."""
 
     @classmethod
-    def of_op(cls, interface: Interface) -> "Scope":
-        declared = (p for p in interface.tunables if p.source.default is not None)
-        tunables = {p.source.key: ref(p.symbol) for p in declared}
+    def of_op(cls, interface: Interface, inherited: Collection[Member]) -> "Scope":
+        own_tunables = (p for p in interface.tunables if p.source.default is not None)
+        tunables = {m.key: ref(m.symbol) for m in inherited if m.what == "tunable"}
+        tunables |= {p.source.key: ref(p.symbol) for p in own_tunables}
         own: dict[Path, dict[str, Expr]] = {
             ("tunables",): tunables,
             ("repeat",): {},
-            ("derive",): {},
+            ("derive",): {m.key: ref(m.symbol) for m in inherited if m.what == "value"},
         }
-        return cls(_op_namespaces(interface) | own)
+        named = NamedValues()
+        return cls(_op_namespaces(interface) | own, named, Facts(named.numbering))
 
     def nested(self) -> "Scope":
         changing = {path: dict(self.namespaces[path]) for path in _CHANGING}
-        return Scope(self.namespaces | changing, self.named.copy(), self.has_type_variables)
+        return dataclasses.replace(
+            self, namespaces=self.namespaces | changing, named=self.named.copy()
+        )
 
     def define(self, namespace: str, name: str, value: Expr) -> None:
         self.namespaces[namespace,][name] = value

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..syntax.nodes import Expr, Symbol
+from .declarations import Signature
 from .resolver import Path
 
 
@@ -65,6 +66,7 @@ class Function:
     variables: Variables = field(default_factory=Variables)
     captures: dict[Symbol, None] = field(default_factory=dict)
     """What it reads of the functions around it."""
+    description: str = ""
 
 
 Statement = Write | Assign | Evaluate | Jump | If | For | Function
@@ -79,6 +81,25 @@ class Shader:
     optional_fields: set[Symbol]
     """Those that some pass leaves undefined."""
     render: Function
+
+
+@dataclass(eq=False)
+class Record:
+    signature: Signature
+    description: str
+    derived: list[tuple[Symbol, Expr, str]] = field(default_factory=list)
+    """What follows from its fields, each with its description."""
+
+
+@dataclass(eq=False)
+class Library:
+    name: str
+    module: str
+    """Its dotted path in the package."""
+    description: str = ""
+    exports: dict[str, Signature] = field(default_factory=dict)
+    records: list[Record] = field(default_factory=list)
+    macros: list[Function] = field(default_factory=list)
 
 
 def blocks_of(statement: Statement) -> list[Code]:

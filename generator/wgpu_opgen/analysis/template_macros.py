@@ -123,6 +123,9 @@ class MacroResolver(TemplateResolver):
 
     def invoke(self, node: Call, caller: Expr | None = None) -> Expr:
         if node.name not in self.callables(node):
+            if caller and node.name in self.imported:
+                given = [*map(self.resolve, node.arguments), caller]
+                return self.call_imported(node, given, (*node.keywords, "caller"))
             return self.report(node, f"a call block needs a macro, and {node.name} is not one")
         arguments = [*map(self.resolve, node.arguments)]
         message = literal(f"the macro {node.name} is not defined")

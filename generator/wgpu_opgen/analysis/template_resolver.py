@@ -1,6 +1,6 @@
 """Resolves a template's expressions: its variables, and what it reads of the passes that use it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from .. import model
@@ -10,7 +10,8 @@ from ..runtime.language.rendering import loop_members
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Call, Const, Expr, Invalid, MapOf, Member, Name, Symbol
 from .arithmetic import arithmetic
-from .constants import UNDEFINED, apply, is_literally, list_of, literal
+from .constants import UNDEFINED, apply, behind_name, is_literally, list_of, literal
+from .declarations import Signature
 from .functions import HELPERS, TEMPLATE_GLOBALS
 from .resolver import Path, Resolver, is_namespace, is_near_miss, no_such_member
 from .scope import Scope, ref
@@ -27,13 +28,25 @@ _LOOP_MEMBERS = {
 }
 
 
+def _common_constant(values: Sequence[Expr | None]) -> Expr | None:
+    """The value that every pass gives, if they all give the same."""
+    first = values[0] and behind_name(values[0])
+    alike = isinstance(first, Const) and all(v and is_literally(v, first.value) for v in values)
+    return first if alike else None
+
+
 class TemplateResolver(Resolver):
     functions = HELPERS | TEMPLATE_GLOBALS
     lenient_text = True
 
     def __init__(
-        self, template: model.Template, scopes: Sequence[Scope], knowledge: Knowledge
+        self,
+        template: model.Template,
+        scopes: Sequence[Scope],
+        imported: Mapping[str, Signature],
+        knowledge: Knowledge,
     ) -> None:
+        self.imported = imported
         self.template = template
         self.scopes = scopes
         self.knowledge = knowledge
@@ -87,6 +100,8 @@ class TemplateResolver(Resolver):
             found = [scope.find(path) for scope in self.scopes]
             if not any(found):
                 return UNDEFINED
+            if constant := _common_constant(found):
+                return constant
             joined = types.join(*(value.type if value else types.UNDEFINED for value in found))
             self.fields[path] = Symbol("_".join(path), joined, is_member=True)
         return ref(self.fields[path])

@@ -79,6 +79,8 @@ class StatementResolver(MacroResolver):
                 self.code.append(Evaluate(Apply(rendering.assign, arguments)))
             case source.Macro():
                 self.define(statement)
+            case source.Record(definition):
+                self.report(Expr(at=definition.line), "a record stands at the top of a library")
             case source.CallBlock(call, caller):
                 self._write(self.invoke(call, ref(self.block_function(caller))))
 

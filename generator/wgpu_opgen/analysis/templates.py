@@ -1,11 +1,13 @@
 """Resolves a template for the passes that use it, and drops what none of them can reach."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from .. import model
 from ..problems import Problem
 from ..runtime.language.rendering import raise_exception
 from ..syntax.nodes import Apply, Expr, Invoke, Symbol, symbols_in, walk
+from .declarations import Signature
 from .loader_quirks import SET_IN_LOOP, TEXT_BEFORE_JUMP, jumps_after_text
 from .naming import ANNOTATION_NAMES, Names, annotation, functions_in, snake_case
 from .resolver import Path
@@ -26,7 +28,7 @@ from .template_flow import Knowledge
 from .template_statements import StatementResolver
 
 _SHADER_MEMBERS = ("self", "template", "render", "wgsl", *ANNOTATION_NAMES)
-_RENDER_NAMES = ("self", "w", "declarations", "with_loop", "text", *ANNOTATION_NAMES)
+RENDER_NAMES = ("self", "w", "declarations", "with_loop", "text", *ANNOTATION_NAMES)
 _FACTS = {
     "shapes": "shape",
     "ranks": "rank",
@@ -37,14 +39,32 @@ _FACTS = {
 }
 
 
-def resolve_template(
-    template: model.Template, class_name: str, scopes: Sequence[Scope], problems: list[Problem]
-) -> Shader:
+def settled(make_resolver: Callable[[Knowledge], StatementResolver]) -> StatementResolver:
+    """The resolver of the first round that learns nothing new."""
     knowledge = Knowledge(changed=True)
     while knowledge.changed:
         knowledge.changed = False
-        resolver = StatementResolver(template, scopes, knowledge)
+        resolver = make_resolver(knowledge)
         resolver.run()
+    return resolver
+
+
+def finish(function: Function) -> set[Symbol]:
+    """Drops the variables that nothing reads, and names the rest. Returns what is read."""
+    while _drop_unread(function.body, read := _symbols_read(function.body)):
+        pass
+    _name_variables(function, {*RENDER_NAMES, *functions_in(expressions_in(function.body))})
+    return read
+
+
+def resolve_template(
+    template: model.Template,
+    class_name: str,
+    scopes: Sequence[Scope],
+    imported: Mapping[str, Signature],
+    problems: list[Problem],
+) -> Shader:
+    resolver = settled(partial(StatementResolver, template, scopes, imported))
     problems += resolver.problems
     if template.is_published:
         quirks = [
@@ -54,16 +74,13 @@ def resolve_template(
         quirks += [(jump.line, TEXT_BEFORE_JUMP.format(jump.keyword)) for jump in jumps]
         problems += [template.problem(*quirk) for quirk in quirks]
 
-    render = resolver.render
-    while _drop_unread(render.body, read := _symbols_read(render.body)):
-        pass
+    read = finish(resolver.render)
     fields = {path: symbol for path, symbol in resolver.fields.items() if symbol in read}
     members = Names(_SHADER_MEMBERS)
     for path, symbol in fields.items():
         symbol.name = members.claim(_field_name(path), snake_case(symbol.source_name))
     optional = {s for path, s in fields.items() if not all(scope.find(path) for scope in scopes)}
-    _name_variables(render, {*_RENDER_NAMES, *functions_in(expressions_in(render.body))})
-    return Shader(template.name, class_name, fields, optional, render)
+    return Shader(template.name, class_name, fields, optional, resolver.render)
 
 
 def _field_name(path: Path) -> str:
@@ -81,7 +98,8 @@ def _symbols_read(code: Code) -> set[Symbol]:
 def _has_effect(expr: Expr) -> bool:
     """A macro may set a namespace's member, or raise."""
     return any(
-        isinstance(part, Invoke) or (isinstance(part, Apply) and part.function is raise_exception)
+        (isinstance(part, Invoke) and not part.type.record)
+        or (isinstance(part, Apply) and part.function is raise_exception)
         for part in walk(expr)
     )
 

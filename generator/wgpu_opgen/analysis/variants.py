@@ -1,7 +1,6 @@
-"""Resolves a variant into the body of one function."""
+"""Resolves a variant or a part into the body of one function."""
 
-import itertools
-from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .. import model
@@ -9,50 +8,90 @@ from ..runtime.language import helpers, values
 from ..runtime.language.device_info import Limits
 from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
-from ..syntax.nodes import Apply, Expr, Invoke, Ref, Symbol, symbols_in, walk
+from ..syntax.nodes import Apply, Expr, Invoke, Symbol
 from ..syntax.types import Kind
-from .arithmetic import as_number
+from .arithmetic import as_number, as_text, text_of
 from .constants import apply, is_literally, list_of, literal
+from .declarations import Signature
 from .early_names import name_in_guards
-from .functions import REFUSING_HELPERS
 from .interface import KIND_TYPES
 from .logic import comparison
 from .manifest_resolver import ManifestResolver
-from .naming import ANNOTATION_NAMES, Names, functions_in, snake_case
-from .resolved import Derive, Interface, Pass, Repeat, Scratch, Storage, Uniform, Variant
+from .resolved import (
+    Binding,
+    Derive,
+    Field,
+    Interface,
+    Part,
+    Pass,
+    Repeat,
+    Scratch,
+    Splice,
+    Step,
+    Storage,
+    TemplateUse,
+    Uniform,
+    Variant,
+)
 from .scope import Scope, ref
 
 _TUNABLE_METHOD = Symbol("tunable", is_member=True, name="tunable")
-BODY_NAMES = (
-    *("c", "passes", "require", "read", "write", "uniform", "u32", "i32", "f32"),
-    *("text", "grid", "folded_grid", "repeat", *ANNOTATION_NAMES),
-)
+_OP_NAME = Symbol("op_name", types.STRING, is_member=True, name="op_name")
+
+Buffers = Mapping[str, Symbol]
+"""The intermediates in scope."""
 
 
 @dataclass
-class VariantResolver:
-    op: ManifestResolver
+class BodyResolver:
+    top: ManifestResolver
     interface: Interface
-    op_guards: list[Expr]
-    pass_scopes: list[tuple[Pass, Scope]] = field(default_factory=list)
-    """Every pass so far, with the scope in which its template is rendered."""
+    parts: Mapping[str, Signature]
+    buffers: Buffers
+    labels_passes: bool
+    """Whether a pass's name gets that of the op in front, as a strategy's does."""
+    template_scopes: list[tuple[TemplateUse, Scope]] = field(default_factory=list)
+    """Every use of a template so far, with the scope in which it is rendered."""
 
     def variant(self, source: model.Variant) -> Variant:
-        resolver = self.op.nested(source.place)
-        guards = resolver.guards(source.guards, known=self.op_guards)
-        demotions = [resolver.expression(clause) for clause in source.demote_when]
+        resolver = self.top.nested(source.place)
+        guards = resolver.guards(source.guards)
+        demotions = [resolver.clause(resolver.expression(c)) for c in source.demote_when]
         derives = [self._tunable(resolver.scope, tunable) for tunable in source.tunables]
         derives += resolver.derives(source.derives)
-        scratch = {
-            item.id: Scratch(item, Symbol(item.id), _as_shape(resolver.expression(item.shape)))
-            for item in source.intermediates
-        }
-        steps = self._steps(resolver, source.steps, scratch)
-        demotions = [clause for clause in demotions if not is_literally(clause, False)]
-        variant = Variant(source, guards, demotions, derives, list(scratch.values()), steps)
-        variant.guards[:0] = _budget_guard(variant, self.op.scope)
-        name_in_guards(variant, self.op.scope.named)
+        scratch, buffers = self._scratch(resolver, source.intermediates)
+        variant = Variant(
+            source=source,
+            guards=guards,
+            demotions=[clause for clause in demotions if not is_literally(clause, False)],
+            derives=derives,
+            scratch=scratch,
+            steps=self._steps(resolver, source.steps, buffers),
+        )
+        variant.guards[:0] = _budget_guard(variant, self.top.scope)
+        name_in_guards(variant, self.top.scope.named)
         return variant
+
+    def part(self, source: model.Part) -> Part:
+        signature = self.parts[source.name]
+        resolver = self.top.nested(source.place)
+        resolver.scope.has_type_variables = True
+        for name, symbol in signature.parameters.items():
+            resolver.scope.define("derive", name, ref(symbol))
+        derives = resolver.derives(source.derives)
+        scratch, buffers = self._scratch(resolver, source.intermediates)
+        return Part(
+            signature=signature,
+            kind=source.kind,
+            description=source.description,
+            is_abstract=source.is_need and not source.optional,
+            derives=derives,
+            scratch=scratch,
+            steps=self._steps(resolver, source.steps, buffers),
+            bindings=self._bindings(resolver, source.bindings, buffers),
+            fields=self._fields(resolver, source.fields),
+            shader=self._shader(resolver, source.shader) if source.shader else None,
+        )
 
     def _tunable(self, scope: Scope, tunable: model.Parameter) -> Derive:
         kind = next(other.kind for other in self.interface.tunables if other.name == tunable.key)
@@ -62,59 +101,124 @@ class VariantResolver:
         scope.define("tunables", tunable.key, ref(symbol))
         return Derive(symbol, value)
 
+    def _scratch(
+        self, resolver: ManifestResolver, sources: Iterable[model.Intermediate]
+    ) -> tuple[list[Scratch], Buffers]:
+        scratch = [resolve_scratch(resolver, source) for source in sources]
+        return scratch, {**self.buffers, **{item.source.id: item.symbol for item in scratch}}
+
     def _steps(
-        self,
-        resolver: ManifestResolver,
-        sources: tuple[model.Pass | model.Repeat, ...],
-        scratch: dict[str, Scratch],
-    ) -> list[Pass | Repeat]:
-        steps: list[Pass | Repeat] = []
+        self, resolver: ManifestResolver, sources: Iterable[model.Step], buffers: Buffers
+    ) -> list[Step]:
+        steps: list[Step | None] = []
         for source in sources:
             if isinstance(source, model.Pass):
-                steps.append(self._pass(resolver, source, scratch))
-                continue
-            value = as_number(resolver.expression(source.count))
-            count = Derive(Symbol(f"{source.index}_count", value.type), value)
-            index = Symbol(source.index, types.SIZE)
-            inside = resolver.nested(resolver.place)
-            for name in (source.index, "index"):
-                inside.scope.define("repeat", name, ref(index))
-            for name in (f"{source.index}_count", "count"):
-                inside.scope.define("repeat", name, ref(count.symbol))
-            steps.append(Repeat(index, count, self._steps(inside, source.steps, scratch)))
-        return steps
+                steps.append(self._pass(resolver, source, buffers))
+            elif isinstance(source, model.PartUse):
+                steps.append(self._splice(resolver, source))
+            else:
+                steps.append(self._repeat(resolver, source, buffers))
+        return list(filter(None, steps))
 
-    def _pass(
-        self, outer: ManifestResolver, source: model.Pass, scratch: dict[str, Scratch]
-    ) -> Pass:
-        resolver = outer.nested(source.place)
-        condition = resolver.all_of(source.when)
+    def _repeat(self, resolver: ManifestResolver, source: model.Repeat, buffers: Buffers) -> Repeat:
+        value = as_number(resolver.expression(source.count))
+        count = Derive(Symbol(f"{source.index}_count", value.type), value)
+        index = Symbol(source.index, types.SIZE)
+        inside = resolver.nested(resolver.place)
+        for name in (source.index, "index"):
+            inside.scope.define("repeat", name, ref(index))
+        for name in (f"{source.index}_count", "count"):
+            inside.scope.define("repeat", name, ref(count.symbol))
+        return Repeat(index, count, self._steps(inside, source.steps, buffers))
+
+    def _splice(self, outer: ManifestResolver, use: model.PartUse) -> Splice | None:
+        """None if it can never be reached."""
+        resolver, condition = outer.under(use.when, use.place)
+        call = resolver.part_call(self.parts[use.name], use.arguments)
+        return None if _never(condition) else Splice(call, condition)
+
+    def _shader(
+        self, resolver: ManifestResolver, shader: str | model.PartUse
+    ) -> TemplateUse | Splice:
+        if isinstance(shader, model.PartUse):
+            nested = resolver.nested(shader.place)
+            return Splice(nested.part_call(self.parts[shader.name], shader.arguments))
+        use = TemplateUse(shader)
+        self.template_scopes.append((use, resolver.scope))
+        return use
+
+    def _pass(self, outer: ManifestResolver, source: model.Pass, buffers: Buffers) -> Pass | None:
+        resolver, condition = outer.under(source.when, source.place)
         resolver.scope.has_type_variables = True
         derives = resolver.derives(source.derives)
-        bindings = [self._binding(resolver, binding, scratch) for binding in source.bindings]
-        kept = [b for b in bindings if b.condition is None or not is_literally(b.condition, False)]
-        grid, is_folded = _grid(resolver, source.dispatch)
-        step = Pass(source, Symbol(source.id), condition, derives, kept, grid, is_folded)
-        self.pass_scopes.append((step, resolver.scope))
-        return step
+        label = as_text(resolver.expression(source.name))
+        bindings = self._bindings(resolver, source.bindings, buffers)
+        grid, layout = _grid(resolver, source.dispatch)
+        if _never(condition):
+            return None
+        return Pass(
+            source=source,
+            symbol=Symbol(source.id),
+            label=text_of(ref(_OP_NAME), literal("."), label) if self.labels_passes else label,
+            condition=condition,
+            derives=derives,
+            shader=self._shader(resolver, source.shader),
+            bindings=bindings,
+            grid=grid,
+            layout=layout,
+            facts=resolver.scope.facts,
+        )
+
+    def _bindings(
+        self, resolver: ManifestResolver, sources: Iterable[model.Binding], buffers: Buffers
+    ) -> list[Binding]:
+        return list(filter(None, (self._binding(resolver, source, buffers) for source in sources)))
 
     def _binding(
-        self, resolver: ManifestResolver, binding: model.Binding, scratch: dict[str, Scratch]
-    ) -> Storage | Uniform:
-        condition = resolver.all_of(binding.when)
+        self, outer: ManifestResolver, binding: model.Binding, buffers: Buffers
+    ) -> Binding | None:
+        if isinstance(binding, model.PartUse):
+            return self._splice(outer, binding)
+        resolver, condition = (
+            outer.under(binding.when, outer.place) if binding.when else (outer, None)
+        )
         if isinstance(binding, model.UniformBinding):
-            fields = [resolver.expression(field.value) for field in binding.fields]
-            numbers = [v if v.type.kind is Kind.BOOL else _as_field(v) for v in fields]
-            return Uniform(binding, numbers, condition)
-        if isinstance(binding.source, model.Port):
-            source = self.interface.ports[binding.source.key].symbol
+            fields = self._fields(resolver, binding.fields)
+            resolved: Binding = Uniform(binding.name, binding.struct_name, fields, condition)
         else:
-            source = scratch[binding.source.id].symbol
-        element = resolver.expression(binding.element)
-        if element.type.kind is not Kind.STRING:
-            element = apply(values.text, types.STRING, element)
-        length = binding.length and as_number(resolver.expression(binding.length))
-        return Storage(binding.name, ref(source), binding.writable, element, length, condition)
+            if isinstance(binding.source, model.Port):
+                source = self.interface.ports[binding.source.key].symbol
+            else:
+                source = buffers[binding.source.id]
+            element = resolver.expression(binding.element)
+            if element.type.kind is not Kind.STRING:
+                element = apply(values.text, types.STRING, element)
+            length = binding.length and as_number(resolver.expression(binding.length))
+            resolved = Storage(
+                binding.name, ref(source), binding.writable, element, length, condition
+            )
+        return None if _never(condition) else resolved
+
+    def _fields(
+        self, resolver: ManifestResolver, sources: Iterable[model.StructField | model.PartUse]
+    ) -> list[Field | Splice]:
+        fields = (
+            self._splice(resolver, source)
+            if isinstance(source, model.PartUse)
+            else Field(source.name, source.type, _as_field(resolver.expression(source.value)))
+            for source in sources
+        )
+        return list(filter(None, fields))
+
+
+def resolve_scratch(resolver: ManifestResolver, source: model.Intermediate) -> Scratch:
+    return Scratch(
+        source, Symbol(source.id, types.SCRATCH), _as_shape(resolver.expression(source.shape))
+    )
+
+
+def _never(condition: Expr | None) -> bool:
+    return condition is not None and is_literally(condition, False)
 
 
 def _budget_guard(variant: Variant, scope: Scope) -> list[Expr]:
@@ -130,7 +234,8 @@ def _budget_guard(variant: Variant, scope: Scope) -> list[Expr]:
 
 def _as_field(value: Expr) -> Expr:
     """What is not a number becomes NaN, which the check of the plan then names."""
-    return value if value.type.kind is Kind.NUMBER else apply(values.to_number, types.FLOAT, value)
+    is_scalar = value.type.kind in (Kind.NUMBER, Kind.BOOL)
+    return value if is_scalar else apply(values.to_number, types.FLOAT, value)
 
 
 def _as_shape(shape: Expr) -> Expr:
@@ -141,74 +246,21 @@ def _as_shape(shape: Expr) -> Expr:
     return apply(values.to_numbers, types.list_of(types.FLOAT), shape)
 
 
-def _grid(resolver: ManifestResolver, dispatch: tuple[Expr, ...]) -> tuple[list[Expr], bool]:
+def _grid(resolver: ManifestResolver, dispatch: tuple[Expr, ...]) -> tuple[list[Expr], str]:
+    """The arguments of one of the runtime's functions for a grid, and its name."""
     named = resolver.scope.named
     sizes = [as_number(resolver.operand(size)) for size in dispatch]
     match sizes:
-        case [
-            Apply(helpers.min, [count, x_width]),
-            Apply(helpers.ceil_div, [same, y_width]),
-            z,
-        ] if (
-            named.numbering.of(count) == named.numbering.of(same)
-            and is_literally(x_width, FOLD_WIDTH)
-            and is_literally(y_width, FOLD_WIDTH)
-            and is_literally(z, 1)
-        ):
-            return [named.shorten(count)], True
+        case [x, Apply(helpers.ceil_div, [count, width]) as rows, z] if is_literally(
+            width, FOLD_WIDTH
+        ) and is_literally(z, 1):
+            at_least_one = Apply(helpers.max, (literal(1), rows))
+            for function, row in (
+                ("folded_grid", Apply(helpers.min, (count, width))),
+                ("balanced_grid", Apply(helpers.ceil_div, (count, at_least_one))),
+            ):
+                if named.numbering.of(x) == named.numbering.of(row):
+                    return [named.shorten(count)], function
     while len(sizes) > 1 and is_literally(sizes[-1], 1):
         sizes.pop()
-    return [named.shorten(size) for size in sizes], False
-
-
-def checks_the_request(derive: Derive) -> bool:
-    return any(isinstance(p, Apply) and p.function in REFUSING_HELPERS for p in walk(derive.value))
-
-
-def tidy(variant: Variant) -> None:
-    """Drops unread locals, inlines those that only a shader reads, and names the rest."""
-    passes = variant.passes()
-    reads = Counter(symbol for guard in variant.guards for symbol in symbols_in(guard))
-    for step in passes:
-        for expression in (*step.expressions(), *step.shader_values.values()):
-            reads.update(symbols_in(expression))
-    variant.scratch = [scratch for scratch in variant.scratch if reads[scratch.symbol]]
-    for scratch in variant.scratch:
-        reads.update(symbols_in(scratch.shape))
-    repeats = [step for step in variant.all_steps() if isinstance(step, Repeat)]
-    reads.update(step.count.symbol for step in repeats)
-    live = {}
-    for derive in reversed(variant.locals()):
-        if reads[derive.symbol] or checks_the_request(derive):
-            live[derive.symbol] = derive
-            reads.update(symbols_in(derive.value))
-
-    for step in passes:
-        for parameter, value in step.shader_values.items():
-            local = live.get(value.symbol) if isinstance(value, Ref) else None
-            if local and reads[local.symbol] == 1 and not local.description:
-                step.shader_values[parameter] = live.pop(local.symbol).value
-    owners: list[Variant | Pass] = [variant, *passes]
-    for owner in owners:
-        owner.derives = [derive for derive in owner.derives if derive.symbol in live]
-    _name_locals(variant, repeats)
-
-
-def _name_locals(variant: Variant, repeats: list[Repeat]) -> None:
-    names = Names([*BODY_NAMES, *functions_in(variant.expressions())])
-
-    def name(symbol: Symbol, alternative: str) -> None:
-        own = snake_case(symbol.source_name)
-        symbol.name = names.claim(own, snake_case(alternative.format(own)))
-
-    for derive in (*itertools.chain(*variant.early_derives), *variant.derives):
-        name(derive.symbol, "{}_value")
-    for scratch in variant.scratch:
-        name(scratch.symbol, "{}_scratch")
-    for group in repeats:
-        name(group.index, "{}_index")
-        name(group.count.symbol, "{}")
-    for step in variant.passes():
-        for derive in step.derives:
-            name(derive.symbol, snake_case(step.source.id) + "_{}")
-        name(step.symbol, "{}_pass")
+    return [named.shorten(size) for size in sizes], "grid"

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from difflib import SequenceMatcher
-from typing import Any
+from typing import Any, cast
 
+from ..model import Kernel, Library, dependencies
 from ..runtime.language.errors import PlanError
 from ..runtime.language.values import plain
 from ..runtime.planning.bindings import Storage, Uniform
@@ -39,10 +40,7 @@ class Comparer:
     def __init__(self, old: Subject, new: Subject, requests: int, seed: int) -> None:
         self.old, self.new = old, new
         self._examples: dict[Key, Probe] = {}
-        texts = [
-            {name: [text for _, text in t.lines] for name, t in (s.kernel.templates or {}).items()}
-            for s in (old, new)
-        ]
+        texts = [_template_texts(subject.kernel) for subject in (old, new)]
         self._same_templates = {
             name for name, text in texts[0].items() if texts[1].get(name) == text
         }
@@ -109,16 +107,28 @@ class Comparer:
         return _text(old) != _text(new)
 
 
+def _template_texts(kernel: Kernel) -> dict[str, list[str]]:
+    """Each template's lines, with those of all libraries."""
+    units = [*dependencies(kernel), kernel]
+    libraries = [line for u in units if isinstance(u, Library) for _, line in u.template.lines]
+    templates = (t for u in units if isinstance(u, Kernel) for t in (u.templates or {}).values())
+    return {t.name: [*(line for _, line in t.lines), *libraries] for t in templates}
+
+
 def _cause(refusal: Outcome, plan: Plan) -> Hashable:
     if refusal.status is Status.UNSERVED:
         return plan.variant
     if refusal.selection:
-        return refusal.selection.declines[0].line
+        return refusal.selection.declines[0].code.co_filename, refusal.selection.declines[0].line
     return re.sub(r"-?\d+\b(?<!float16)(?<!float32)", "N", refusal.error)
 
 
 def _values(step: Pass) -> dict[str, Any]:
-    return dict(step.shader.values) if isinstance(step.shader, Template) else vars(step.shader)
+    return (
+        dict(step.shader.values)
+        if isinstance(step.shader, Template)
+        else asdict(cast(Any, step.shader))
+    )
 
 
 def _alike(old: dict[str, Any], new: dict[str, Any]) -> bool:

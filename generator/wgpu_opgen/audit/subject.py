@@ -12,7 +12,7 @@ from ..cases.case import Case
 from ..cases.files import read_benchmarks, read_tests
 from ..model import Kernel
 from ..problems import Problem
-from ..reading.kernel import read_kernel
+from ..reading.sources import Sources
 from ..runtime.language.device_info import binding_limit
 from ..runtime.language.errors import ArgumentError, Error, PlanError
 from ..runtime.language.values import EVALUATION_ERRORS
@@ -186,15 +186,21 @@ def _constant(rank: Expr | None) -> int | None:
 
 
 @contextmanager
-def open_subject(manifest: Path, shaders: Path | None) -> Iterator[Subject]:
-    """Generates the op. With `shaders` None, that is without its templates."""
-    with temporary_package([manifest], shaders) as package:
+def open_subject(
+    manifest: Path, shaders: Path | None, plan_only: bool = False
+) -> Iterator[Subject]:
+    with temporary_package([manifest], shaders, plan_only) as package:
         problems: list[Problem] = []  # Generating has shown that there are none.
-        kernel = read_kernel(manifest, shaders, problems)
+        kernel = Sources(shaders, plan_only).op(manifest, problems)
         op_class = package.load(kernel.manifest.id)
         module = sys.modules[op_class.__module__]
-        # The templates go first, so that the op's module imports their new classes.
-        modules = [m for m in (sys.modules.get(f"{module.__name__}_shaders"), module) if m]
+        # In the order in which they finished loading, so that each imports the others' new classes.
+        loaded = (m for name, m in sys.modules.items() if name.startswith(f"{package.__name__}."))
+        modules = [
+            m
+            for m in loaded
+            if m.__name__.startswith(package.__name__) and not hasattr(m, "__path__")
+        ]
         for generated in modules:
             tracing.instrument(generated)
         code = "".join(map(inspect.getsource, modules))

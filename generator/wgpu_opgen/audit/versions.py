@@ -9,25 +9,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..model import Kernel
+from ..model import Kernel, dependencies
 from ..problems import Place, Problem, SourceError, fatal
-from ..reading.files import find_manifests
-from ..reading.kernel import read_kernel
+from ..reading.discovery import find_manifests
+from ..reading.sources import Sources
 
 
 @dataclass(frozen=True)
 class Source:
     manifest: Path
-    shaders: Path | None
+    shaders: Path
     digests: dict[str, str]
     """Of the files that are compiled."""
 
 
 @contextmanager
-def sources_of(version: str, shaders: Path | None) -> Iterator[dict[str, Source]]:
-    """Each op by its id. `shaders` is looked for in the version first; None means no templates."""
+def sources_of(version: str, shaders: Path, plan_only: bool) -> Iterator[dict[str, Source]]:
+    """Each op by its id. `shaders` is looked for in the version first."""
     if Path(version).exists():
-        yield _read(Path(version), shaders)
+        yield _read(Path(version), shaders, plan_only)
         return
     command = ["git", "archive", "--format=zip", "--end-of-options", version]
     archive = subprocess.run(command, capture_output=True, check=False)
@@ -38,16 +38,17 @@ def sources_of(version: str, shaders: Path | None) -> Iterator[dict[str, Source]
         # So that a message about one of its files says which version that is.
         folder = Path(temporary, "".join(c if c.isalnum() else "_" for c in version))
         zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)
-        yield _read(folder, shaders)
+        yield _read(folder, shaders, plan_only)
 
 
-def _read(root: Path, shaders: Path | None) -> dict[str, Source]:
-    if shaders and (root / shaders).is_dir():
+def _read(root: Path, shaders: Path, plan_only: bool) -> dict[str, Source]:
+    if (root / shaders).is_dir():
         shaders = root / shaders
+    reader = Sources(shaders, plan_only)
     problems: list[Problem] = []
     sources: dict[str, Source] = {}
     for path in find_manifests([root / "manifests" if (root / "manifests").is_dir() else root]):
-        kernel = read_kernel(path, shaders, problems)
+        kernel = reader.op(path, problems)
         source = Source(path, shaders, _compiled_digests(kernel))
         if (first := sources.setdefault(kernel.manifest.id, source)) is not source:
             problems.append(
@@ -59,4 +60,5 @@ def _read(root: Path, shaders: Path | None) -> dict[str, Source]:
 
 
 def _compiled_digests(kernel: Kernel) -> dict[str, str]:
-    return {k: v for k, v in kernel.digests.items() if k not in ("test.json", "bench.json")}
+    digests = (entry for unit in (*dependencies(kernel), kernel) for entry in unit.digests.items())
+    return {k: v for k, v in digests if k not in ("test.json", "bench.json")}

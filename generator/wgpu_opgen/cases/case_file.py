@@ -26,7 +26,7 @@ class CaseFile:
 
     def __init__(self, manifest: Manifest, definition: Definition, name: str) -> None:
         self.manifest = manifest
-        self.place = Place(path := manifest.place.file.with_name(name))
+        self.place = Place(path := manifest.folder / name)
         self.document: Json = {"cases": []}
         if path.is_file():
             # Not a manifest's strict JSON: data may be long, and hold NaN and 64-bit integers.

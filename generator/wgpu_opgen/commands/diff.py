@@ -29,9 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    shaders = None if arguments.plan_only else arguments.shaders
-    compare = partial(_compare, requests=arguments.requests, seed=arguments.seed)
-    with sources_of(arguments.old, shaders) as old, sources_of(arguments.new, shaders) as new:
+    shaders, plan_only = arguments.shaders, arguments.plan_only
+    compare = partial(
+        _compare, plan_only=plan_only, requests=arguments.requests, seed=arguments.seed
+    )
+    with (
+        sources_of(arguments.old, shaders, plan_only) as old,
+        sources_of(arguments.new, shaders, plan_only) as new,
+    ):
         shared = [(old[op], new[op]) for op in new if op in old]
         edited = [(before, after) for before, after in shared if before.digests != after.digests]
         ops = list(
@@ -51,8 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     return int(arguments.exit_code and any(ops))
 
 
-def _compare(sources: tuple[Source, Source], requests: int, seed: int) -> OpDiff:
-    before, after = (open_subject(source.manifest, source.shaders) for source in sources)
+def _compare(sources: tuple[Source, Source], plan_only: bool, requests: int, seed: int) -> OpDiff:
+    before, after = (open_subject(source.manifest, source.shaders, plan_only) for source in sources)
     with before as old, after as new:
         comparer = Comparer(old, new, requests, seed)
         signature = list(signature_changes(old.definition, new.definition))

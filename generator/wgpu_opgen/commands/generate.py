@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..compiler import Result, compile_package
+from ..compiler import Outcome, compile_package
 from ..output import changes
-from .options import add_plan_only, add_sources
+from .options import add_cache, add_plan_only, add_sources, cache_of
 
 _QUIET_SECONDS = 2
 
@@ -27,16 +27,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--package", default="wgpu_ops", metavar="NAME", help="(default: wgpu_ops)")
     add("--check", action="store_true", help="write nothing, and fail if the output is stale")
     add_plan_only(parser)
+    add_cache(parser)
 
 
-def _with_progress(results: Iterator[Result], total: int) -> Iterable[Result]:
+def _with_progress(results: Iterator[Outcome], total: int) -> Iterable[Outcome]:
     interval = 0.1 if sys.stderr.isatty() else 5
-    return tqdm(results, "compiling", total, unit="op", delay=_QUIET_SECONDS, mininterval=interval)
+    return tqdm(
+        results, "compiling", total, unit="file", delay=_QUIET_SECONDS, mininterval=interval
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    shaders = None if arguments.plan_only else arguments.shaders
-    files = compile_package(arguments.sources, shaders, arguments.package, _with_progress)
+    files = compile_package(
+        arguments.sources,
+        arguments.shaders,
+        arguments.package,
+        plan_only=arguments.plan_only,
+        cache=cache_of(arguments),
+        progress=_with_progress,
+    )
     needed = changes(arguments.out, arguments.package, files)
     target = arguments.out / arguments.package
     if not needed:

@@ -13,7 +13,7 @@ from ..audit.lint import Report, lint
 from ..audit.subject import open_subject
 from ..parallel import each
 from ..problems import Problem, SourceError
-from ..reading.files import find_manifests
+from ..reading.discovery import find_manifests
 from .options import add_search, add_sources
 
 
@@ -24,8 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    shaders = None if arguments.plan_only else arguments.shaders
-    lint_one = partial(_lint, shaders=shaders, requests=arguments.requests, seed=arguments.seed)
+    lint_one = partial(
+        _lint,
+        shaders=arguments.shaders,
+        plan_only=arguments.plan_only,
+        requests=arguments.requests,
+        seed=arguments.seed,
+    )
     total = Counter[str]()
     for report in each(lint_one, find_manifests(arguments.sources)):
         if isinstance(report, SourceError):
@@ -45,9 +50,11 @@ def run(arguments: argparse.Namespace) -> int:
     return int(bool(total["error"] or (arguments.strict and total["warning"])))
 
 
-def _lint(manifest: Path, shaders: Path | None, requests: int, seed: int) -> Report | SourceError:
+def _lint(
+    manifest: Path, shaders: Path, plan_only: bool, requests: int, seed: int
+) -> Report | SourceError:
     try:
-        with open_subject(manifest, shaders) as subject:
+        with open_subject(manifest, shaders, plan_only) as subject:
             return lint(subject, requests, seed)
     except SourceError as error:
         return error

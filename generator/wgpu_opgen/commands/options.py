@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from ..cache import Cache, default_folder
+
 
 def add_sources(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -11,7 +13,7 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=[Path("manifests")],
         metavar="SOURCE",
-        help="a manifest, or a folder to search for manifest.json (default: manifests)",
+        help="a manifest, a family's table, or a folder to search for them (default: manifests)",
     )
     add_shaders(parser)
 
@@ -30,6 +32,14 @@ def add_plan_only(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plan-only", action="store_true", help="selection and planning only, with no templates"
     )
+
+
+def add_cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-cache", action="store_true", help="reuse no earlier result")
+
+
+def cache_of(arguments: argparse.Namespace) -> Cache:
+    return Cache(None if arguments.no_cache else default_folder())
 
 
 def add_adapter(parser: argparse.ArgumentParser) -> None:

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     total = Counter[str]()
     is_broken = False
     with temporary_package(arguments.sources, arguments.shaders) as package:
-        for manifest in read_manifests(arguments.sources):
+        for manifest in read_manifests(arguments.sources, arguments.shaders):
             try:
                 cases = read_tests(manifest, package.load(manifest.id).definition)
             except SourceError as error:
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
                     line = f"{outcome.status} {case.name}: {outcome.reason or outcome.variant}"
                     print("  " + textwrap.indent(line, "    ").lstrip())
             reached = {outcome.variant for outcome in outcomes}
-            if unreached := [v.id for v in manifest.variants if v.id not in reached]:
+            if unreached := [v.id for v in manifest.selection_order if v.id not in reached]:
                 print(f"  no case reached: {', '.join(unreached)}")
             sys.stdout.flush()
     print(f"{_tally(total)} on {device.name}")

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         max_bytes = _SOFTWARE_ADAPTER_BYTES
     tuned = broken = 0
     with temporary_package(arguments.sources, arguments.shaders) as package:
-        for manifest in read_manifests(arguments.sources):
+        for manifest in read_manifests(arguments.sources, arguments.shaders):
             tuner = Tuner(package, manifest.id, device, poisoning_device, arguments.seconds)
             try:
                 if _tune(tuner, manifest, arguments.case, arguments.max_bytes or max_bytes):

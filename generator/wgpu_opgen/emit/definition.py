@@ -7,7 +7,7 @@ from .literals import string
 from .python import Module, Node, call
 
 
-def definition(op: resolved.Op, module: Module) -> Node:
+def definition(op: resolved.Unit, module: Module) -> Node:
     value = Expressions(module, None).value
     interface, manifest = op.interface, op.manifest
 
@@ -64,10 +64,14 @@ def definition(op: resolved.Op, module: Module) -> Node:
     }
     if manifest.types:
         fields["types"] = python.dict_of((string(k), value(v)) for k, v in manifest.types.items())
-    for group in ("attributes", "args", "tunables"):
+    for group in ("attributes", "args"):
         if parameters := getattr(interface, group):
             fields[group] = python.tuple_of(map(parameter, parameters), spread=True)
-    variants = ((string(v.source.id), python.name(v.name)) for v in op.variants)
+    variants = (
+        (string(variant.source.id), module.member_of(unit.module, variant.name))
+        for unit in op.lineage
+        for variant in unit.variants
+    )
     fields["variants"] = python.dict_of(variants, spread=True)
     fields |= {"call": python.name("Call"), "select": python.name("select")}
     return call(module.use("Definition"), keywords=fields, spread=True)

@@ -10,6 +10,7 @@ from typing import Any
 import libcst as cst
 
 from ..analysis.constants import literal
+from ..analysis.runtime_names import RUNTIME_NAMES
 from ..runtime.language.values import NULL
 from ..syntax.nodes import (
     Apply,
@@ -31,7 +32,6 @@ from ..syntax.types import Kind
 from . import python
 from .literals import escaped, string
 from .python import Module, Node
-from .runtime_names import RUNTIME_NAMES
 
 
 class Level(IntEnum):
@@ -93,9 +93,7 @@ class Expressions:
 
     def __call__(self, expr: Expr, context: Level = Level.CONDITIONAL) -> Node:
         node, level = self._node(expr)
-        if level >= context:
-            return node
-        return node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+        return node if level >= context else python.parenthesized(node)
 
     def value(self, value: object) -> Node:
         return self(literal(value))
@@ -157,6 +155,8 @@ class Expressions:
     def symbol(self, symbol: Symbol) -> Node:
         if symbol.is_member and self.owner:
             return python.attribute(self.owner, symbol.name)
+        if symbol.module:
+            return self.module.use(symbol.name, symbol.module)
         is_imported = (
             symbol.name.isupper() and symbol.name in RUNTIME_NAMES and not symbol.is_member
         )

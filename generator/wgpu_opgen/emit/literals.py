@@ -5,6 +5,7 @@ import textwrap
 import libcst as cst
 
 LINE_LENGTH = 100
+_COMMENT_WIDTH = LINE_LENGTH - len("        # ")
 
 
 def escaped(text: str, quote: str = '"') -> str:
@@ -37,3 +38,9 @@ def docstring(*paragraphs: str, depth: int) -> list[cst.SimpleStatementLine]:
         return []
     body = lines[0] if len(lines) == 2 else f"\n{margin}".join(lines)
     return [cst.SimpleStatementLine([cst.Expr(cst.SimpleString(f'"""{body}"""'))])]
+
+
+def comment_lines(text: str) -> list[str]:
+    words = escaped(" ".join(text.split()), quote="")
+    lines = textwrap.wrap(words, _COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return [f"# {line}" for line in lines]

@@ -27,7 +27,7 @@ def parameter_annotation(parameter: resolved.Parameter) -> str:
     return _ANNOTATIONS[parameter.kind]
 
 
-def outputs_class(op: resolved.Op, module: Module) -> Statement:
+def outputs_class(op: resolved.Unit, module: Module) -> Statement:
     fields = [
         python.assign(
             port.symbol.name, None, module.annotation("Tensor" + " | None" * port.source.optional)
@@ -36,11 +36,11 @@ def outputs_class(op: resolved.Op, module: Module) -> Statement:
     ]
     about = docstring("What `run` returns. An output that was not asked for is None.", depth=1)
     return python.class_of(
-        f"{op.class_name}Outputs", module.use("NamedTuple"), python.paragraphs(about, fields)
+        f"{op.class_name}Outputs", [module.use("NamedTuple")], python.paragraphs(about, fields)
     )
 
 
-def port_summary(op: resolved.Op, port: resolved.Port) -> str:
+def port_summary(op: resolved.Unit, port: resolved.Port) -> str:
     source = port.source
     return (
         listed(op.manifest.types.get(source.dtype, (source.dtype,)))
@@ -54,7 +54,7 @@ def parameter_summary(parameter: resolved.Parameter) -> str:
 
 
 class OpClassEmitter:
-    def __init__(self, op: resolved.Op, module: Module) -> None:
+    def __init__(self, op: resolved.Unit, module: Module) -> None:
         self._op = op
         self._module = module
         self._interface = op.interface
@@ -64,9 +64,21 @@ class OpClassEmitter:
         ]
 
     def op_class(self) -> Statement:
-        members = [
-            python.assign("definition", definition(self._op, self._module)),
-            self.constructor(),
+        op, module = self._op, self._module
+        members = [python.assign("definition", definition(op, module)), self.constructor()]
+        if op.family:
+            base = module.member_of(op.family.module, op.family.class_name)
+        else:
+            base, members = module.use("Op"), [*members, *self._calling_methods()]
+        return python.class_of(op.class_name, [base], [*self._docstring(), *members])
+
+    def family_class(self) -> Statement:
+        about = docstring("How every op of the family is called.", depth=1)
+        body = [*about, *self._calling_methods()]
+        return python.class_of(self._op.class_name, [self._module.use("Op")], body)
+
+    def _calling_methods(self) -> list[Statement]:
+        return [
             self.call_method(),
             self.run_method(),
             self._planning("plan", "Plan", "The passes that `run` would dispatch. Needs no GPU."),
@@ -75,12 +87,10 @@ class OpClassEmitter:
             ),
             self._planning("compile", "None", "Compiles the shaders now, ahead of the first call."),
         ]
-        return python.class_of(
-            self._op.class_name, self._module.use("Op"), [*self._docstring(), *members]
-        )
 
     def _docstring(self) -> list[cst.SimpleStatementLine]:
         op, interface = self._op, self._interface
+        tuned = [strategy.module for strategy in op.strategies if strategy.interface.tunables]
 
         def section(title: str, entries: list[tuple[str, str, str]]) -> str:
             lines = (
@@ -106,6 +116,7 @@ class OpClassEmitter:
             parameters("Scalar arguments", interface.args),
             ports("Outputs", interface.outputs),
             parameters("Tunables", interface.tunables),
+            f"Its strategies have tunables: see {listed(tuned, 'and')}." if tuned else "",
             depth=1,
         )
 
@@ -191,7 +202,7 @@ class OpClassEmitter:
         return self._method("__call__", "TensorLike", ["out"], returns, about, *body)
 
     def run_method(self) -> cst.FunctionDef:
-        options, returns = ["outputs", "out"], f"{self._op.class_name}Outputs"
+        options, returns = ["outputs", "out"], f"{(self._op.family or self._op).class_name}Outputs"
         result = cst.Call(
             python.name(returns), [cst.Arg(self._delegate("_run", options), star="*")]
         )

@@ -1,23 +1,28 @@
 """The files around the ops: the runtime, the package's front, and what pip needs."""
 
 import ast
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 from .. import __version__
-from ..analysis.naming import Names
 from ..output import FILE_LIST
-from .op_files import OpFiles
 from .python import formatted
 from .scaffolding import render
+from .unit_files import OpEntry, UnitFiles
 
 _RUNTIME = Path(__file__).parents[1] / "runtime"
 _RUNTIME_LICENSE = "Apache-2.0"
+_SHARED_FOLDERS = {
+    "families": "What the ops of a family have in common: a module for each table.",
+    "shaders": "The macros and records that templates import: a module for each library.",
+    "strategies": "The selection logic that ops share: a module for each strategy.",
+}
 
 
 @cache
@@ -28,27 +33,13 @@ def _public_names() -> list[str]:
     return list(ast.literal_eval(listing.value))
 
 
-def top_level_names() -> Names:
-    return Names(
-        [
-            *_public_names(),
-            "OPS",
-            "Op",
-            "Pass",
-            "Plan",
-            "TYPE_CHECKING",
-            "lazy_members",
-            "load",
-            "load_op",
-            "metadata",
-            "str",
-            "type",
-        ]
-    )
+def top_level_names() -> frozenset[str]:
+    own = ("OPS", "Op", "Pass", "Plan", "TYPE_CHECKING", "lazy_members", "load", "load_op")
+    return frozenset([*_public_names(), *own, *_SHARED_FOLDERS, "metadata", "str", "type"])
 
 
-def package_files(package: str, ops: Sequence[OpFiles], plan_only: bool) -> dict[str, str]:
-    ops = sorted(ops, key=lambda op: op.id)
+def package_files(package: str, units: Sequence[UnitFiles], plan_only: bool) -> dict[str, str]:
+    ops = sorted((unit.op for unit in units if unit.op), key=lambda op: op.id)
     domain_modules = {op.id.rpartition(".")[0]: op.domain for op in ops}
     domains = sorted(set(domain_modules.values()))
     counts, taken = Counter(op.class_name for op in ops), top_level_names()
@@ -79,12 +70,29 @@ def package_files(package: str, ops: Sequence[OpFiles], plan_only: bool) -> dict
     for path in (*_RUNTIME.rglob("*.py"), _RUNTIME / "LICENSE"):
         name = path.relative_to(_RUNTIME).as_posix()
         files[f"{package}/_runtime/{name}"] = path.read_text(encoding="utf-8")
-    for op in ops:
-        files |= op.files
+    for unit in units:
+        files |= unit.files
+    files |= _shared_files(package, [unit for unit in units if not unit.op])
     return dict(sorted(files.items()))
 
 
-def _license(ops: Sequence[OpFiles]) -> str:
+def _shared_files(package: str, shared: Sequence[UnitFiles]) -> dict[str, str]:
+    """What makes packages of the shared modules' folders, and the digests of their sources."""
+    modules = (
+        PurePosixPath(path) for unit in shared for path in unit.files if path.endswith(".py")
+    )
+    folders = {folder for module in modules for folder in module.parents[:-2]}
+    files = {
+        f"{folder}/__init__.py": f'"""{_SHARED_FOLDERS[folder.parts[1]]}"""\n' for folder in folders
+    }
+    if shared:
+        digests = dict(sorted(entry for unit in shared for entry in unit.digests.items()))
+        listing = {"algorithm": "sha256", "files": digests}
+        files[f"{package}/metadata/shared.json"] = json.dumps(listing, indent=2) + "\n"
+    return files
+
+
+def _license(ops: Sequence[OpEntry]) -> str:
     """An SPDX expression that covers the runtime and every op."""
     terms = sorted({_RUNTIME_LICENSE, *(_spdx(op.license) for op in ops if op.license)})
     return " AND ".join(f"({term})" if " " in term else term for term in terms)

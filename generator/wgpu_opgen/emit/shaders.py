@@ -1,4 +1,4 @@
-"""Compiled templates: a class for each, whose `render` writes the WGSL line by line."""
+"""Compiled templates: a class for each, and a function for each macro of a library."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from ..analysis.naming import annotation
 from ..syntax.nodes import Const, Expr, Symbol, Text
 from . import python
 from .expressions import Expressions, Level, runs_of
-from .literals import string
+from .literals import docstring, string
 from .python import Module, Node, Statement, call, line
 
 # A line of WGSL takes the blank lines after it.
@@ -24,7 +24,7 @@ def shader_class(shader: code.Shader, module: Module) -> Statement:
         python.assign(
             symbol.name,
             module.use("UNDEFINED") if symbol in shader.optional_fields else None,
-            module.annotation(annotation(symbol.type)),
+            module.annotation(symbol.type),
         )
         for symbol in shader.fields.values()
     ]
@@ -34,9 +34,42 @@ def shader_class(shader: code.Shader, module: Module) -> Statement:
         fields,
         [_FunctionEmitter(shader.render, module).definition(parameters)],
     )
+    return _frozen_class(shader.class_name, "Shader", body, module)
+
+
+def library_module(library: code.Library) -> str:
+    symbols = (signature.symbol.name for signature in library.exports.values())
+    module = Module(library.module, symbols)
+    body = [_record_class(record, module) for record in library.records]
+    body += [_FunctionEmitter(macro, module).definition() for macro in library.macros]
+    return module.text(f"{library.description}\n\nFrom {library.name}.".strip(), body)
+
+
+def _frozen_class(name: str, base: str, body: list[Statement], module: Module) -> Statement:
     options = {"frozen": python.name("True"), "kw_only": python.name("True")}
     decorator = call(module.use("dataclass"), keywords=options)
-    return python.class_of(shader.class_name, module.use("Shader"), body, decorator)
+    return python.class_of(name, [module.use(base)], body, decorator)
+
+
+def _record_class(record: code.Record, module: Module) -> Statement:
+    signature, emit = record.signature, Expressions(module, "self")
+    defaults = {key: emit(value) for key, value in signature.defaults.items()}
+    fields = [
+        python.assign(symbol.name, defaults.get(key), module.annotation(symbol.type))
+        for key, symbol in signature.parameters.items()
+    ]
+    properties = [
+        python.function(
+            symbol.name,
+            [python.SELF],
+            module.annotation(symbol.type),
+            [*docstring(about, depth=2), line(cst.Return(emit(value)))],
+            decorator=python.name("property"),
+        )
+        for symbol, value, about in record.derived
+    ]
+    body = python.paragraphs(docstring(record.description, depth=1), fields, properties)
+    return _frozen_class(signature.symbol.name, "Record", body, module)
 
 
 def _lines_of(text: Expr) -> list[Expr]:
@@ -78,30 +111,37 @@ class _FunctionEmitter:
         nested = [s for macro in macros for s in code.statements_in(macro.body)]
         shared = [s.symbol for s in nested if isinstance(s, code.Assign)]
         shared = [symbol for symbol in function.variables.symbols if symbol in shared]
-        body = python.paragraphs(
+        head = docstring(function.description, depth=1)
+        body = head + python.paragraphs(
             [line(cst.Nonlocal(outer))] if outer else [],
             [python.assign(s.name, None, self._annotation(s)) for s in shared],
             self._code(function.body[:leading]),
-            [
-                python.assign("w", call(self._module.use("Writer"))),
-                *self._code(function.body[leading:]),
-                line(cst.Return(call(python.attribute("w", "text")))),
-            ],
+            self._writing(function.body[leading:]),
         )
         returns = self._module.annotation("str")
         return python.function(
             function.symbol.name, parameters or self._parameters(), returns, body
         )
 
+    def _writing(self, statements: code.Code) -> list[Statement]:
+        """Text that is one line, and comes last, is simply returned."""
+        *earlier, last = statements or [code.Write(literal(""))]
+        writes_earlier = any(isinstance(s, code.Write) for s in code.statements_in(earlier, False))
+        if isinstance(last, code.Write) and not writes_earlier and len(_lines_of(last.text)) <= 1:
+            return [*self._code(earlier), line(cst.Return(self._emit(last.text)))]
+        return [
+            python.assign("w", call(self._module.use("Writer"))),
+            *self._code(statements),
+            line(cst.Return(call(python.attribute("w", "text")))),
+        ]
+
     def _parameters(self) -> list[cst.Param]:
         parameters: list[cst.Param] = []
         for symbol, default in self._function.parameters.items():
             # Python wants a default on every parameter after the first that has one.
             value = default or (UNDEFINED if parameters and parameters[-1].default else None)
-            declared = annotation(symbol.type)
-            parameters.append(
-                self._module.parameter(symbol.name, declared, self._emit(value) if value else None)
-            )
+            emitted = self._emit(value) if value else None
+            parameters.append(self._module.parameter(symbol.name, symbol.type, emitted))
         return parameters
 
     def _annotation(self, symbol: Symbol) -> cst.Annotation | None:
@@ -109,7 +149,7 @@ class _FunctionEmitter:
         if symbol.name not in self._unannotated:
             return None
         self._unannotated.remove(symbol.name)
-        return self._module.annotation(annotation(symbol.type))
+        return self._module.annotation(symbol.type)
 
     def _code(self, statements: code.Code) -> list[Statement]:
         return [emitted for statement in statements for emitted in self._statement(statement)]

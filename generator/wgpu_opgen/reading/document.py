@@ -8,7 +8,7 @@ from .. import limits
 from ..problems import Place, Problem, SourceError, fatal
 from . import schema
 from .families import cases_of
-from .files import PackageFiles, parse_json
+from .files import PackageFiles, folder_and_above, parse_json
 from .placeholders import Filler, leftovers
 from .validation import violations
 
@@ -21,8 +21,11 @@ class Entry(NamedTuple):
 
 
 class Document:
-    def __init__(self, path: Path, files: PackageFiles, problems: list[Problem]) -> None:
-        self.place = Place(path)
+    def __init__(
+        self, root: Entry, form: schema.Schema, files: PackageFiles, problems: list[Problem]
+    ) -> None:
+        self.root: dict[str, Any] = root.value
+        self.place = root.place
         self.maps: dict[str, dict[str, Entry]] = defaultdict(dict)
         self.guards: list[Entry] = []
         self.variants: list[Entry] = []
@@ -30,10 +33,7 @@ class Document:
         self._problems = problems
         self._filler = Filler()
         self._included: list[tuple[Path, Any]] = []
-        self.root: dict[str, Any] = parse_json(files.read("manifest.json", path), path)
-        self._merge(self.root, schema.MANIFEST, self.place, ())
-        if not self.variants and not problems:
-            raise fatal(self.place, "neither the manifest nor its includes have a variant")
+        self._merge(self.root, form, self.place, ())
 
     def _merge(self, part: Any, form: schema.Schema, place: Place, chain: tuple[Path, ...]) -> None:
         if isinstance(part, dict) and isinstance(part.get("variants"), list):
@@ -84,9 +84,7 @@ class Document:
             raise fatal(place, f"a manifest may have {limits.VARIANTS} variants")
 
     def _include(self, include: dict[str, Any], place: Place, chain: tuple[Path, ...]) -> None:
-        folder = self.place.file.parent
-        above = folder.parent if folder.name not in ("", "..") else folder.resolve().parent
-        path = self._files.find(include["file"], (folder, above), place)
+        path = self._files.find(include["file"], folder_and_above(self.place.file), place)
         values = include.get("with", {})
         if path in chain:
             raise fatal(place, f"{include['file']} includes itself")

@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,24 +15,21 @@ from ..problems import Place, Problem, SourceError, fatal
 from ..runtime.language.wording import listed, suggestion
 
 
-def find_manifests(sources: Iterable[Path]) -> list[Path]:
-    """Each source is a manifest, or a folder to search for `manifest.json`."""
-    found: dict[Path, Path] = {}
-    problems = []
-    for source in sources:
-        paths = [source] if source.is_file() else sorted(source.rglob("manifest.json"))
-        if not paths:
-            reason = "holds no manifest.json" if source.is_dir() else "no such file or folder"
-            problems.append(Problem(Place(source), reason))
-        for path in paths:
-            found.setdefault(path.parent.resolve() / path.name, path)
-    if problems:
-        raise SourceError(problems)
-    return list(found.values())
+def folder_and_above(file: Path) -> tuple[Path, Path]:
+    folder = file.parent
+    return folder, folder.parent if folder.name not in ("", "..") else folder.resolve().parent
 
 
 def digest(data: bytes) -> str:
     return base64.b64encode(hashlib.sha256(data).digest()).decode()
+
+
+def state_of(path: Path) -> str | None:
+    """Changes whenever the file does. None if there is none."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_text(path: Path) -> str:
@@ -60,8 +57,19 @@ class PackageFiles:
 
     paths: dict[str, Path] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
+    consulted: dict[Path, str | None] = field(default_factory=dict)
+    """The state of every path that was read or looked for, from before it was read."""
+
+    def exists(self, path: Path) -> bool:
+        if path not in self.consulted:
+            try:
+                self.consulted[path] = state_of(path)
+            except PermissionError as error:
+                raise fatal(Place(path), error.strerror or "cannot be read") from None
+        return self.consulted[path] is not None
 
     def read(self, name: str, path: Path) -> str:
+        self.exists(path)
         text = read_text(path)
         self.paths[name] = path
         self.digests[name] = digest(text.encode())
@@ -81,7 +89,7 @@ class PackageFiles:
             raise fatal(place, f"the path {name!r} leaves its folder")
         try:
             for folder in folders:
-                if (folder / name).is_file():
+                if self.exists(folder / name):
                     if not _stays_inside(folder / name, folder):
                         raise fatal(place, f"{name!r} is a link that leaves {folder}")
                     return folder / name

@@ -1,6 +1,7 @@
 """Reads an op's ports, attributes and scalar arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..model import Parameter, Port
@@ -10,13 +11,18 @@ from ..runtime.language.wording import unknown
 from .document import Document, Entry
 from .values import ValueReader, entries
 
+Ports = tuple[tuple[Port, ...], tuple[Port, ...]]
+"""Inputs and outputs."""
+
 
 def read_ports(
-    reader: ValueReader, document: Document, types: Mapping[str, tuple[str, ...]]
-) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
+    reader: ValueReader, document: Document, types: Mapping[str, tuple[str, ...]], role: str
+) -> Ports:
+    # A strategy's port with no dtype takes any.
+    usual_dtype = "" if role == "strategy" else "float32"
     inputs, outputs = (
         {
-            key: _port(reader, key, entry, types, is_input=side == "inputs")
+            key: _port(reader, key, entry, types, side == "inputs", usual_dtype)
             for key, entry in entries(document.root, side, document.place).items()
         }
         for side in ("inputs", "outputs")
@@ -33,10 +39,11 @@ def _port(
     entry: Entry,
     types: Mapping[str, tuple[str, ...]],
     is_input: bool,
+    usual_dtype: str,
 ) -> Port:
     value, place = entry
-    dtype = value.get("dtype", "float32")
-    if dtype not in types and dtype not in DTYPES:
+    dtype = value.get("dtype", usual_dtype)
+    if dtype and dtype not in types and dtype not in DTYPES:
         reader.report(place.key("dtype"), unknown("dtype", dtype, [*types, *DTYPES]))
         dtype = "float32"
     allowed = set(types.get(dtype, (dtype,)))
@@ -65,28 +72,59 @@ def _port(
     )
 
 
-def read_attributes(reader: ValueReader, document: Document) -> tuple[Parameter, ...]:
-    declared, constraints = document.maps["attributes"], document.maps["attributeConstraints"]
-    for name, constraint in constraints.items():
-        if name not in declared:
-            reader.report(constraint.place, unknown("attribute", name, declared))
-        elif constraint.value.get("required") and "default" in declared[name].value:
-            reader.report(constraint.place, "a required attribute has no default")
-    attributes = []
-    for name, (value, place) in declared.items():
-        rules = constraints[name].value if name in constraints else {}
-        attributes.append(
-            Parameter(
-                key=name,
-                kind=value.get("type"),
-                default=_frozen(value.get("default")),
-                required=rules.get("required", False),
-                values=_frozen(rules.get("values")),
-                description=value.get("description", ""),
-                place=place,
-            )
+def outstanding_ports(
+    reader: ValueReader, own: Ports, needed: Ports, aliases: Mapping[str, Entry]
+) -> Ports:
+    """Those of `needed`, the ports of strategies, for which `own` has none. Checks the others."""
+    keys = [port.key for side in needed for port in side]
+    for key, (_, place) in aliases.items():
+        if key not in keys:
+            reader.report(place, unknown("port of a strategy", key, keys))
+    left: tuple[dict[str, Port], dict[str, Port]] = {}, {}
+    for what, ports, wanted, unmet in zip(("input", "output"), own, needed, left, strict=True):
+        by_key = {port.key: port for port in ports}
+        for need in wanted:
+            alias = aliases.get(need.key)
+            port = by_key.get(alias.value if alias else need.key)
+            if alias and not port:
+                reader.report(alias.place, unknown(what, alias.value, by_key))
+                continue
+            port = port or unmet.setdefault(need.key, need)
+            if need.dtype not in ("", port.storage or port.dtype) or port.optional > need.optional:
+                kind = f"{'an' if need.optional else 'a required'} {what}"
+                kind += f" of dtype {need.dtype}" if need.dtype else ""
+                reader.report(port.place, f"{need.place.file} needs {kind} here")
+    return tuple(left[0].values()), tuple(left[1].values())
+
+
+def read_attributes(
+    reader: ValueReader, document: Document, inherited: Iterable[Parameter]
+) -> tuple[Parameter, ...]:
+    declared = document.maps["attributes"]
+    attributes = {
+        name: Parameter(
+            key=name,
+            kind=value.get("type"),
+            default=_frozen(value.get("default")),
+            description=value.get("description", ""),
+            place=place,
         )
-    return tuple(attributes)
+        for name, (value, place) in declared.items()
+    }
+    for attribute in inherited:
+        first = attributes.setdefault(attribute.key, attribute)
+        if first.place != attribute.place:
+            reader.report(first.place, f"already defined in {attribute.place.file}")
+    for name, (rules, place) in document.maps["attributeConstraints"].items():
+        if (found := attributes.get(name)) is None:
+            reader.report(place, unknown("attribute", name, attributes))
+            continue
+        if rules.get("required") and found.default is not None:
+            reader.report(place, "a required attribute has no default")
+        required = found.required or rules.get("required", False)
+        values = _frozen(rules.get("values")) or found.values
+        attributes[name] = replace(found, required=required, values=values)
+    return tuple(attributes.values())
 
 
 def read_args(document: Document) -> tuple[Parameter, ...]:

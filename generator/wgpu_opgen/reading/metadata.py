@@ -1,14 +1,17 @@
 """Verifies a package against the metadata.json that was published with it."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..model import Manifest, passes_in
+from ..model import Manifest
 from ..problems import Place, Problem, SourceError
 from . import schema
 from .files import PackageFiles, digest, parse_json, read_text
 from .validation import violations
+
+_FILE_NAME = re.compile(r"[\w./-]{1,255}")
 
 
 def read_metadata(path: Path) -> dict[str, Any]:
@@ -22,15 +25,14 @@ def digest_problems(metadata: dict[str, Any], path: Path, files: PackageFiles) -
     """Checks every file that was read, and every other listed file that is there."""
     place = Place(path, "digest.files")
     listed = metadata["digest"]["files"]
-    present = {
-        file.relative_to(path.parent).as_posix()
-        for file in path.parent.rglob("*")
-        if file.is_file()
-    }
     for name in listed:
         if ".." in name.split("/") or name.startswith("/"):
             yield Problem(place, f"the path {name!r} leaves its folder")
-        elif name in present and name not in files.paths:
+        elif (
+            name not in files.paths
+            and _FILE_NAME.fullmatch(name)
+            and files.exists(path.parent / name)
+        ):
             files.add_digest(name, files.find(name, [path.parent], place))
     for name, file in files.paths.items():
         if name not in listed:
@@ -46,7 +48,7 @@ def map_problems(metadata: dict[str, Any], path: Path, manifest: Manifest) -> It
         yield Problem(Place(path, "name"), f"the manifest is of {manifest.id}")
     place = Place(path, "webgpu.variants")
     listed = metadata["webgpu"]["variants"]
-    ids = [variant.id for variant in manifest.variants]
+    ids = [variant.id for variant in manifest.selection_order]
     yield from (
         Problem(place, f"the manifest has no variant {i!r}") for i in listed if i not in ids
     )
@@ -54,6 +56,6 @@ def map_problems(metadata: dict[str, Any], path: Path, manifest: Manifest) -> It
         if variant.id not in listed:
             yield Problem(place, f"the variant {variant.id!r} is not listed")
             continue
-        for step in passes_in(variant.steps):
-            if step.shader not in listed[variant.id]:
-                yield Problem(place.key(variant.id), f"{step.shader} is not listed")
+        for template in manifest.templates_of(variant.steps):
+            if template not in listed[variant.id]:
+                yield Problem(place.key(variant.id), f"{template} is not listed")

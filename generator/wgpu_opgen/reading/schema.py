@@ -1,5 +1,6 @@
 """The JSON Schema that the reader validates with, and that `wgpu-opgen schema` prints."""
 
+from ..model import PART_KINDS
 from ..runtime.language.device_info import FEATURES
 from ..runtime.language.dtypes import DTYPES
 from .forms import TEXT
@@ -81,6 +82,9 @@ _REQUIRES = _object(
         _object(componentType=TEXT, resultComponentType=TEXT, M=_NUMBER, N=_NUMBER, K=_NUMBER)
     ),
 )
+_ARGUMENTS = {"with": _map({})}
+_PART_USE = _object(("part",), part=_IDENTIFIER, **_ARGUMENTS)
+_OPTIONAL_PART_USE = _object(("part",), part=_IDENTIFIER, **_ARGUMENTS, when=_GUARDS)
 _FIELD = _object(
     ("name", "type"),
     name=_IDENTIFIER,
@@ -90,6 +94,7 @@ _FIELD = _object(
     required=_BOOLEAN,
     internal=_BOOLEAN,
 )
+_FIELDS = _list(_either(_has("part"), _PART_USE, _FIELD))
 _BINDING = _object(
     name=_IDENTIFIER,
     arg=_LABEL,
@@ -100,26 +105,32 @@ _BINDING = _object(
         TEXT, _text_like(r"\$\w+", "a $name or an integer"), {"type": "integer", "minimum": 1}
     ),
     structName=_IDENTIFIER,
-    struct=_list(_FIELD),
+    struct=_FIELDS,
     when=_GUARDS,
 )
 _DISPATCH = _either(
     _has("workgroups"),
-    _object(workgroups=_SIZE),
+    _object(workgroups=_SIZE, balanced=_BOOLEAN),
     _either(
         _has("threads"),
-        _object(("workgroupSize",), threads=_SIZE, workgroupSize=_SIZE),
+        _object(("workgroupSize",), threads=_SIZE, workgroupSize=_SIZE, balanced=_BOOLEAN),
         _object(("x",), x=_SIZE, y=_SIZE, z=_SIZE),
     ),
+)
+_BINDINGS = _list(_either(TEXT, _LABEL, _either(_has("part"), _OPTIONAL_PART_USE, _ref("binding"))))
+_SHADER = _either(
+    _has("part"),
+    _PART_USE,
+    _text_like(r".+\.wgsl(?:\.jinja)?", "a file that ends in .wgsl or .wgsl.jinja"),
 )
 _PASS = _object(
     ("shader", "bindings", "dispatch"),
     id=_LABEL,
     name=TEXT,
-    shader=_text_like(r".+\.wgsl(?:\.jinja)?", "a file that ends in .wgsl or .wgsl.jinja"),
+    shader=_SHADER,
     when=_GUARDS,
     derive=_DERIVES,
-    bindings=_list(_either(TEXT, _LABEL, _ref("binding"))),
+    bindings=_BINDINGS,
     dispatch=_DISPATCH,
     profile=_map({}),
     subgroupCollectivesWidth={"enum": ["portable", 4, 8, 16, 32, 64, 128]},
@@ -138,6 +149,22 @@ _INTERMEDIATE = _object(
     dtype={"enum": [name for name in DTYPES if name != "int64"]},
     shape={"type": ["string", "number", "array"], "items": _SIZE, "minItems": 1},
     zeroInit={"enum": [True]},
+)
+_VALUE = _either(TEXT, _LABEL, _object(("type",), type=_LABEL, default={}, description=TEXT))
+_NEED = _either(
+    _has("type") | {"properties": {"type": {"enum": list(PART_KINDS)}}},
+    _object(type=_LABEL, parameters=_map(_VALUE), optional=_BOOLEAN, description=TEXT),
+    _VALUE,
+)
+_PART = _object(
+    description=TEXT,
+    parameters=_map(_VALUE),
+    derive=_DERIVES,
+    intermediates=_list(_INTERMEDIATE),
+    bindings=_BINDINGS,
+    fields=_FIELDS,
+    shader=_SHADER,
+    passes=_list(_ref("step")),
 )
 _VARIANT = _object(
     ("passes",),
@@ -172,7 +199,6 @@ _FAMILY = _either(
 _SHAREABLE = {
     "$schema": TEXT,
     "description": TEXT,
-    "include": _list(_object(("file",), file=_LABEL, **{"with": _map({})})),
     "attributes": _map(_ATTRIBUTE),
     "attributeConstraints": _map(_object(required=_BOOLEAN, values=_list(_SCALAR))),
     "typeConstraints": _map(_list(_DTYPE)),
@@ -182,11 +208,34 @@ _SHAREABLE = {
     "bindings": _map(_ref("binding")),
     "variants": _list(_either(_has("variants"), _ref("family"), _ref("variant"))),
 }
+_INCLUDE = _list(_object(("file",), file=_LABEL, **_ARGUMENTS))
+_UNIT = _SHAREABLE | {
+    "use": _list(_text_like("[A-Za-z][A-Za-z0-9_-]{0,99}", "a strategy's name, such as rows")),
+    "import": _map(_list(_IDENTIFIER)),
+    "portAliases": _map(_LABEL),
+    "requires": _REQUIRES,
+    "intermediates": _list(_INTERMEDIATE),
+    "parts": _map(_ref("part")),
+}
+_DOMAIN = _text_like("[A-Za-z][A-Za-z0-9_.-]{0,99}", "a name such as ai.onnx")
+_IDENTITY: dict[str, Schema] = {
+    "domain": _DOMAIN,
+    "name": _text_like("[A-Za-z][A-Za-z0-9_]{0,99}", "a name such as Softmax"),
+    "sinceVersion": {"type": "integer"},
+    "onnx": {},
+    "conformance": {"enum": ["internal-lowering", "legacy-default-domain"]},
+}
+_SIGNATURE = {
+    "inputs": _map(_INPUT),
+    "outputs": _map(_object(**_PORT)) | {"minProperties": 1},
+    "args": _map(_ARG),
+}
 _COMMON = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
     "$defs": {
         "binding": _BINDING,
-        "step": _either(_has("repeat"), _REPEAT, _PASS),
+        "step": _either(_has("repeat"), _REPEAT, _either(_has("part"), _OPTIONAL_PART_USE, _PASS)),
+        "part": _PART,
         "variant": _VARIANT,
         "family": _FAMILY,
     },
@@ -195,22 +244,33 @@ _COMMON = {
 MANIFEST: Schema = {
     "title": "WebGPU kernel manifest",
     **_COMMON,
-    **_object(
-        ("name", "inputs", "outputs"),
-        domain=_text_like("[A-Za-z][A-Za-z0-9_.-]{0,99}", "a name such as ai.onnx"),
-        name=_text_like("[A-Za-z][A-Za-z0-9_]{0,99}", "a name such as Softmax"),
-        sinceVersion={"type": "integer"},
-        onnx={},
-        conformance={"enum": ["internal-lowering", "legacy-default-domain"]},
-        inputs=_map(_INPUT),
-        outputs=_map(_object(**_PORT)) | {"minProperties": 1},
-        args=_map(_ARG),
-        requires=_REQUIRES,
-        **_SHAREABLE,
-    ),
-    **_either(_has("include"), {}, {"required": ["variants"]}),
+    **_object(("name", "inputs", "outputs"), **_IDENTITY, **_SIGNATURE, include=_INCLUDE, **_UNIT),
+    **_either({"anyOf": [_has("include"), _has("use")]}, {}, {"required": ["variants"]}),
 }
-FRAGMENT: Schema = _COMMON | _object(**_SHAREABLE)
+_NEEDED_PORTS = _map(_object(dtype=_LABEL, optional=_BOOLEAN, description=TEXT))
+STRATEGY: Schema = {
+    "title": "Strategy of WebGPU kernel manifests",
+    **_COMMON,
+    **_object(inputs=_NEEDED_PORTS, outputs=_NEEDED_PORTS, needs=_map(_NEED), **_UNIT),
+}
+ROW: Schema = _COMMON | _object(("name",), **_IDENTITY, **_UNIT)
+TABLE: Schema = _has("ops") | {
+    "properties": {"domain": _DOMAIN, "ops": _list(_has("name") | {"properties": _IDENTITY})}
+}
+"""As much of a family as it takes to list its ops."""
+FAMILY: Schema = {
+    "title": "Family of WebGPU kernel manifests",
+    **_COMMON,
+    **_object(
+        ("inputs", "outputs", "ops"),
+        domain=_DOMAIN,
+        **_SIGNATURE,
+        needs=_map(_NEED),
+        **_UNIT,
+        ops=_list(_object(("name",), **_IDENTITY, **_UNIT)),
+    ),
+}
+FRAGMENT: Schema = _COMMON | _object(include=_INCLUDE, **_SHAREABLE)
 VARIANT: Schema = _COMMON | _ref("variant")
 
 METADATA: Schema = {

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .. import limits
-from ..model import Template
+from ..model import Library, Template
 from ..problems import Place, Problem, fatal
+from ..syntax.statements import Import
 from ..syntax.templates import parse_template
 from .files import PackageFiles
 
@@ -17,16 +18,27 @@ _COMMENT_OR_INCLUDE = re.compile(
     r"\s*(?P<trim_after>-)?%\}",
     re.DOTALL,
 )
+LibraryReader = Callable[[str, Sequence[Path], PackageFiles, Place], Library]
 
 
 def read_template(
-    name: str, folders: Sequence[Path], place: Place, files: PackageFiles, problems: list[Problem]
+    name: str,
+    folders: Sequence[Path],
+    place: Place,
+    files: PackageFiles,
+    problems: list[Problem],
+    read_library: LibraryReader,
 ) -> Template:
     text = _Text(folders, files)
     text.add_file(name, place, ())
     body, errors = parse_template("\n".join(line for _, line in text.lines))
-    template = Template(name, body, tuple(text.lines))
+    libraries: dict[str, Library] = {}
+    template = Template(name, body, tuple(text.lines), libraries)
     problems += [template.problem(error.at, str(error)) for error in errors]
+    for statement in body:
+        if isinstance(statement, Import):
+            at = template.problem(statement.line, "").place
+            libraries[statement.library] = read_library(statement.library, folders, files, at)
     return template
 
 

@@ -4,12 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..model import Derive, Parameter
+from ..model import Declaration, Derive, Parameter
 from ..problems import Place, Problem
 from ..runtime.language.values import NULL
+from ..runtime.planning.definition import TUNABLE_KINDS
 from ..syntax.expressions import ParseError, parse_expression
 from ..syntax.nodes import Const, Expr, Invalid, ListOf, MapOf, Source
 from .document import Entry
+
+_DESCRIBED = {"value", "description"}
+_STRATEGY_DERIVES = [_DESCRIBED, {"value", "type"}, {"value", "type", "description"}]
 
 
 def entries(parent: Mapping[str, Any], key: str, place: Place) -> dict[str, Entry]:
@@ -25,6 +29,8 @@ def items(parent: Mapping[str, Any], key: str, place: Place) -> list[Entry]:
 @dataclass
 class ValueReader:
     problems: list[Problem] = field(default_factory=list)
+    in_strategy: bool = False
+    """A strategy's derives may state their types, and its passes may compute their names."""
 
     def report(self, place: Place, message: str) -> None:
         self.problems.append(Problem(place, message))
@@ -56,18 +62,29 @@ class ValueReader:
             if name == "$use":
                 self.report(place, "$use is an authoring macro, and must be expanded first")
                 continue
-            described = isinstance(value, dict) and value.keys() == {"value", "description"}
-            description = str(value["description"]) if described else ""
-            expression = self.expression(value["value"] if described else value, place)
-            read.append(Derive(name, expression, description, place))
+            forms = _STRATEGY_DERIVES if self.in_strategy else [_DESCRIBED]
+            stated = value if isinstance(value, dict) and set(value) in forms else {"value": value}
+            expression = self.expression(stated["value"], place)
+            description = str(stated.get("description", ""))
+            declared = self.optional(stated, "type", place)
+            read.append(Derive(name, expression, description, place, declared))
+        return tuple(read)
+
+    def declarations(self, declared: Mapping[str, Entry]) -> tuple[Declaration, ...]:
+        """Each is a type, or an object that has one."""
+        read = []
+        for name, (value, place) in declared.items():
+            stated = value if isinstance(value, dict) else {"type": value}
+            kind = self.expression(stated["type"], place.key("type"))
+            default = self.optional(stated, "default", place)
+            read.append(Declaration(name, kind, default, stated.get("description", ""), place))
         return tuple(read)
 
     def tunables(self, tunables: Mapping[str, Entry]) -> tuple[Parameter, ...]:
-        kinds = {bool: "bool", int: "int", float: "float", str: "string"}
         return tuple(
             Parameter(
                 key=name,
-                kind=kinds[type(value["default"])],
+                kind=TUNABLE_KINDS[type(value["default"])],
                 default=value["default"],
                 description=value.get("description", ""),
                 place=place,

@@ -1,6 +1,7 @@
-"""Jinja2's parser, with the precedence of the format's loader."""
+"""Jinja2's parser, with the precedence of the format's loader, and with types and records."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import jinja2
 from jinja2 import nodes
@@ -11,9 +12,37 @@ _ENVIRONMENT = jinja2.Environment(
     trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
 )
 _COMPARISONS = ("eq", "ne", "lt", "lteq", "gt", "gteq")
+RECORD = "record "
+"""A record is parsed as a macro whose name has this in front."""
 
 
 class _LoaderParser(Parser):
+    def parse_statement(self) -> nodes.Node | list[nodes.Node]:
+        if not self.stream.current.test("name:record"):
+            return super().parse_statement()
+        record = nodes.Macro(lineno=next(self.stream).lineno)
+        record.name = RECORD + self.stream.expect("name").value
+        self.parse_signature(record)
+        record.body = self.parse_statements(("name:endrecord",), drop_needle=True)
+        return record
+
+    def parse_signature(self, node: nodes.Macro | nodes.CallBlock) -> None:
+        """A parameter may have a type, as in Python. It is then a keyword with that as value."""
+        parameters: list[Any] = []
+        node.args, node.defaults = parameters, []
+        self.stream.expect("lparen")
+        while self.stream.current.type != "rparen":
+            name = self.parse_assign_target(name_only=True)
+            typed = self.stream.skip_if("colon")
+            parameters.append(nodes.Keyword(name.name, self.parse_expression()) if typed else name)
+            if self.stream.skip_if("assign"):
+                node.defaults.append(self.parse_expression())
+            elif node.defaults:
+                self.fail("non-default argument follows default argument")
+            if self.stream.current.type != "rparen":
+                self.stream.expect("comma")
+        self.stream.expect("rparen")
+
     def parse_compare(self) -> nodes.Expr:
         """Comparisons associate to the left; they do not chain."""
         left = self.parse_math1()

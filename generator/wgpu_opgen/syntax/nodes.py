@@ -109,6 +109,8 @@ class Symbol:
     value: Expr | None = None
     """What a derive stands for."""
     name: str = ""
+    module: str | None = None
+    """Where in the package it is defined, if it has to be imported."""
 
 
 @node
@@ -133,7 +135,7 @@ class Apply(Expr):
 
 @node
 class Invoke(Expr):
-    """A call of a macro."""
+    """A call of something that the sources define: a macro, a record's class or a part."""
 
     macro: Symbol
     arguments: tuple[Expr, ...]

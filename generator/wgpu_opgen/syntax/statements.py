@@ -1,6 +1,7 @@
 """A template's statements, as parsed."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from .nodes import Call, Expr
 
@@ -55,6 +56,22 @@ class Macro:
     fingerprint: str = ""
     """Equal for two definitions that read the same, as when a file is included twice."""
     reads_caller: bool = False
+    types: Mapping[str, Expr] = field(default_factory=dict)
+    """Of the parameters that state one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Its parameters are its fields, and what its body sets follows from them."""
+
+    definition: Macro
+
+
+@dataclass(frozen=True, eq=False)
+class Import:
+    library: str
+    names: tuple[str, ...]
+    line: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,5 +87,5 @@ class CallBlock:
     caller: Macro
 
 
-Statement = Output | If | For | Jump | Set | SetMember | Macro | CallBlock
+Statement = Output | If | For | Jump | Set | SetMember | Macro | CallBlock | Record | Import
 Body = tuple[Statement, ...]

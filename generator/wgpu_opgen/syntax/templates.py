@@ -1,6 +1,6 @@
 """Converts Jinja2's statement nodes into ours, refusing what is not supported."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import jinja2
@@ -16,18 +16,21 @@ from .statements import (
     CallBlock,
     For,
     If,
+    Import,
     Jump,
     Macro,
     Output,
+    Record,
     Set,
     SetMember,
     Statement,
 )
 
+_IMPORT_FORM = 'an import is written from "FILE" import NAME, and stands outside every block'
 _UNSUPPORTED: dict[type[jinja.Node], str] = {
     jinja.Include: "an include must name its file in quotes, with no options",
-    jinja.Import: "import is not supported: use include",
-    jinja.FromImport: "import is not supported: use include",
+    jinja.Import: _IMPORT_FORM,
+    jinja.FromImport: _IMPORT_FORM,
     jinja.Assign: "set takes plain names",
 }
 
@@ -99,6 +102,12 @@ class _Converter:
                 return _assignment(target, inner.block(f"{target.name}_text", tree))
             case jinja.FilterBlock():
                 return Output((inner.block("unfiltered", tree),))
+            case jinja.FromImport(template=jinja.Const(value=str(library))) if not (
+                self.depth or tree.with_context or any(isinstance(n, tuple) for n in tree.names)
+            ):
+                return Import(library, tuple(map(str, tree.names)), line)
+            case jinja.Macro() if tree.name.startswith(grammar.RECORD):
+                return Record(inner.macro(tree.name.removeprefix(grammar.RECORD), tree))
             case jinja.Macro():
                 return inner.macro(tree.name, tree)
             case jinja.CallBlock():
@@ -109,7 +118,9 @@ class _Converter:
         raise ParseError(message, line)
 
     def macro(self, name: str, tree: jinja.Macro | jinja.CallBlock) -> Macro:
-        names = [parameter.name for parameter in tree.args]
+        given: Sequence[jinja.Name | jinja.Keyword] = tree.args
+        names = [p.key if isinstance(p, jinja.Keyword) else p.name for p in given]
+        types = {p.key: convert(p.value) for p in given if isinstance(p, jinja.Keyword)}
         if len(set(names)) < len(names):
             raise ParseError("a parameter is named twice", tree.lineno)
         defaults = [None] * (len(names) - len(tree.defaults)) + [*map(convert, tree.defaults)]
@@ -117,7 +128,7 @@ class _Converter:
         read = {part.name for part in tree.find_all(jinja.Name)} - set(names)
         reads_caller = isinstance(tree, jinja.Macro) and "caller" in read
         parameters = tuple(zip(names, defaults, strict=True))
-        return Macro(name, parameters, body, tree.lineno, repr(tree), reads_caller)
+        return Macro(name, parameters, body, tree.lineno, repr(tree), reads_caller, types)
 
     def block(self, name: str, tree: jinja.AssignBlock | jinja.FilterBlock) -> Expr:
         body = replace(self, loops=0).body(tree.body)

@@ -1,6 +1,6 @@
 """What is known of a value before it exists. It decides which Python is safe to emit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import reduce
 
@@ -15,11 +15,24 @@ class Kind(Enum):
     STRING = auto()
     LIST = auto()
     MAP = auto()
+    RECORD = auto()
+    PORT = auto()
+    SCRATCH = auto()
     FEATURES = auto()
     DEVICE = auto()
     MACRO = auto()
     LOOP = auto()
     ANY = auto()
+
+
+@dataclass(eq=False)
+class Record:
+    """A frozen group of values that a shader library declares."""
+
+    name: str
+    module: str
+    members: "dict[str, tuple[str, Type]]" = field(default_factory=dict)
+    """Each one's Python name and type."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,9 @@ class Type:
     finite: bool = False
     natural: bool = False
     """Never negative."""
+    positive: bool = False
+    """Never negative or zero."""
+    record: Record | None = None
     undefined: bool = False
     null: bool = False
 
@@ -52,8 +68,11 @@ BOOL = Type(Kind.BOOL)
 FLOAT = Type(Kind.NUMBER)
 INT = Type(Kind.NUMBER, whole=True, finite=True)
 SIZE = Type(Kind.NUMBER, whole=True, finite=True, natural=True)
+POSITIVE = replace(SIZE, positive=True)
 STRING = Type(Kind.STRING)
 MAP = Type(Kind.MAP)
+PORT = Type(Kind.PORT)
+SCRATCH = Type(Kind.SCRATCH)
 LOOP = Type(Kind.LOOP)
 ANY = Type(Kind.ANY, undefined=True, null=True)
 
@@ -81,7 +100,7 @@ def join(*types: Type) -> Type:
 def _join(left: Type, right: Type) -> Type:
     if left.kind is Kind.NOTHING or right.kind is Kind.NOTHING:
         joined = right if left.kind is Kind.NOTHING else left
-    elif left.kind is not right.kind:
+    elif left.kind is not right.kind or left.record is not right.record:
         return ANY
     else:
         joined = Type(
@@ -90,6 +109,8 @@ def _join(left: Type, right: Type) -> Type:
             left.whole and right.whole,
             left.finite and right.finite,
             left.natural and right.natural,
+            left.positive and right.positive,
+            left.record,
         )
     undefined, null = left.undefined or right.undefined, left.null or right.null
     return replace(joined, undefined=undefined, null=null)

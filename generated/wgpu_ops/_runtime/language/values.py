@@ -45,6 +45,10 @@ class _Null:
         return "none"
 
 
+class Record:
+    """The base of the frozen dataclasses that shader libraries declare."""
+
+
 # Either may stand where any type is expected: using it there fails, as the format says it must.
 UNDEFINED: Any = None
 NULL: Any = _Null()
@@ -77,6 +81,17 @@ def integer(what: str, value: Any, low: int, high: int) -> int:
         got = plain(value)
         raise EvaluationError(f"{what} must be an integer from {low} to {high}, got {got!r}")
     return int(value)
+
+
+def whole(value: Any) -> int:
+    """For what is declared as an integer."""
+    if not is_whole(value):
+        raise EvaluationError(f"expected a whole number, got {value!r}")
+    return int(value)
+
+
+def wholes(value: object) -> tuple[int, ...]:
+    return tuple(map(whole, to_list(value)))
 
 
 def to_number(value: object) -> float:
@@ -215,6 +230,8 @@ def member(owner: object, key: object) -> Any:
         return len(owner) if key == "length" else at(owner, to_number(key))
     if isinstance(owner, dict) and isinstance(key, str):
         return owner.get(key)
+    if isinstance(owner, Record):
+        raise EvaluationError(f"cannot read {key!r} of a record whose type is not declared")
     return UNDEFINED
 
 

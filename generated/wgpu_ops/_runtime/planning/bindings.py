@@ -58,6 +58,9 @@ class Uniform:
 
 
 Binding = Storage | Uniform
+Bindings = Sequence[Binding | None]
+"""None stands for one whose condition does not hold."""
+Fields = Mapping[str, Field]
 
 
 def pack(field: Field) -> bytes:

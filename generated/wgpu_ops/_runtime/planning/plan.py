@@ -1,11 +1,11 @@
 """The result of selection: the passes to run. Plain data, made without a GPU."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import cast
 
 from ..language.errors import PlanError
-from ..language.helpers import ceil_div, min
+from ..language.helpers import ceil_div, max, min
 from ..language.values import integer
 from .bindings import Binding, Storage, declarations
 from .buffers import Port, Scratch
@@ -27,6 +27,12 @@ def folded_grid(workgroups: float) -> Grid:
     return grid(min(workgroups, FOLD_WIDTH), ceil_div(workgroups, FOLD_WIDTH))
 
 
+def balanced_grid(workgroups: float) -> Grid:
+    """As `folded_grid`, but with rows so short that the excess is less than one for each."""
+    rows = ceil_div(workgroups, FOLD_WIDTH)
+    return grid(ceil_div(workgroups, max(1, rows)), rows)
+
+
 def repeat(count: float) -> range:
     """The indices of a repeat group."""
     return range(integer("a repeat count", count, 0, FOLD_WIDTH))
@@ -39,6 +45,10 @@ class PassList(list["Pass"]):
         if len(self) == MAX_PASSES:
             raise PlanError(f"a plan may have at most {MAX_PASSES} passes")
         super().append(step)
+
+    def extend(self, steps: Iterable["Pass"]) -> None:
+        for step in steps:
+            self.append(step)
 
 
 class Pass:
@@ -73,6 +83,9 @@ class Pass:
 
     def __repr__(self) -> str:
         return f"Pass({self.name!r}, dispatch={self.dispatch})"
+
+
+Passes = Sequence[Pass]
 
 
 class Plan:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from ..language.errors import ArgumentError, PlanError
@@ -33,7 +34,8 @@ class Decline:
     """Why a variant, or the op's own `select`, passed."""
 
     variant: str | None
-    function: Variant
+    code: CodeType
+    """Of the function that holds the guard."""
     line: int | None = None
     """The line of the guard that decided."""
     demoted: bool = False
@@ -57,7 +59,7 @@ class Selection:
         try:
             self.plan = select(call)
         except DeriveError as error:
-            self.declines.append(Decline(None, error.function, error=str(error)))
+            self.declines.append(Decline(None, error.function.__code__, error=str(error)))
         except (Declined, *EVALUATION_ERRORS) as error:
             # An ArgumentError already tells the caller what to change.
             if not self._variants_reached and not isinstance(error, ArgumentError):
@@ -77,7 +79,8 @@ class Selection:
     def first_match(self, variants: tuple[Variant, ...]) -> Plan:
         self._variants_reached = True
         self.call._derive_all()
-        ids = {function: name for name, function in self.call._definition.variants.items()}
+        by_id = self.call._definition.variants
+        ids = {function: name for name, function in by_id.items()}
         for function in variants:
             forced = self.call._settings.variant
             if forced in (None, ids[function]) and (plan := self._try(ids[function], function)):
@@ -85,7 +88,7 @@ class Selection:
         self._accept_demoted = True
         for decline in [decline for decline in self.declines if decline.demoted]:
             self.declines.remove(decline)
-            if plan := self._try(ids[decline.function], decline.function):
+            if plan := self._try(str(decline.variant), by_id[str(decline.variant)]):
                 return plan
         raise Declined
 
@@ -94,7 +97,9 @@ class Selection:
         try:
             plan = function(self.call)
         except _Demoted:
-            self.declines.append(Decline(name, function, self._demoting_line, demoted=True))
+            self.declines.append(
+                Decline(name, function.__code__, self._demoting_line, demoted=True)
+            )
         except (Declined, *EVALUATION_ERRORS) as error:
             if self._committed:
                 raise PlanError(f"variant {name} cannot be planned: {why(error)}") from error
@@ -103,7 +108,7 @@ class Selection:
             excess = self._excess_buffers(plan)
             if excess is None:
                 return plan
-            self.declines.append(Decline(name, function, error=excess))
+            self.declines.append(Decline(name, function.__code__, error=excess))
         return None
 
     def _excess_buffers(self, plan: Plan) -> str | None:
@@ -129,5 +134,11 @@ def _decline(name: str | None, function: Variant, error: Exception) -> Decline:
     traceback = error.__traceback__
     while traceback and traceback.tb_frame.f_code is not function.__code__:
         traceback = traceback.tb_next
-    line = traceback.tb_lineno if traceback else None
-    return Decline(name, function, line, error=None if isinstance(error, Declined) else why(error))
+    # `select` leaves a strategy's guards to its `check`.
+    inner = traceback and traceback.tb_next
+    if name is None and inner and inner.tb_frame.f_code.co_name == "check":
+        traceback = inner
+    code, line = (
+        (traceback.tb_frame.f_code, traceback.tb_lineno) if traceback else (function.__code__, None)
+    )
+    return Decline(name, code, line, error=None if isinstance(error, Declined) else why(error))

@@ -33,7 +33,7 @@ class FewWorkgroups(Check):
                 self._starved[step.shader.template].setdefault(plan.variant, (probe, step))
 
     def findings(self, search: Search) -> Iterator[Finding]:
-        places = {variant.id: variant.place for variant in self.manifest.variants}
+        places = {variant.id: variant.place for variant in self.manifest.selection_order}
         for by_variant in self._starved.values():
             first, *others = by_variant
             probe, step = by_variant[first]

@@ -49,7 +49,8 @@ class Holes(Check):
                 )
         # An op with no guards of its own does not say which shapes are valid.
         probes = (probe for found in self._unserved.values() for probe in found.values())
-        if self.manifest.guards and (probe := next(filter(self._is_gap, probes), None)):
+        has_guards = any(manifest.guards for manifest in self.manifest.lineage)
+        if has_guards and (probe := next(filter(self._is_gap, probes), None)):
             example = smallest(self.subject, probe, self._is_gap)
             reason = self.subject.run(example).reason
             message = f"the op's guards admit a request that no variant takes: {reason}"

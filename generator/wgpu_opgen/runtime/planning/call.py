@@ -1,7 +1,7 @@
 """The base of each op's `Call`: one request on one device, as guards see it."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from ..language.device_info import DeviceInfo
 from ..language.dtypes import DTYPES
@@ -32,20 +32,20 @@ class DeriveError(Exception):
         self.function = function
 
 
-class derived(Generic[T]):
+class Derived:
     """A named value, computed once for a call."""
 
-    def __init__(self, function: Callable[[Any], T]) -> None:
-        self.function: Callable[[Any], Any] = function
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
         self.name = function.__name__
         self.__doc__ = function.__doc__
 
-    def compute(self, call: "BaseCall") -> T:
-        return cast(T, self.function(call))
+    def compute(self, call: "BaseCall") -> Any:
+        return self.function(call)
 
-    def __get__(self, call: "BaseCall | None", owner: type | None = None) -> T:
+    def __get__(self, call: "BaseCall | None", owner: type | None = None) -> Any:
         if call is None:
-            return cast(T, self)
+            return self
         try:
             value = vars(call)[self.name] = self.compute(call)
         except ArgumentError:
@@ -55,14 +55,19 @@ class derived(Generic[T]):
         return value
 
 
-class output_of_shape(derived[Port]):
-    """An output, from a method that gives its shape. That runs only if the output is present."""
-
-    def __init__(self, function: Callable[[Any], object]) -> None:
-        super().__init__(cast(Any, function))
-
+class _ShapedOutput(Derived):
     def compute(self, call: "BaseCall") -> Port:
         return call._output(self.name, lambda: checked_shape(self.function(call)))
+
+
+def derived(function: Callable[[Any], T]) -> T:
+    """Typed as its value, so that it can stand for a member that a strategy needs."""
+    return cast(T, Derived(function))
+
+
+def output_of_shape(function: Callable[[Any], object]) -> Port:
+    """An output, from a method that gives its shape. That runs only if the output is present."""
+    return cast(Port, _ShapedOutput(function))
 
 
 def checked_shape(sizes: object) -> Shape:
@@ -90,6 +95,7 @@ class BaseCall:
     ) -> None:
         types = port_types(definition, settings, request)
         self.device = device
+        self.op_name = definition.name.rpartition(".")[2]
         self.logical_dtypes = _LogicalDtypes()
         self._definition = definition
         self._settings = settings
@@ -140,9 +146,12 @@ class BaseCall:
         return Port(name, TensorSpec(shape, self._dtypes[name]), storage)
 
     def _derive_all(self) -> None:
-        """The format computes every named value, so one that fails refuses the request."""
+        """The format computes every named value, so one that fails refuses the request.
+
+        Those of strategies are left until they are read.
+        """
         for name, value in vars(type(self)).items():
-            if isinstance(value, derived):
+            if isinstance(value, Derived):
                 getattr(self, name)
 
     def tunable(self, name: str, default: T) -> T:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from .plan import Plan
@@ -54,6 +55,14 @@ class Parameter:
     """Its name in `Call`, where that differs."""
 
 
+TUNABLE_KINDS = {bool: "bool", int: "int", float: "float", str: "string"}
+
+
+def tunable(default: object, kind: str = "", name: str = "") -> Any:
+    """Declares a tunable in a `Call` class. On each call the member is then its value."""
+    return Parameter(name, kind or TUNABLE_KINDS[type(default)], default)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Definition:
     name: str
@@ -63,11 +72,22 @@ class Definition:
     types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     attributes: tuple[Parameter, ...] = ()
     args: tuple[Parameter, ...] = ()
-    tunables: tuple[Parameter, ...] = ()
     variants: Mapping[str, Callable[[Any], Plan]]
     call: type[Any]
     """The op's subclass of `BaseCall`."""
     select: Callable[[Any], Plan]
+
+    @cached_property
+    def tunables(self) -> tuple[Parameter, ...]:
+        """Those of `call` and of its strategies. The op's own default comes first."""
+        found: dict[str, Parameter] = {}
+        for owner in self.call.__mro__:
+            for member, value in vars(owner).items():
+                if isinstance(value, Parameter):
+                    name = value.name or member
+                    own = replace(value, name=name, member=member if member != name else None)
+                    found.setdefault(name, own)
+        return tuple(found.values())
 
     def allowed_dtypes(self, port: Input | Output) -> tuple[str, ...]:
         return self.types.get(port.dtype, (port.dtype,))

@@ -4,12 +4,13 @@ import ast
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from ..language.values import EVALUATION_ERRORS
 from .call import DeriveError
 from .facts import facts
 from .selection import Decline
-from .source_view import SourceView, clause_text, member_name
+from .source_view import SourceView, member_name, path_of
 
 _MAX_CAUSES = 64
 _ABSENT = "no "
@@ -21,10 +22,19 @@ class Cause:
     """The values in the clause, in words."""
     expected: str = ""
     """The clause that should have held, as code."""
-    line: int | None = None
-    """Where the clause stands in the op's module."""
+    place: tuple[str, int] | None = None
+    """The path of the module that the clause stands in, and its line."""
     through: tuple[str, ...] = ()
     """The named values between the guard and the clause."""
+
+    @property
+    def line(self) -> int | None:
+        return self.place[1] if self.place else None
+
+    @property
+    def file(self) -> str | None:
+        """From the package's parent folder."""
+        return shown_path(self.place[0]) if self.place else None
 
     def __str__(self) -> str:
         expected = self.expected and f"expected {self.expected}"
@@ -36,7 +46,7 @@ def causes(view: SourceView, decline: Decline) -> list[Cause]:
     found: list[Cause] = []
     is_named_value = decline.variant is None and decline.line is None
     view.locals = {}
-    for statement in view.statements(decline.function):
+    for statement in view.statements(decline.code):
         decisive = statement.lineno <= (decline.line or 0) <= (statement.end_lineno or 0)
         match statement:
             case ast.Expr(ast.Call(ast.Attribute(_, "commit"))):
@@ -45,18 +55,27 @@ def causes(view: SourceView, decline: Decline) -> list[Cause]:
                 ast.Name(name), _, ast.expr() as value
             ):
                 if decisive and decline.error:
-                    found.append(Cause((*facts(view, value), decline.error), line=value.lineno))
+                    found.append(Cause((*facts(view, value), decline.error), place=_place(value)))
                 view.locals[name] = value
             case ast.Expr(ast.Call(ast.Attribute(_, "demote_if"), [guard])) if decisive:
                 found += itertools.islice(_causes(view, guard, wanted=False), 1)
             case ast.Expr(ast.Call(ast.Name("require"), [guard])) if decisive and decline.error:
                 phrases = (*facts(view, guard), decline.error)
-                found.append(Cause(phrases, clause_text(guard), guard.lineno))
+                found.append(Cause(phrases, view.text(guard), _place(guard)))
             case ast.Return(ast.expr() as value) if decline.error and is_named_value:
-                found.append(Cause((*facts(view, value), decline.error), line=value.lineno))
+                found.append(Cause((*facts(view, value), decline.error), place=_place(value)))
             case ast.Expr(ast.Call(ast.Name("require"), [guard])) if decisive or found:
                 found += itertools.islice(_causes(view, guard, wanted=True), _MAX_CAUSES)
-    return found or [Cause((decline.error or "a guard is not exactly true",), line=decline.line)]
+    place = (decline.code.co_filename, decline.line) if decline.line else None
+    return found or [Cause((decline.error or "a guard is not exactly true",), place=place)]
+
+
+def shown_path(path: str) -> str:
+    return PurePath(*PurePath(path).parts[-3:]).as_posix()
+
+
+def _place(node: ast.expr) -> tuple[str, int]:
+    return path_of(node), node.lineno
 
 
 def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
@@ -68,7 +87,7 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
         return
     if definition := view.definition(node):
         for cause in _causes(view, definition, wanted):
-            yield replace(cause, through=(clause_text(node), *cause.through))
+            yield replace(cause, through=(view.text(node), *cause.through))
         return
     match node:
         case ast.UnaryOp(ast.Not(), operand):
@@ -79,7 +98,7 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
         case ast.BoolOp(_, operands):
             yield _all_failed([next(_causes(view, operand, wanted)) for operand in operands])
         case ast.Attribute(port, "present") if not wanted:
-            yield Cause(tuple(facts(view, node)), f"{_ABSENT}{member_name(port)}", node.lineno)
+            yield Cause(tuple(facts(view, node)), f"{_ABSENT}{view.own_name(port)}", _place(node))
         case ast.IfExp(test, body, otherwise):
             taken = body if view.value(test) else otherwise
             if isinstance(taken, ast.Constant):
@@ -88,8 +107,8 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
                 yield from _causes(view, taken, wanted)
         case _:
             phrases = tuple(facts(view, node))
-            expected = clause_text(node if wanted else ast.UnaryOp(ast.Not(), node))
-            yield Cause(phrases, "" if phrases and _needs_no_code(node) else expected, node.lineno)
+            expected = view.text(node if wanted else ast.UnaryOp(ast.Not(), node))
+            yield Cause(phrases, "" if phrases and _needs_no_code(node) else expected, _place(node))
 
 
 def _all_failed(alternatives: list[Cause]) -> Cause:
@@ -101,7 +120,7 @@ def _all_failed(alternatives: list[Cause]) -> Cause:
     return Cause(
         tuple(dict.fromkeys(fact for cause in telling for fact in cause.facts)),
         " or ".join(cause.expected for cause in telling if cause.expected),
-        telling[0].line,
+        telling[0].place,
     )
 
 

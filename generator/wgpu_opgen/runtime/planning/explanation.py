@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePath
 
 from ..language.values import plain
-from .diagnosis import Cause, causes
+from .diagnosis import Cause, causes, shown_path
 from .plan import Plan
 from .selection import Selection
 from .source_view import SourceView
@@ -45,7 +44,7 @@ class Explanation:
             PassedOver(decline.variant, decline.demoted, tuple(causes(view, decline)))
             for decline in selection.declines
         )
-        file = PurePath(*PurePath(view.path).parts[-3:]).as_posix()
+        file = shown_path(call._definition.select.__code__.co_filename)
         return cls(call._definition.name, ", ".join(parts), selection.plan, passed_over, file)
 
     def common_cause(self) -> Cause:
@@ -76,10 +75,10 @@ class Explanation:
 
     def _passed_over_lines(self) -> Iterator[str]:
         """Variants that failed on the same clause share an entry."""
-        groups: dict[tuple[str, int | None], list[PassedOver]] = {}
+        groups: dict[object, list[PassedOver]] = {}
         for entry in self.passed_over:
             cause = entry.causes[0]
-            groups.setdefault((str(cause), cause.line), []).append(entry)
+            groups.setdefault((str(cause), cause.place), []).append(entry)
         for entries in groups.values():
             cause = entries[0].causes[0]
             names = ", ".join(entry.variant for entry in entries if entry.variant)
@@ -88,4 +87,4 @@ class Explanation:
             yield f"{verb} {names}\n  {cause}" if names else "refused before any variant"
             if cause.line is not None:
                 through = f", in {' > '.join(cause.through)}" if cause.through else ""
-                yield f"  at {self.file}:{cause.line}{through}"
+                yield f"  at {cause.file}:{cause.line}{through}"

@@ -5,7 +5,7 @@ import re
 from typing import ClassVar
 
 from ..language.errors import PlanError
-from ..language.values import EVALUATION_ERRORS, EvaluationError, plain
+from ..language.values import EVALUATION_ERRORS, EvaluationError, Record, plain
 from .wgsl import declares, without_comments
 from .workgroup_memory import zeroed
 
@@ -51,6 +51,8 @@ class Shader:
 
 
 def _is_finite(value: object) -> bool:
+    if isinstance(value, Record):
+        value = vars(value)
     if isinstance(value, tuple | dict):
         return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
     return not isinstance(value, float) or math.isfinite(value)

@@ -4,12 +4,14 @@ import ast
 import inspect
 import linecache
 import operator
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
+from types import CodeType
 from typing import Any
 
-from .call import BaseCall, derived
+from .buffers import Port
+from .call import BaseCall, Derived
 
 _CALL_NAMES = ("c", "self")
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -34,11 +36,18 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 
 
-@lru_cache(maxsize=8)
-def _functions(source: str) -> dict[int, ast.FunctionDef]:
+@lru_cache(maxsize=64)
+def _functions(path: str, source: str) -> dict[int, ast.FunctionDef]:
     """A module's functions by their first line, decorators included."""
-    nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
-    return {min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in nodes}
+    nodes = list(ast.walk(ast.parse(source)))
+    for node in nodes:
+        vars(node)["path"] = path
+    functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
+    return {min([f.lineno, *(d.lineno for d in f.decorator_list)]): f for f in functions}
+
+
+def path_of(node: ast.AST) -> str:
+    return str(vars(node)["path"])
 
 
 def member_name(node: ast.expr) -> str | None:
@@ -49,36 +58,24 @@ def member_name(node: ast.expr) -> str | None:
     return None
 
 
-def clause_text(node: ast.expr) -> str:
-    """The code of `node`, with `c.x` as `x`."""
-
-    class WithoutCall(ast.NodeTransformer):
-        def visit_Attribute(self, attribute: ast.Attribute) -> ast.AST:
-            name = member_name(attribute)
-            return ast.Name(name) if name else self.generic_visit(attribute)
-
-    return ast.unparse(WithoutCall().visit(ast.parse(ast.unparse(node))))
-
-
-@dataclass
 class SourceView:
-    """The module of `call`'s op. A module installed without its source has no statements."""
+    """The modules of `call`'s op and strategies. One without its source has no statements."""
 
-    call: BaseCall
-
-    def __post_init__(self) -> None:
+    def __init__(self, call: BaseCall) -> None:
+        self.call = call
         self.locals: dict[str, ast.expr] = {}
         """What the function in hand has assigned before its guards."""
-        self._globals = self.call._definition.select.__globals__
-        self.path = self.call._definition.select.__code__.co_filename
-        self._functions = _functions("".join(linecache.getlines(self.path, self._globals)))
+        modules = (sys.modules[owner.__module__] for owner in type(call).__mro__[:-2])
+        self._modules = {str(module.__file__): module for module in modules}
 
-    def statements(self, function: Callable[..., Any]) -> list[ast.stmt]:
-        node = self._functions.get(function.__code__.co_firstlineno)
+    def statements(self, code: CodeType) -> list[ast.stmt]:
+        path = code.co_filename
+        lines = linecache.getlines(path, vars(self._modules[path])) if path in self._modules else []
+        node = _functions(path, "".join(lines)).get(code.co_firstlineno)
         return node.body if node else []
 
-    def returned(self, function: Callable[..., Any]) -> ast.expr | None:
-        last = self.statements(function)[-1:]
+    def returned(self, code: CodeType) -> ast.expr | None:
+        last = self.statements(code)[-1:]
         return last[0].value if last and isinstance(last[0], ast.Return) else None
 
     def definition(self, node: ast.expr) -> ast.expr | None:
@@ -86,7 +83,25 @@ class SourceView:
         if isinstance(node, ast.Name):
             return self.locals.get(node.id)
         member = inspect.getattr_static(type(self.call), member_name(node) or "", None)
-        return self.returned(member.function) if type(member) is derived else None
+        return self.returned(member.function.__code__) if type(member) is Derived else None
+
+    def own_name(self, node: ast.expr) -> str | None:
+        """The `x` of `c.x`, or the op's name for it if that is a strategy's name for a port."""
+        name = member_name(node)
+        member = inspect.getattr_static(type(self.call), name or "", None)
+        is_alias = type(member) is Derived and member.function.__annotations__["return"] is Port
+        return getattr(self.call, member.name).name if is_alias else name
+
+    def text(self, node: ast.expr) -> str:
+        """The code of `node`, with `c.x` as `x`."""
+        own_name = self.own_name
+
+        class WithoutCall(ast.NodeTransformer):
+            def visit_Attribute(self, attribute: ast.Attribute) -> ast.AST:
+                name = own_name(attribute)
+                return ast.Name(name) if name else self.generic_visit(attribute)
+
+        return ast.unparse(WithoutCall().visit(ast.parse(ast.unparse(node))))
 
     def value(self, node: ast.expr) -> Any:
         """Evaluates one part of a guard again. Guards are pure, so it has the value it had."""
@@ -97,7 +112,11 @@ class SourceView:
             case ast.Name(name) if name in self.locals:
                 return value(self.locals[name])
             case ast.Name(name):
-                return self.call if name in _CALL_NAMES else self._globals[name]
+                return (
+                    self.call
+                    if name in _CALL_NAMES
+                    else getattr(self._modules[path_of(node)], name)
+                )
             case ast.Attribute(owner, name):
                 return getattr(value(owner), name)
             case ast.Subscript(owner, key):

@@ -1,0 +1,1 @@
+"""The selection logic that ops share: a module for each strategy."""

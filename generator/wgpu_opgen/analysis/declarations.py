@@ -1,0 +1,123 @@
+"""Types that the sources declare, and calls of what they define: macros, records and parts.
+
+A shared file is compiled without knowing its users, so it trusts its declarations. Each user's
+values are held to them here.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..runtime.language import values
+from ..runtime.language.wording import listed, suggestion, unknown
+from ..syntax import types
+from ..syntax.nodes import Expr, Invalid, Invoke, Member, Name, Source, Symbol
+from ..syntax.types import Kind, Type
+from .constants import apply, is_constant, value_of
+from .functions import BadCall
+from .logic import as_condition
+
+_SCALAR_TYPES = {
+    "bool": types.BOOL,
+    "int": types.INT,
+    "size": types.SIZE,
+    "positive": types.POSITIVE,
+    "float": types.FLOAT,
+    "string": types.STRING,
+    "any": types.ANY,
+}
+
+
+@dataclass(eq=False)
+class Signature:
+    symbol: Symbol
+    result: Type
+    parameters: dict[str, Symbol] = field(default_factory=dict)
+    defaults: dict[str, Expr] = field(default_factory=dict)
+    by_keyword: bool = False
+    """Whether every argument is passed under its name, however the source gives it."""
+
+    def call(self, arguments: Sequence[Expr], keywords: Sequence[str] = ()) -> Expr:
+        """`keywords` name the last arguments."""
+        names = list(self.parameters)
+        positional = len(arguments) - len(keywords)
+        given = [*names[:positional], *keywords]
+        if stray := next((name for name in keywords if name not in names), None):
+            raise BadCall(f"has no parameter {stray!r}{suggestion(stray, names)}")
+        if positional > len(names) or len(set(given)) < len(given):
+            raise BadCall(f"takes ({', '.join(names)})")
+        if missing := [name for name in names if name not in (*given, *self.defaults)]:
+            raise BadCall(f"needs {listed(missing, 'and')}")
+        converted = []
+        for name, argument in zip(given, arguments, strict=True):
+            try:
+                converted.append(conformed(argument, self.parameters[name].type))
+            except BadCall as error:
+                raise BadCall(f"is called wrongly: {name} {error}") from None
+        named = given if self.by_keyword else given[positional:]
+        symbols = tuple(self.parameters[name] for name in named)
+        return Invoke(self.symbol, tuple(converted), symbols, type=self.result)
+
+
+def declared_type(written: Expr, imported: Mapping[str, Signature]) -> Type:
+    known = _SCALAR_TYPES | {name: s.result for name, s in imported.items() if s.result.record}
+    match written:
+        case Source(tree):
+            return declared_type(tree, imported)
+        case Member(Name("list"), element):
+            return types.list_of(declared_type(element, imported))
+        case Name(name) if name in known:
+            return known[name]
+        case Name(name):
+            raise BadCall(unknown("type", name, known))
+        case Invalid():
+            return types.ANY
+    raise BadCall("a type is a name such as size, or list[...] of one")
+
+
+def type_name(value: Type) -> str:
+    if value.record:
+        return value.record.name
+    if value.kind is Kind.LIST and value.element:
+        return f"list[{type_name(value.element)}]"
+    if value.kind is Kind.NUMBER and value.whole:
+        return "positive" if value.positive else "size" if value.natural else "int"
+    return {Kind.NUMBER: "float", Kind.NOTHING: "undefined"}.get(
+        value.kind, value.kind.name.lower()
+    )
+
+
+def conformed(value: Expr, declared: Type) -> Expr:
+    """`value`, with a check at run time where its type does not show that it fits."""
+    given = value.type
+    if isinstance(value, Invalid) or declared.kind is Kind.ANY or _fits(given, declared):
+        if is_constant(value) and not _in_range(value_of(value), declared):
+            raise BadCall(f"must be {type_name(declared)}, got {value_of(value)}")
+        return value
+    is_open = given.kind in (declared.kind, Kind.ANY)
+    if declared.kind is Kind.BOOL and (is_open or given.kind is Kind.NOTHING):
+        return as_condition(value)
+    if is_open and declared.kind is Kind.NUMBER:
+        return apply(values.whole if declared.whole else values.number, declared, value)
+    if is_open and declared.kind is Kind.STRING:
+        return apply(values.text, declared, value)
+    if is_open and (element := declared.element):
+        entries = given.element.kind if given.element else Kind.ANY
+        if entries in (element.kind, Kind.ANY) and not element.record:
+            return apply(values.wholes if element.whole else values.to_list, declared, value)
+    raise BadCall(f"must be {type_name(declared)}, got {type_name(given)}")
+
+
+def _fits(given: Type, declared: Type) -> bool:
+    if declared.element and given.element:
+        is_empty = given.element.kind is Kind.NOTHING
+        return (
+            is_empty or declared.element.kind is Kind.ANY or _fits(given.element, declared.element)
+        )
+    is_alike = given.kind is declared.kind and given.record is declared.record
+    return is_alike and given.whole >= declared.whole
+
+
+def _in_range(value: object, declared: Type) -> bool:
+    if isinstance(value, tuple):
+        return all(_in_range(entry, declared.element or types.ANY) for entry in value)
+    return not (declared.natural and isinstance(value, int) and value < declared.positive)

@@ -1,0 +1,119 @@
+"""The files of one op, strategy, family or shader library."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .. import model
+from ..analysis import resolved, template_code
+from .call_class import CallClassEmitter
+from .op_class import OpClassEmitter, outputs_class
+from .page import page, page_path
+from .python import Module, formatted
+from .selectors import SelectorEmitter
+from .shaders import library_module, shader_class
+
+_MANIFEST_SPEC = "2.1"
+
+
+@dataclass(frozen=True)
+class OpEntry:
+    """What the package's front says of an op."""
+
+    id: str
+    class_name: str
+    domain: str
+    """The name of its domain's package."""
+    module: str
+    license: str | None
+
+
+@dataclass(frozen=True)
+class UnitFiles:
+    source: str
+    """The file that it comes from."""
+    files: Mapping[str, str]
+    op: OpEntry | None = None
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """Of the sources of what is shared. An op's are in its own metadata."""
+
+
+@dataclass(frozen=True)
+class Emitter:
+    package: str
+    for_reading: bool = True
+    """False for a package that is only run: it needs no formatting and no pages."""
+
+    def library(self, source: model.Library, library: template_code.Library) -> UnitFiles:
+        files = self._modules({library.module: library_module(library)})
+        return UnitFiles(str(source.file), files, digests=source.digests)
+
+    def unit(self, unit: resolved.Unit) -> UnitFiles:
+        manifest, kernel = unit.manifest, unit.kernel
+        modules = {unit.module: _dispatch_module(unit)}
+        if unit.shaders:
+            modules[f"{unit.module}_shaders"] = _shader_module(unit)
+        files = self._modules(modules)
+        if self.for_reading:
+            files[page_path(unit)] = page(unit, self.package)
+        if manifest.role != "op":
+            return UnitFiles(str(manifest.place), files, digests=kernel.digests)
+        files[f"{self.package}/metadata/{manifest.id}/metadata.json"] = _metadata(kernel)
+        if kernel.license_text:
+            files[f"{self.package}/metadata/{manifest.id}/LICENSE"] = kernel.license_text
+        domain, module = unit.module.split(".")
+        entry = OpEntry(manifest.id, unit.class_name, domain, module, kernel.license)
+        return UnitFiles(str(manifest.place), files, entry)
+
+    def _modules(self, code: Mapping[str, str]) -> dict[str, str]:
+        return {
+            f"{self.package}/{path.replace('.', '/')}.py": formatted(text)
+            if self.for_reading
+            else text
+            for path, text in code.items()
+        }
+
+
+def _title(manifest: model.Manifest) -> str:
+    return manifest.id if manifest.role == "op" else f"the {manifest.role} {manifest.name}"
+
+
+def _dispatch_module(unit: resolved.Unit) -> str:
+    classes = (unit.call_name, unit.class_name, f"{unit.class_name}Outputs")
+    module = Module(
+        unit.module, ["c", "check", "select", *classes, *(v.name for v in unit.variants)]
+    )
+    body = [CallClassEmitter(unit, module).definition(), *SelectorEmitter(unit, module).functions()]
+    role = unit.manifest.role
+    if role != "strategy" and not unit.family:
+        body.append(outputs_class(unit, module))
+    if role != "strategy":
+        emitter = OpClassEmitter(unit, module)
+        body.append(emitter.op_class() if role == "op" else emitter.family_class())
+    summary = f"How {_title(unit.manifest)} chooses and plans its kernels."
+    return module.text(summary if role == "op" else f"The {role} in {unit.kernel.file.name}.", body)
+
+
+def _shader_module(unit: resolved.Unit) -> str:
+    module = Module(f"{unit.module}_shaders", (shader.class_name for shader in unit.shaders))
+    classes = [shader_class(shader, module) for shader in unit.shaders]
+    return module.text(f"The WGSL templates of {_title(unit.manifest)}.", classes)
+
+
+def _metadata(kernel: model.Kernel) -> str:
+    manifest = kernel.manifest
+    variants = (variant for owner in manifest.lineage for variant in owner.variants)
+    shared = sorted(name for unit in model.dependencies(kernel) for name in unit.digests)
+    metadata = {
+        "name": manifest.id,
+        **kernel.provenance,
+        **({"license": kernel.license} if kernel.license else {}),
+        "backend": {"type": "webgpu"},
+        "digest": {"algorithm": "sha256", "files": kernel.digests},
+        **({"shared": shared} if shared else {}),
+        "webgpu": {
+            "manifestSpec": _MANIFEST_SPEC,
+            "variants": {v.id: sorted(set(manifest.templates_of(v.steps))) for v in variants},
+        },
+    }
+    return json.dumps(metadata, indent=2) + "\n"
