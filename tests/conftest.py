@@ -12,6 +12,14 @@ pytest_plugins = ["back_ends.plugin"]
 ROOT = Path(__file__).resolve().parents[1]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_generator_cache(tmp_path_factory):
+    """No test reads or writes the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WGPU_OPGEN_CACHE", str(tmp_path_factory.mktemp("generator_cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def published():
     """Hugging Face's published files, which are test input and no part of the project."""

@@ -107,7 +107,8 @@ def compare(package, manifest, request, folders=None):
     }, request
     ports = names["inputs"] | names["outputs"]
     for step, wanted in zip(plan.passes, expected.passes, strict=True):
-        assert (step.shader.template, step.runs) == (wanted.template, wanted.runs), request
+        found = step.name, step.shader.template, step.runs
+        assert found == (wanted.name, wanted.template, wanted.runs), request
         if step.runs:
             _compare_pass(step, wanted, ports, expected.scratch, request)
             if folders:

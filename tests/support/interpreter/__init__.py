@@ -4,7 +4,7 @@ It imports nothing from the generator, so that the two cannot share a mistake.
 """
 
 from .expressions import evaluate
-from .loading import load
+from .linking import load
 from .passes import Binding, Pass, Scratch
 from .planning import Plan, plan
 from .templates import render, render_text

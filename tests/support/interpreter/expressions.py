@@ -83,7 +83,7 @@ def _value(tree, scope):
         case ("literal", value):
             return value
         case ("name", name):
-            return scope.get(name, UNDEFINED)
+            return _read(scope.get(name, UNDEFINED))
         case ("list", items):
             return [of(item) for item in items]
         case ("map", pairs):
@@ -99,20 +99,28 @@ def _value(tree, scope):
         case ("binary", symbol, left, right):
             return _binary(symbol, of(left), of(right))
         case ("member", owner, key):
-            return _member(of(owner), of(key))
+            return _read(_member(of(owner), of(key)))
         case ("slice", owner, bounds):
             return _slice(of(owner), [of(bound) for bound in bounds])
         case ("call", function, arguments):
-            return _call(of(function), [of(argument) for argument in arguments])
+            named = {item[1]: of(item[2]) for item in arguments if item[0] == "keyword"}
+            positional = [of(item) for item in arguments if item[0] != "keyword"]
+            return _call(of(function), positional, named)
         case ("filter", name, arguments):
             return _call(_FILTERS.get(name), [of(argument) for argument in arguments])
         case ("test", operand, name):
             return _call(_TESTS.get(name), [of(operand)])
 
 
-def _call(function, arguments):
+def _read(value):
+    if isinstance(value, values.Failed):
+        raise value.error
+    return value
+
+
+def _call(function, arguments, named=None):
     try:
-        return function(*arguments)
+        return function(*arguments, **named or {})
     except (TypeError, ValueError) as error:
         raise EvaluationError(str(error)) from error
 

@@ -1,9 +1,8 @@
-"""Reads a manifest, with its includes merged and its families stamped out."""
+"""Reads one file, with its includes merged and its variants stamped out."""
 
 import json
 import re
 from itertools import product
-from pathlib import Path
 
 from .values import to_text
 
@@ -11,17 +10,14 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _REMOVED = object()
 
 
-def load(path):
-    """The manifest at `path`, a file or its folder."""
-    path = Path(path)
-    if path.is_dir():
-        path /= "manifest.json"
-    manifest = _read(path)
+def read(path, row=None):
+    """The file at `path`, or else a `row` of it."""
+    manifest = _read(path) if row is None else dict(row)
     own_tunables = dict(manifest.get("tunables", {}))
     _merge_includes(manifest, manifest.pop("include", []), path.parent, seen=[])
     if own_tunables:
         manifest["tunables"] |= own_tunables
-    manifest["variants"] = [v for entry in manifest["variants"] for v in _variants(entry)]
+    manifest["variants"] = [v for entry in manifest.get("variants", []) for v in _variants(entry)]
     for index, variant in enumerate(manifest["variants"]):
         variant.setdefault("id", f"variant_{index}")
     return manifest

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from .expressions import evaluate, evaluate_all
 from .helpers import DTYPES
-from .scopes import as_shape, derived, fits, holds, ports
+from .parts import entered, flattened
+from .scopes import as_shape, derived, fits, holds, ports, seen_by
 from .values import UNDEFINED, Refused, is_whole
 
 
@@ -49,7 +50,7 @@ class Pass:
         return self.dispatch is not None and 0 not in self.dispatch
 
 
-def expand(entries, scope):
+def expand(manifest, entries, scope):
     """Yields each pass that exists, with its id and its scope."""
     for index, entry in enumerate(entries):
         if "repeat" in entry:
@@ -58,19 +59,22 @@ def expand(entries, scope):
                 raise Refused(f"cannot repeat {count!r} times")
             for step in range(count):
                 counters = {name: step, f"{name}_count": count, "index": step, "count": count}
-                yield from expand(entry["passes"], scope | {"repeat": scope["repeat"] | counters})
-        elif holds(entry, scope):
+                inner = scope | {"repeat": scope["repeat"] | counters}
+                yield from expand(manifest, entry["passes"], inner)
+        elif not holds(entry, scope):
+            continue
+        elif "part" in entry:
+            part, inner = entered(manifest, entry, scope)
+            yield from expand(manifest, part["passes"], with_scratch(inner, part))
+        else:
             pass_scope = derived(scope | scope["dtypes"], entry.get("derive", {}))
             yield entry.get("id", f"pass_{index}"), entry, pass_scope
 
 
-def binding_entries(manifest, entry):
-    """A pass's bindings in their long form."""
-    handles = manifest.get("bindings", {})
-    return [
-        {"name": item} | handles.get(item, {}) if isinstance(item, str) else item
-        for item in entry["bindings"]
-    ]
+def with_scratch(scope, owner):
+    """`scope` with the intermediates of a variant or part, each with the scope of its shape."""
+    own = {entry["id"]: (entry, scope) for entry in owner.get("intermediates", [])}
+    return scope | {"$scratch": scope["$scratch"] | own}
 
 
 def intermediate(entry, scope):
@@ -82,42 +86,56 @@ def intermediate(entry, scope):
 
 
 def build(manifest, scratch, pass_id, entry, scope, is_empty):
-    entries = [item for item in binding_entries(manifest, entry) if holds(item, scope)]
-    bindings = [_binding(manifest, scratch, item, scope) for item in entries]
+    """The pass. The intermediates that it binds are added to `scratch`."""
+    bindings, structs = [], {}
+    for item, inner in flattened(manifest, "bindings", entry["bindings"], scope):
+        if "struct" in item:
+            members = list(flattened(manifest, "fields", item["struct"], inner))
+            structs[item["name"]] = members
+            types = {member["name"]: member["type"] for member, _ in members}
+            struct = item.get("structName", "Params")
+            bindings.append(Binding(item["name"], "uniform", struct, fields=types))
+        else:
+            bindings.append(_buffer(manifest, scratch, item, inner))
     dispatch = uniforms = None
     if not is_empty:
         dispatch = _dispatch(entry["dispatch"], scope)
         uniforms = {
-            binding.name: {member["name"]: _field(member, scope) for member in item["struct"]}
-            for binding, item in zip(bindings, entries, strict=True)
-            if "struct" in item
+            name: {member["name"]: _field(member, inner) for member, inner in members}
+            for name, members in structs.items()
         }
+    name = (
+        scope["$file"]["$prefix"] + _look_up(entry["name"], scope) if "name" in entry else pass_id
+    )
+    template = entry["shader"]
+    while isinstance(template, dict):
+        part, scope = entered(manifest, template, scope)
+        template = part["shader"]
     env = {"wgsl": {"resourceDeclarations": _declarations(bindings)}, "device": scope["device"]}
     return Pass(
         pass_id,
-        entry.get("name", pass_id),
-        entry["shader"],
+        name,
+        template,
         bindings,
         dispatch,
         uniforms,
-        scope | {"env": env},
+        {key: value for key, value in scope.items() if key[0] != "$"} | {"env": env},
         entry.get("submitAfter", False),
         tuple((pair["input"], pair["output"]) for pair in entry.get("viewAlias", [])),
     )
 
 
-def _binding(manifest, scratch, entry, scope):
+def _buffer(manifest, scratch, entry, scope):
     name = entry.get("name") or entry.get("arg") or entry["scratch"]
-    if "struct" in entry:
-        fields = {member["name"]: member["type"] for member in entry["struct"]}
-        return Binding(name, "uniform", entry.get("structName", "Params"), fields=fields)
-
-    is_scratch = entry.get("scratch", name) in scratch
+    is_scratch = "arg" not in entry and entry.get("scratch", name) in scope["$scratch"]
     if is_scratch:
         source = entry.get("scratch", name)
+        declared, owner = scope["$scratch"][source]
+        scratch[source] = intermediate(declared, owner or seen_by(scope["$top"], declared["$file"]))
         writable, element = True, DTYPES[scratch[source].dtype][0]
     else:
         source = entry.get("arg", name)
+        source = manifest["portAliases"].get(source, source)
         if source not in scope["shapes"]:
             raise Refused(f"{source} is bound but absent")
         port = ports(manifest)[source]
@@ -136,7 +154,10 @@ def _binding(manifest, scratch, entry, scope):
 def _look_up(value, scope):
     if not isinstance(value, str) or not value.startswith("$"):
         return value
-    found = (scope["dtypes"] | scope["derive"]).get(value[1:], UNDEFINED)
+    name = value[1:]
+    found = (
+        evaluate(name, scope) if name in scope["derive"] else scope["dtypes"].get(name, UNDEFINED)
+    )
     if found is UNDEFINED:
         raise Refused(f"{value} is not defined")
     return found

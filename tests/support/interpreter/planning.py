@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from . import passes, scopes
 from .expressions import evaluate, evaluate_all
 from .helpers import DTYPES
+from .parts import flattened
 from .values import EvaluationError, Refused, plain
 
 
@@ -34,6 +35,7 @@ def plan(
         scope, errors = scopes.top_level_derived(scope, manifest)
         if errors:
             raise errors[0]
+        scope["$scratch"] = {e["id"]: (e, None) for e in manifest["intermediates"]}
         chosen = _select(manifest, scope, tunables, variant)
         results = {name: tensors[name] for name in manifest["outputs"] if name in tensors}
         return _plan(manifest, chosen, _variant_scope(chosen, scope, tunables), results)
@@ -57,8 +59,9 @@ def _bind(manifest, inputs, outputs, scope):
     }
 
     scope = scope | scopes.device_scope({}) | scopes.tensor_scope(manifest, tensors)
-    scope["present"] |= dict.fromkeys(wanted, True)
-    scope, _ = scopes.top_level_derived(scope, manifest)
+    aliases = [alias for alias, key in manifest["portAliases"].items() if key in wanted]
+    scope["present"] |= dict.fromkeys([*wanted, *aliases], True)
+    scope = scopes.seen_by(scopes.top_level_derived(scope, manifest)[0], manifest["$files"][0])
     for name, port in wanted.items():
         if "shape" in port:
             shape = scopes.as_shape(evaluate_all(port["shape"], scope))
@@ -98,12 +101,14 @@ def _select(manifest, scope, tunables, forced):
     for variant in sorted(candidates, key=lambda variant: -variant.get("priority", 0)):
         try:
             eligible = all(
-                _meets(owner.get("requires", {}), scope["device"]) and scopes.holds(owner, scope)
-                for owner in (manifest, variant)
+                _meets(owner.get("requires", {}), scope["device"])
+                and scopes.holds(owner, scopes.seen_by(scope, owner.get("$file", owner)))
+                for owner in (*manifest["$files"], variant)
             )
             if not eligible or not _within_budget(manifest, variant, scope, tunables):
                 continue
-            if not any(evaluate(clause, scope) is True for clause in variant.get("demoteWhen", [])):
+            seen = scopes.seen_by(scope, variant["$file"])
+            if not any(evaluate(clause, seen) is True for clause in variant.get("demoteWhen", [])):
                 return variant
         except EvaluationError:
             continue
@@ -141,20 +146,22 @@ def _within_budget(manifest, variant, scope, tunables):
     def fit_as_written(entry):
         if "passes" in entry:
             return all(map(fit_as_written, entry["passes"]))
-        return fit(passes.binding_entries(manifest, entry))
+        handles = variant["$file"].get("bindings", {})
+        return fit([handles.get(b, {}) if isinstance(b, str) else b for b in entry["bindings"]])
 
-    # Only a variant that might be over needs its conditional passes and bindings decided.
-    return fit_as_written(variant) or all(
-        fit([b for b in passes.binding_entries(manifest, entry) if scopes.holds(b, pass_scope)])
+    # Only a variant that might be over needs its parts and its conditions decided.
+    return (not manifest["parts"] and fit_as_written(variant)) or all(
+        fit([b for b, _ in flattened(manifest, "bindings", entry["bindings"], pass_scope)])
         for _, entry, pass_scope in passes.expand(
-            variant["passes"], _variant_scope(variant, scope, tunables)
+            manifest, variant["passes"], _variant_scope(variant, scope, tunables)
         )
     )
 
 
 def _variant_scope(variant, scope, requested):
     tunables = scope["tunables"] | scopes.defaults(variant.get("tunables", {})) | requested
-    return scopes.derived(scope | {"tunables": plain(tunables)}, variant.get("derive", {}))
+    scope = scopes.seen_by(scope, variant["$file"]) | {"tunables": plain(tunables)}
+    return passes.with_scratch(scopes.derived(scope, variant.get("derive", {})), variant)
 
 
 def _plan(manifest, variant, scope, outputs):
@@ -162,7 +169,7 @@ def _plan(manifest, variant, scope, outputs):
     is_empty = all(0 in shape for shape, _ in outputs.values())
     built = [
         passes.build(manifest, scratch, *expanded, is_empty)
-        for expanded in passes.expand(variant["passes"], scope)
+        for expanded in passes.expand(manifest, variant["passes"], scope)
     ]
     if not 1 <= len(built) <= 131072:
         raise Refused(f"the variant expands to {len(built)} passes")

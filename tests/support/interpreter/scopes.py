@@ -7,7 +7,7 @@ import numpy as np
 from .expressions import evaluate, evaluate_all
 from .helpers import DTYPES, helpers
 from .syntax import free_names, parse
-from .values import EvaluationError, Refused, is_number, is_whole, plain
+from .values import EvaluationError, Failed, Refused, as_type, is_number, is_whole, plain
 
 DEFAULT_LIMITS = {
     "maxBindGroups": 4,
@@ -117,39 +117,65 @@ def tensor_scope(manifest, tensors):
             if scope["logicalDtypes"].setdefault(declared, dtype) != dtype:
                 raise Refused(f"the ports of type {declared} disagree")
             scope["dtypes"].setdefault(declared, DTYPES[stored][0])
+    for alias, key in manifest["portAliases"].items():
+        for group in ("shapes", "ranks", "tensorDtypes", "present"):
+            if key in scope[group]:
+                scope[group][alias] = scope[group][key]
     return scope
 
 
 def _definition(entry):
-    documented = isinstance(entry, dict) and entry.keys() == {"value", "description"}
-    return entry["value"] if documented else entry
+    """A derive's expression and its type."""
+    if isinstance(entry, dict) and {"value"} < entry.keys() <= {"value", "type", "description"}:
+        return entry["value"], entry.get("type", "any")
+    return entry, "any"
+
+
+def with_values(scope, values):
+    return scope | values | {"derive": scope["derive"] | values}
 
 
 def derived(scope, definitions):
     """`scope` with `definitions` evaluated in order on top of it."""
     for name, entry in definitions.items():
-        value = evaluate_all(_definition(entry), scope)
-        scope = scope | {name: value, "derive": scope["derive"] | {name: value}}
+        expression, declared = _definition(entry)
+        scope = with_values(scope, {name: as_type(declared, evaluate_all(expression, scope))})
     return scope
 
 
+def seen_by(scope, file):
+    """The top level as `file` sees it: with its imports, and without the derives of its users."""
+
+    def visible(names):
+        return {name: value for name, value in names.items() if name not in file["$hidden"]}
+
+    own = {"derive": visible(scope["derive"]), "$file": file, "$top": scope}
+    return visible(scope) | file["$imports"] | own
+
+
 def top_level_derived(scope, manifest):
-    """`scope` with the op's derives. One that throws is left out, and returned as an error."""
-    definitions, errors = manifest.get("derive", {}), []
+    """`scope` with the derives of all files, and the errors that the op's own throw."""
+    definitions, errors = manifest["$derives"], []
 
     def define(name, waiting):
         nonlocal scope
-        # An includer's derives stand before the included ones that they may read.
-        for other in _mentions(_definition(definitions[name])):
+        entry, file = definitions[name]
+        # A file's derives stand before the included or used ones that they may read.
+        for other in _mentions(_definition(entry)[0]):
             if other in definitions and other not in scope["derive"] and other not in waiting:
                 define(other, waiting | {other})
         try:
-            scope = derived(scope, {name: definitions[name]})
+            value = derived(seen_by(scope, file), {name: entry})[name]
+            value = as_type(manifest["$types"].get(name), value)
         except EvaluationError as error:
-            errors.append(error)
+            value = Failed(error)
+            if file is manifest["$files"][0]:
+                errors.append(error)
+        scope = with_values(scope, {name: value})
 
     for name in definitions:
-        define(name, {name})
+        if name not in scope["derive"]:
+            define(name, {name})
     return scope, errors
 
 

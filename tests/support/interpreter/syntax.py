@@ -119,10 +119,17 @@ class _Parser:
             if opener == ".":
                 tree = "member", tree, ("literal", self.word())
             elif opener == "(":
-                tree = "call", tree, self.until(")", self.conditional)
+                tree = "call", tree, self.until(")", self.argument)
             else:
                 tree = self.subscript(tree)
         return tree
+
+    def argument(self):
+        if self.tokens[-2:-1] != ["="]:
+            return self.conditional()
+        name = self.word()
+        self.expect("=")
+        return "keyword", name, self.conditional()
 
     def subscript(self, tree):
         def bound():

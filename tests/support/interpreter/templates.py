@@ -16,35 +16,116 @@ from .values import UNDEFINED, EvaluationError
 
 _INCLUDE = r"""\{%-?\s*include\s+["']([^"']+)["']\s*-?%\}"""
 _INCLUDES = re.compile(rf"^[ \t]*{_INCLUDE}[ \t]*(?:\n|\Z)|{_INCLUDE}", re.MULTILINE)
+_IMPORT = re.compile(r"""\{%(-?)\s*from\s+["']([^"']+)["']\s+import\s([\w\s,]+?)(-?)%\}""")
+_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
+_MACRO = re.compile(r"(\{%-?\s*macro\s+\w+\s*)\((.*?)\)\s*(-?%\})", re.DOTALL)
+_RECORD = re.compile(
+    r"\{%-?\s*record\s+(\w+)\s*\((.*?)\)\s*-?%\}(.*?)\{%-?\s*endrecord\s*-?%\}", re.DOTALL
+)
+_TYPE_OR_STRING = re.compile(r"""'[^']*'|"[^"]*"|(\w+)\s*:\s*([\w\[\]]+)""")
 
 
 def render(step, folders):
     """The WGSL of the pass `step`, from the first of `folders` that has each file."""
-    return render_text(_source(step.template, [Path(folder) for folder in folders]), step.context)
+    text, imports = _linked(step.template, _searched(folders))
+    return render_text(text, step.context, imports)
 
 
-def render_text(text, context):
-    """Renders a template that has no includes."""
+def render_text(text, context, imports=None):
+    """Renders a template that has no includes or imports."""
     context = _to_jinja(helpers() | context)
-    return _compile(text).render({"source": context} | context)
+    return _compile(text).render({"source": context} | context | (imports or {}))
 
 
-def _source(name, folders):
-    def included(match):
-        target = match[1] or match[2]
-        if target.startswith("."):
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
-        return _source(target, folders)
+def imported(path, names, folders):
+    """Definitions of a library, for a manifest's expressions to call."""
+
+    def for_expressions(function):
+        return lambda *values, **named: function(*_to_jinja(values), **_to_jinja(named))
+
+    library = _library(path, _searched(folders))
+    return {name: for_expressions(library[name]) for name in names}
+
+
+def _searched(folders):
+    """The last of `folders` is that of the shaders."""
+    return (*map(Path, folders), Path(folders[-1], "published"))
+
+
+def _linked(name, folders):
+    """A file's text with its includes pasted in, and what it imports by name."""
+    imports = {}
+
+    def found(target):
+        if not target.startswith("."):
+            return target
+        return posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
+
+    def paste(match):
+        text, nested = _linked(found(match[1] or match[2]), folders)
+        imports.update(nested)
+        return text
+
+    def take(match):
+        library = _library(found(match[2]), folders)
+        imports.update({key: library[key] for key in re.findall(r"\w+", match[3])})
+        return f"{{#{match[1]} {match[4]}#}}"  # a comment trims white space as a statement does
 
     for folder in folders:
         if (folder / name).is_file():
-            return _INCLUDES.sub(included, (folder / name).read_text("utf-8-sig"))
+            text = (folder / name).read_text("utf-8-sig")
+            return _INCLUDES.sub(paste, _IMPORT.sub(take, text)), imports
     raise FileNotFoundError(name)
+
+
+@cache
+def _library(name, folders):
+    text, imports = _linked(name, folders)
+    names = _to_jinja(helpers()) | imports
+    for record, signature, body in _RECORD.findall(_COMMENT.sub("", text)):
+        names[record] = _record(signature, body, names)
+    names |= vars(_compile(_RECORD.sub("", text)).make_module(names))
+    return names
+
+
+def _record(signature, body, names):
+    """A record is a dict. Jinja2 binds its arguments and runs its body, as those of a macro."""
+    members = [
+        node.name for node in _parse(f"{{% macro m({signature}) %}}{{% endmacro %}}").body[0].args
+    ]
+    members += [node.target.name for node in _parse(body).find_all(nodes.Assign)]
+    keep = f"{{{{ keep({', '.join(f'{member}={member}' for member in members)}) }}}}"
+    template = _compile(f"{{% macro make({signature}) %}}{body}{keep}{{% endmacro %}}")
+
+    def make(*arguments, **named):
+        made = {}
+        template.make_module(names | {"keep": made.update}).make(*arguments, **named)
+        return {member: _from_jinja(value) for member, value in made.items()}
+
+    return make
+
+
+def _untyped(match):
+    """A macro's header without types, and statements that apply them."""
+    opener, signature, closer = match.groups()
+    casts = "".join(
+        f" %}}{{% set {name} = as_type('{declared}', {name})"
+        for name, declared in _TYPE_OR_STRING.findall(signature)
+        if name
+    )
+    return f"{opener}({_TYPE_OR_STRING.sub(lambda m: m[1] or m[0], signature)}){casts} {closer}"
+
+
+def _as_type(declared, value):
+    typed = values.as_type(declared, _from_jinja(value))
+    return value if typed is UNDEFINED else typed
 
 
 def _to_jinja(value):
     if value is UNDEFINED:
         return jinja2.ChainableUndefined()
+    if isinstance(value, values.Failed):
+        return jinja2.StrictUndefined(str(value.error), exc=EvaluationError)
     if isinstance(value, dict):
         return {key: _to_jinja(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -55,6 +136,8 @@ def _to_jinja(value):
 
 
 def _from_jinja(value):
+    if isinstance(value, jinja2.StrictUndefined):
+        value._fail_with_undefined_error()
     return UNDEFINED if isinstance(value, jinja2.Undefined) else value
 
 
@@ -94,6 +177,7 @@ _ENVIRONMENT = jinja2.Environment(
     extensions=["jinja2.ext.loopcontrols"],
 )
 _ENVIRONMENT.globals["raise_exception"] = _raise_exception
+_ENVIRONMENT.globals["as_type"] = _as_type
 _ENVIRONMENT.globals["range"] = lambda *bounds: list(range(*bounds))
 _ENVIRONMENT.filters |= {
     "fmod": _remainder,
@@ -104,7 +188,11 @@ _ENVIRONMENT.filters |= {
 }
 
 
+def _parse(text):
+    return _ENVIRONMENT.parse(_MACRO.sub(_untyped, text))
+
+
 @cache
 def _compile(text):
-    tree = _JavaScriptOperators().visit(_ENVIRONMENT.parse(text))
+    tree = _JavaScriptOperators().visit(_parse(text))
     return _ENVIRONMENT.from_string(tree.set_lineno(1).set_environment(_ENVIRONMENT))

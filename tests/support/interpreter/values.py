@@ -24,6 +24,13 @@ class _Undefined:
 UNDEFINED = _Undefined()
 
 
+class Failed:
+    """A derive that throws, once something reads it."""
+
+    def __init__(self, error):
+        self.error = error
+
+
 def is_nullish(value):
     return value is None or value is UNDEFINED
 
@@ -44,6 +51,17 @@ def plain(value):
         return {key: plain(item) for key, item in value.items()}
     if is_number(value):
         return int(value) if is_whole(value) and abs(value) <= 2**53 else float(value)
+    return value
+
+
+def as_type(declared, value):
+    """`value` as a need, derive or parameter of the type `declared` holds it."""
+    if declared == "bool" and value is UNDEFINED:
+        return False
+    if declared in ("int", "size", "positive"):
+        if not is_whole(value):
+            raise EvaluationError(f"{value!r} is not a whole number")
+        return plain(value)
     return value
 
 
