@@ -4,8 +4,9 @@ A shared file is compiled without knowing its users, so it trusts its declaratio
 values are held to them here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..runtime.language import values
 from ..runtime.language.wording import listed, suggestion, unknown
@@ -14,7 +15,6 @@ from ..syntax.nodes import Expr, Invalid, Invoke, Member, Name, Source, Symbol
 from ..syntax.types import Kind, Type
 from .constants import apply, is_constant, value_of
 from .functions import BadCall
-from .logic import as_condition
 
 _SCALAR_TYPES = {
     "bool": types.BOOL,
@@ -89,30 +89,50 @@ def type_name(value: Type) -> str:
 def conformed(value: Expr, declared: Type) -> Expr:
     """`value`, with a check at run time where its type does not show that it fits."""
     given = value.type
-    if isinstance(value, Invalid) or declared.kind is Kind.ANY or _fits(given, declared):
-        if is_constant(value) and not _in_range(value_of(value), declared):
-            raise BadCall(f"must be {type_name(declared)}, got {value_of(value)}")
+    if isinstance(value, Invalid):
         return value
-    is_open = given.kind in (declared.kind, Kind.ANY)
-    if declared.kind is Kind.BOOL and (is_open or given.kind is Kind.NOTHING):
-        return as_condition(value)
-    if is_open and declared.kind is Kind.NUMBER:
-        return apply(values.whole if declared.whole else values.number, declared, value)
-    if is_open and declared.kind is Kind.STRING:
-        return apply(values.text, declared, value)
-    if is_open and (element := declared.element):
-        entries = given.element.kind if given.element else Kind.ANY
-        if entries in (element.kind, Kind.ANY) and not element.record:
-            return apply(values.wholes if element.whole else values.to_list, declared, value)
-    raise BadCall(f"must be {type_name(declared)}, got {type_name(given)}")
+    if declared.kind is Kind.ANY and given.record:
+        raise BadCall(f"is a {given.record.name}, and so must be declared as one")
+    if not _fits(given, declared):
+        value = _converted(value, declared)
+    if is_constant(value) and not _in_range(value_of(value), declared):
+        raise BadCall(f"must be {type_name(declared)}, got {value_of(value)}")
+    return value
+
+
+def _converted(value: Expr, declared: Type) -> Expr:
+    given = value.type
+    if declared.kind is Kind.BOOL and given.kind in (Kind.BOOL, Kind.ANY, Kind.NOTHING):
+        return apply(values.truthy, declared, value)
+    if given.kind in (declared.kind, Kind.ANY) and (check := _check_for(declared, given)):
+        checked = apply(check, declared, value)
+        # A constant that passes its check is folded.
+        if is_constant(value) and not is_constant(checked):
+            raise BadCall(f"must be {type_name(declared)}, got {value_of(value)}")
+        return checked
+    doubt = " that may be undefined" * (given.missing and given.kind is declared.kind)
+    raise BadCall(f"must be {type_name(declared)}, got {type_name(given)}{doubt}")
+
+
+def _check_for(declared: Type, given: Type) -> Callable[[Any], object] | None:
+    if element := declared.element:
+        entries = types.element_of(given)
+        if element.whole and entries.kind in (Kind.NUMBER, Kind.ANY):
+            return values.wholes
+        is_open = entries.kind in (element.kind, Kind.ANY) and not element.record
+        return values.to_list if is_open or _fits(entries, element) else None
+    if declared.kind is Kind.NUMBER:
+        return values.whole if declared.whole else values.number
+    return values.text if declared.kind is Kind.STRING else None
 
 
 def _fits(given: Type, declared: Type) -> bool:
+    if declared.kind is Kind.ANY:
+        return True
+    if given.missing:
+        return False
     if declared.element and given.element:
-        is_empty = given.element.kind is Kind.NOTHING
-        return (
-            is_empty or declared.element.kind is Kind.ANY or _fits(given.element, declared.element)
-        )
+        return given.element == types.NOTHING or _fits(given.element, declared.element)
     is_alike = given.kind is declared.kind and given.record is declared.record
     return is_alike and given.whole >= declared.whole
 

@@ -109,6 +109,8 @@ class TemplateResolver(Resolver):
     def printed(self, node: Expr) -> Expr:
         """Undefined prints nothing, but a near miss of a declared member is only ever a slip."""
         value, path = self.resolve(node), self.path_of(node)
+        if record := value.type.record:
+            return self.report(node, f"print a member of this {record.name}, not the whole")
         if path and path[0] in _DECLARED and len(path) > 1 and is_literally(value, None):
             choices = [name for scope in self.scopes for name in scope.choices(path)]
             if is_near_miss(path[-1], choices):
