@@ -26,19 +26,35 @@ def inherited_members(bases: Sequence[Unit], problems: list[Problem]) -> dict[st
     members: dict[str, Member] = {}
     for name, member in (entry for base in bases for entry in base.members.items()):
         first = members.setdefault(name, member)
-        if member.replaces is first:
+        if _stands_for(member, first):
             members[name] = member
-        elif not (member is first or first.replaces is member or _are_one_thing(first, member)):
+        elif not (_stands_for(first, member) or _are_one_thing(first, member)):
+            problems.append(clash(first, member))
+    # One key may have two Python names, if one of its strategies had the first in use.
+    by_key: dict[tuple[str, str], Member] = {}
+    for member in members.values():
+        first = by_key.setdefault((member.what, member.key), member)
+        if first is not member and member.what != "port":
             problems.append(clash(first, member))
     return members
 
 
+def _stands_for(member: Member | None, other: Member) -> bool:
+    return member is not None and (member is other or _stands_for(member.replaces, other))
+
+
 def _are_one_thing(first: Member, second: Member) -> bool:
-    """Strategies that know nothing of each other may well need the same port."""
-    return first.what == second.what in ("port", "type variable") and first.key == second.key
+    """Strategies that know nothing of each other may well need the same port or value."""
+    if (first.what, first.key) != (second.what, second.key):
+        return False
+    are_needs = all(m.need and m.need.is_required for m in (first, second))
+    is_one_need = first.what == "value" and are_needs and first.symbol.type == second.symbol.type
+    return is_one_need or first.what in ("port", "type variable")
 
 
 def clash(first: Member, second: Member) -> Problem:
+    if first.what == "alias" and first.replaces:
+        first = first.replaces
     return Problem(second.place, f"{first.place.file} already has the {first.what} {first.key}")
 
 

@@ -78,6 +78,9 @@ def resolve_interface(
         earlier = theirs.get((what, source.key))
         kind = earlier.kind if earlier else source.kind or _inferred_kind(source)
         _check_default(source, kind, problems)
+        if earlier and what == "tunable" and source.default is None:
+            # Only a variant has a default of its own, so the strategy's still holds elsewhere.
+            source = replace(source, default=earlier.source.default)
         if earlier:
             return Parameter(source, name, kind, earlier.symbol)
         value = KIND_TYPES[kind].or_undefined(source.default is None and not source.required)

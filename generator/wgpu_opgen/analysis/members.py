@@ -107,7 +107,7 @@ class Members:
             ]
         for member in members:
             earlier = self.all.get(member.symbol.name)
-            if earlier is None or (member.what == "tunable" and earlier.what == "tunable"):
+            if earlier is None or member.what == earlier.what == "tunable":
                 self._add(replace(member, replaces=earlier))
             elif earlier.what != member.what:
                 self._problems.append(clash(earlier, member))

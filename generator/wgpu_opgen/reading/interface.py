@@ -115,16 +115,28 @@ def read_attributes(
         first = attributes.setdefault(attribute.key, attribute)
         if first.place != attribute.place:
             reader.report(first.place, f"already defined in {attribute.place.file}")
+        # Two strategies may each constrain an attribute of a third.
+        attributes[attribute.key] = _constrained(first, attribute.required, attribute.values)
     for name, (rules, place) in document.maps["attributeConstraints"].items():
         if (found := attributes.get(name)) is None:
             reader.report(place, unknown("attribute", name, attributes))
             continue
         if rules.get("required") and found.default is not None:
             reader.report(place, "a required attribute has no default")
-        required = found.required or rules.get("required", False)
-        values = _frozen(rules.get("values")) or found.values
-        attributes[name] = replace(found, required=required, values=values)
+        values = _frozen(rules.get("values"))
+        attributes[name] = _constrained(found, rules.get("required", False), values)
+    for attribute in attributes.values():
+        if attribute.values == ():
+            reader.report(document.place, f"the constraints on {attribute.key} allow no value")
     return tuple(attributes.values())
+
+
+def _constrained(attribute: Parameter, required: bool, values: tuple[Any, ...] | None) -> Parameter:
+    """A constraint adds to the earlier ones, on which a strategy may rely."""
+    allowed = attribute.values
+    if values is not None:
+        allowed = tuple(value for value in values if allowed is None or value in allowed)
+    return replace(attribute, required=attribute.required or required, values=allowed)
 
 
 def read_args(document: Document) -> tuple[Parameter, ...]:
