@@ -7,6 +7,7 @@ from typing import Any
 from ..language.values import EVALUATION_ERRORS, plain
 from ..language.wording import listed
 from .buffers import Port
+from .call import DeriveError
 from .source_view import SourceView, member_name
 
 
@@ -18,7 +19,7 @@ def facts(view: SourceView, node: ast.expr) -> list[str]:
 def _facts(view: SourceView, node: ast.AST) -> Iterator[str]:
     try:
         phrase = _fact(view, node) if isinstance(node, ast.expr) else None
-    except EVALUATION_ERRORS:
+    except (DeriveError, *EVALUATION_ERRORS):
         phrase = None
     if phrase:
         yield phrase
