@@ -13,7 +13,7 @@ from . import template_code
 from .declarations import Signature
 from .inheritance import bases_among, cycles, inherited_members, unmet_needs
 from .libraries import import_names, imports_of, resolve_library
-from .linking import binding_conflicts
+from .linking import link_problems
 from .locals import BODY_NAMES, checks_the_request, tidy
 from .members import Members, members_read
 from .naming import Names, functions_in, pascal_case, snake_case
@@ -92,7 +92,7 @@ class Analysis:
         problems += cycles(members.all, members.own)
         if manifest.role == "op":
             problems += unmet_needs(manifest, members.all)
-            problems += [] if problems else binding_conflicts(manifest)
+            problems += [] if problems else link_problems(manifest)
         parts += share_passes(variants, members.names)
         every_body: list[Body] = [*parts, *variants]
         for body in every_body:
