@@ -5,10 +5,11 @@ folder `<op id>` beside the table.
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ..problems import Place, Problem, SourceError
+from ..problems import Place, Problem, SourceError, fatal
 from . import schema
 from .document import Entry
 from .files import folder_and_above, parse_json, read_text
@@ -43,6 +44,8 @@ def _ops_in(source: Path) -> list[Path]:
         return list(rows_of(source)) if source.name.endswith(FAMILY_SUFFIX) else [source]
     rows = (path for table in source.rglob(f"*{FAMILY_SUFFIX}") for path in rows_of(table))
     if paths := sorted([*source.rglob("manifest.json"), *rows]):
+        for path in (path for path, following in pairwise(paths) if path == following):
+            find_row(path)  # It names the two tables.
         return paths
     named = source if source.name == "manifest.json" else source / "manifest.json"
     return [named] if find_row(named) else []
@@ -58,14 +61,16 @@ def rows_of(table: Path) -> dict[Path, Entry]:
         path, place = table.parent / op_id / "manifest.json", Place(table, f"ops[{row['name']}]")
         if path in rows or path.is_file():
             where = "an earlier row" if path in rows else path
-            raise SourceError([Problem(place, f"{op_id} is also defined by {where}")])
+            raise fatal(place, f"{op_id} is also defined by {where}")
         rows[path] = Entry(row, place)
     return rows
 
 
 def find_row(path: Path) -> Row | None:
     folder, above = folder_and_above(path)
-    for table in sorted(above.glob(f"*{FAMILY_SUFFIX}")):
-        if entry := rows_of(table).get(above / folder.resolve().name / path.name):
-            return Row(table, entry)
-    return None
+    wanted = above / folder.resolve().name / path.name
+    tables = sorted(above.glob(f"*{FAMILY_SUFFIX}"))
+    rows = [Row(table, entry) for table in tables if (entry := rows_of(table).get(wanted))]
+    if len(rows) > 1:
+        raise fatal(rows[1].entry.place, f"{wanted.parent.name} is also defined by {rows[0].table}")
+    return rows[0] if rows else None
