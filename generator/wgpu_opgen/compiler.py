@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from . import model
@@ -28,14 +28,14 @@ _RECURSION_LIMIT = 10_000
 class _Task(NamedTuple):
     op: Path
     shared: str | None = None
-    """The file of one of the op's strategies or libraries, if that is what to compile."""
+    """The key of one of the op's strategies or libraries, if that is what to compile."""
 
 
 @dataclass(frozen=True)
 class _Compiled:
     output: UnitFiles
     shared: list[str]
-    """The files of all that it builds on."""
+    """The keys of all that it builds on."""
     consulted: dict[Path, str | None]
 
 
@@ -89,17 +89,19 @@ class _Job:
         try:
             if task.shared not in self._shared:
                 op = self.compiler.analyse(task.op)
-                self._shared |= {_file_of(unit): unit for unit in model.dependencies(op.kernel)}
+                self._shared |= {_key_of(unit): unit for unit in model.dependencies(op.kernel)}
         except SourceError as error:
             return error.problems
         unit = self._shared[task.shared] if task.shared else op.kernel
         output = self.compiler.emit(unit, self.emitter) if task.shared else self.emitter.unit(op)
-        shared = list(map(_file_of, model.dependencies(unit)))
+        shared = list(map(_key_of, model.dependencies(unit)))
         return _Compiled(output, shared, model.consulted_for(unit))
 
 
-def _file_of(unit: model.Unit) -> str:
-    return str(unit.file.resolve())
+def _key_of(unit: model.Unit) -> str:
+    """A library has a module for each path that it is imported under."""
+    imported_as = unit.template.name if isinstance(unit, model.Library) else ""
+    return f"{unit.file.resolve()}:{imported_as}"
 
 
 def compile_package(
@@ -126,8 +128,8 @@ def compile_package(
     build = _Build(job, cache or Cache(None), (job.emitter, shaders, plan_only), progress)
     manifests = find_manifests(sources)
     ops = build.run([_Task(manifest) for manifest in manifests])
-    users = {file: path for path, op in zip(manifests, ops, strict=True) for file in op.shared}
-    shared = build.run([_Task(path, file) for file, path in users.items()])
+    users = {key: path for path, op in zip(manifests, ops, strict=True) for key in op.shared}
+    shared = build.run([_Task(path, key) for key, path in users.items()])
     units = [compiled.output for compiled in (*ops, *shared)]
     if problems := list(_clashes(units)):
         raise SourceError(problems)
@@ -167,7 +169,7 @@ def _restored(kept: Any) -> _Compiled:
     return _Compiled(UnitFiles(**output | {"op": op}), shared, {})
 
 
-def _clashes(units: Iterable[UnitFiles]) -> Iterator[Problem]:
+def _clashes(units: Sequence[UnitFiles]) -> Iterator[Problem]:
     owners: dict[str, UnitFiles] = {}
     for unit in units:
         # Some file systems ignore case.
@@ -178,3 +180,9 @@ def _clashes(units: Iterable[UnitFiles]) -> Iterator[Problem]:
             who, whom = (f"{u.op.id} " if u.op else "" for u in (unit, rival))
             message = f"{who}needs the same files as {whom}{'of ' * bool(whom)}{rival.source}"
             yield Problem(Place(Path(unit.source)), message)
+    for path, unit in owners.items():
+        # Python would find the folder and never the module.
+        if rival := next(
+            filter(None, (owners.get(f"{up}.py") for up in PurePosixPath(path).parents)), None
+        ):
+            yield Problem(Place(Path(rival.source)), f"has the name of the folder of {unit.source}")

@@ -28,7 +28,7 @@ class Sources:
     """Where to look for a template that is not beside the file that names it."""
     plan_only: bool = False
     """Whether to read no templates, but only the libraries that manifests import."""
-    _shared: dict[Path, Unit | SourceError] = field(default_factory=dict)
+    _shared: dict[tuple[Path, str], Unit | SourceError] = field(default_factory=dict)
     _open: list[Path] = field(default_factory=list)
 
     def op(self, path: Path, problems: list[Problem]) -> Kernel:
@@ -70,18 +70,23 @@ class Sources:
         )
 
     def _once(
-        self, path: Path, place: Place, read: Callable[[Path, list[Problem]], Shared]
+        self,
+        path: Path,
+        place: Place,
+        read: Callable[[Path, list[Problem]], Shared],
+        imported_as: str = "",
     ) -> Shared:
         """Any problem in a shared file is fatal to what builds on it."""
-        key: Path = path.resolve()
-        if key in self._open:
-            cycle = [*self._open[self._open.index(key) :], key]
+        real = path.resolve()
+        key = real, imported_as
+        if real in self._open:
+            cycle = [*self._open[self._open.index(real) :], real]
             raise fatal(place, f"a cycle: {' > '.join(file.name for file in cycle)}")
         if len(self._open) == limits.SHARING_DEPTH:
             raise fatal(place, f"strategies and libraries may nest {limits.SHARING_DEPTH} deep")
         if key not in self._shared:
             problems: list[Problem] = []
-            with self._opening(key), collecting(problems):
+            with self._opening(real), collecting(problems):
                 self._shared[key] = read(path, problems)
             if problems:
                 self._shared[key] = SourceError(problems)
@@ -159,7 +164,8 @@ class Sources:
             template = read_template(name, own, place, found, problems, self._library)
             return Library(template, found.digests, found.consulted, path)
 
-        return self._once(path, place, read)
+        # Its module is named after `name`, which so must not depend on who imports it first.
+        return self._once(path, place, read, imported_as=name)
 
     def _templates(
         self, manifest: Manifest, files: PackageFiles, problems: list[Problem]

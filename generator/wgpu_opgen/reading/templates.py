@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .. import limits
@@ -32,19 +33,29 @@ def read_template(
     text = _Text(folders, files)
     text.add_file(name, place, ())
     body, errors = parse_template("\n".join(line for _, line in text.lines))
-    libraries: dict[str, Library] = {}
-    template = Template(name, body, tuple(text.lines), libraries)
+    template = Template(name, body, tuple(text.lines), {})
     problems += [template.problem(error.at, str(error)) for error in errors]
+    statements, libraries = [], {}
     for statement in body:
         if isinstance(statement, Import):
             at = template.problem(statement.line, "").place
-            libraries[statement.library] = read_library(statement.library, folders, files, at)
-    return template
+            path = _from_root(statement.library, text.names[at.file])
+            libraries[path] = read_library(path, folders, files, at)
+            statement = replace(statement, library=path)
+        statements.append(statement)
+    return replace(template, body=tuple(statements), libraries=libraries)
+
+
+def _from_root(path: str, written_in: str) -> str:
+    is_relative = path.startswith(".")
+    return posixpath.normpath(posixpath.join(posixpath.dirname(written_in) * is_relative, path))
 
 
 class _Text:
     def __init__(self, folders: Sequence[Path], files: PackageFiles) -> None:
         self.lines: list[tuple[Place, str]] = []
+        self.names: dict[Path, str] = {}
+        """What each file was found as."""
         self._folders = folders
         self._files = files
         self._size = 0
@@ -55,6 +66,7 @@ class _Text:
             raise fatal(place, f"a cycle of includes: {' > '.join((*chain, name))}")
         path = self._files.find(name, self._folders, place)
         text = self._files.read(name, path)
+        self.names[path] = name
         self._size += len(text)
         self._includes += bool(chain)
         if self._size > limits.TEMPLATE_CHARACTERS or self._includes > limits.INCLUDES:
@@ -66,11 +78,8 @@ class _Text:
                 continue
             start, end = _replaced_span(text, match)
             self._add(path, text, position, max(position, start))
-            included = match["path"]
-            if included.startswith("."):
-                included = posixpath.join(posixpath.dirname(name), included)
             line = Place(path, f"line {text.count(chr(10), 0, match.start()) + 1}")
-            self.add_file(posixpath.normpath(included), line, (*chain, name))
+            self.add_file(_from_root(match["path"], name), line, (*chain, name))
             position = end
         self._add(path, text, position, len(text))
 
