@@ -18,7 +18,7 @@ from .declarations import Signature, conformed, declared_type
 from .functions import HELPERS, TEMPLATE_GLOBALS, BadCall
 from .naming import ANNOTATION_NAMES, Names, pascal_case, snake_case
 from .resolver import Path, Resolver
-from .runtime_names import RUNTIME_NAMES
+from .runtime_names import RUNTIME_NAMES, STANDARD_NAMES
 from .scope import ref
 from .template_code import Function, Library, Record
 from .template_flow import Knowledge
@@ -75,7 +75,7 @@ class _LibraryResolver:
         self._visible = imports_of(template, libraries, problems)
         self._comments = _comments_by_next_line(template)
         imported = (signature.symbol.name for signature in self._visible.values())
-        self._names = Names([*RUNTIME_NAMES, *RENDER_NAMES, *imported])
+        self._names = Names([*RUNTIME_NAMES, *STANDARD_NAMES, "property", *RENDER_NAMES, *imported])
         self.library = Library(template.name, module_of(library))
 
         records = [s.definition for s in template.body if isinstance(s, source.Record)]
@@ -103,7 +103,8 @@ class _LibraryResolver:
             self._report(written.line, f"{written.name} is already defined")
         symbol = Symbol(written.name, name=name, module=self.library.module)
         signature = Signature(symbol, result, by_keyword=result.record is not None)
-        constants = _MemberResolver({}, {}, self._report)
+        # A name in a default is reported below, as no constant.
+        constants = _MemberResolver({}, {}, lambda line, message: Invalid())
         for key, default in written.parameters:
             try:
                 stated = written.types.get(key)

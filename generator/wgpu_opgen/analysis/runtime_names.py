@@ -1,4 +1,4 @@
-"""The runtime's names that generated modules may import, each with its module."""
+"""The names of the runtime and of Python that generated modules may import, each with its module."""
 
 from importlib import import_module
 
@@ -7,6 +7,11 @@ _LAYERS = {
     "planning": ("bindings", "buffers", "call", "definition", "plan", "selection", "shader"),
 }
 _MODULES = [f"{layer}.{module}" for layer, modules in _LAYERS.items() for module in modules]
+
+STANDARD_NAMES = {"Any": "typing", "NamedTuple": "typing", "dataclass": "dataclasses"}
+STANDARD_NAMES |= dict.fromkeys(
+    ("Callable", "Collection", "Iterable", "Sequence"), "collections.abc"
+)
 
 RUNTIME_NAMES: dict[str, str] = {
     name: module

@@ -25,6 +25,8 @@ class MacroResolver(TemplateResolver):
         """Resolves `body` as all of the current frame."""
 
     def define(self, macro: source.Macro) -> None:
+        if macro.name in self.imported:
+            self.report(Expr(at=macro.line), f"the macro {macro.name} is imported already")
         definitions = self.frame.macros.setdefault(macro.name, [])
         last = definitions[-1] if definitions else None
         if last and not last.flag and last.source.fingerprint == macro.fingerprint:
