@@ -5,6 +5,7 @@ import json
 import os
 import time
 import uuid
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -52,15 +53,16 @@ class Cache:
     def _entry(self, key: object) -> Path:
         assert self.folder
         # Paths in the key and in the result may be relative.
-        return self.folder / f"{hashlib.sha256(repr((Path.cwd(), key)).encode()).hexdigest()}.opgen"
+        whole_key = repr((_generator_digest(), Path.cwd(), key))
+        return self.folder / f"{hashlib.sha256(whole_key.encode()).hexdigest()}.opgen"
 
     def get(self, key: object) -> Any:
         """None unless every file that the result came from is as it was."""
-        with suppress(OSError, ValueError):
+        with suppress(OSError, zlib.error):
             if self.folder:
-                generator, states, result = json.loads(self._entry(key).read_bytes())
-                is_fresh = all(self._state_of(Path(p)) == state for p, state in states.items())
-                if is_fresh and generator == _generator_digest():
+                # zlib's checksum catches a damaged entry, which could still be good JSON.
+                states, result = json.loads(zlib.decompress(self._entry(key).read_bytes()))
+                if all(self._state_of(Path(p)) == state for p, state in states.items()):
                     self._entry(key).touch()
                     return result
         return None
@@ -71,5 +73,5 @@ class Cache:
             if self.folder:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 unfinished = self.folder / f"{uuid.uuid4().hex}.opgen"
-                unfinished.write_text(json.dumps([_generator_digest(), states, result]))
+                unfinished.write_bytes(zlib.compress(json.dumps([states, result]).encode()))
                 unfinished.replace(self._entry(key))
