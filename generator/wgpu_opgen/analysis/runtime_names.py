@@ -1,4 +1,4 @@
-"""The names of the runtime and of Python that generated modules may import, each with its module."""
+"""The names that generated modules may import, each with its module."""
 
 from importlib import import_module
 
