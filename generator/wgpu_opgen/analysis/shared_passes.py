@@ -143,8 +143,10 @@ class _Method:
         self._derives: list[Derive] = []
         self._locals: dict[str, Expr] = {}
 
-        fields = dict.fromkeys(field for use in uses for field in use.template.values)
-        values = {f: self._value(f.name, [u.template.values.get(f) for u in uses]) for f in fields}
+        # By name: without templates, each use has its own symbols.
+        fields = {field.name: field for use in uses for field in use.template.values}
+        given = [{f.name: value for f, value in use.template.values.items()} for use in uses]
+        values = {f: self._value(name, [g.get(name) for g in given]) for name, f in fields.items()}
         step = replace(
             first.step,
             label=self._value("name", [use.step.label for use in uses]),
