@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ..language.values import EVALUATION_ERRORS, plain
+from ..language.values import EVALUATION_ERRORS, Record, plain
 from ..language.wording import listed
 from .buffers import Port
 from .call import DeriveError
@@ -48,6 +48,8 @@ def _fact(view: SourceView, node: ast.expr) -> str | None:
             return f"{variable} is {view.value(node)}"
         case ast.Attribute(ast.Attribute(owner), fact) if member_name(owner) == "device":
             return f"the device's {fact} is {_shown(view.value(node))}"
+        case ast.Attribute(owner) if isinstance(view.value(owner), Record):
+            return f"{view.text(node)} is {_shown(view.value(node))}"
     if name and name != "device":
         value = view.value(node)
         return None if isinstance(value, Port) else f"{name} is {_shown(value)}"
