@@ -14,7 +14,7 @@ from wgpu_opgen.cases.calling import with_outputs, work_of
 from wgpu_opgen.cases.case import Case
 from wgpu_opgen.cases.files import read_benchmarks
 from wgpu_opgen.cases.shrinking import shrunk, unlimited
-from wgpu_opgen.reading.files import find_manifests
+from wgpu_opgen.reading.discovery import find_manifests
 from wgpu_opgen.temporary import read_manifests
 
 from .job import Job
@@ -43,7 +43,7 @@ def select_jobs(options: argparse.Namespace, device: ops.DeviceInfo) -> list[Job
     named = (v if k == "variant" else k for tried in options.settings for k, v in tried.items())
     unused = set(map(str, named)) - {"all"}
     paths = [p for p in find_manifests([MANIFESTS]) if re.search(options.op, p.parent.name)]
-    for manifest in read_manifests(paths):
+    for manifest in read_manifests(paths, MANIFESTS.with_name("shaders")):
         definition: Any = ops.load(manifest.id).definition
         unused -= {*definition.variants, *(tunable.name for tunable in definition.tunables)}
         for case in read_benchmarks(manifest, definition, options.seed).cases:

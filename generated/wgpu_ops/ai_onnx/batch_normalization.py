@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import ceil_div, dim, f16_ok, max, min, numel, suffix
+from .._runtime.language.values import whole, wholes
 from .._runtime.planning.bindings import Bindings, Fields, f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -67,7 +68,7 @@ class Call(across_batch.AcrossBatch, siblings.Siblings):
 
     @derived
     def kept_count(self) -> int:
-        return self.channels
+        return whole(self.channels)
 
     @derived
     def reduces_batch(self) -> bool:
@@ -79,7 +80,7 @@ class Call(across_batch.AcrossBatch, siblings.Siblings):
 
     @derived
     def kept_run(self) -> int:
-        return self.channels if self.reduces_batch or self.side_by_side else 1
+        return whole(self.channels if self.reduces_batch or self.side_by_side else 1)
 
     @derived
     def reduced_run(self) -> int:
@@ -88,7 +89,7 @@ class Call(across_batch.AcrossBatch, siblings.Siblings):
 
     @derived
     def view_sizes(self) -> tuple[int, ...]:
-        return (self.channels, self.spatial)
+        return wholes((self.channels, self.spatial))
 
     def shader(self, *, kernel: Kernel) -> Shader:
         return BatchTrainingShader(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim
+from .._runtime.language.values import whole
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
@@ -41,7 +42,7 @@ class Call(channel_groups.ChannelGroups):
 
     @derived
     def group_count(self) -> int:
-        return dim(self.input.shape, 1)
+        return whole(dim(self.input.shape, 1))
 
 
 def select(c: Call) -> Plan:

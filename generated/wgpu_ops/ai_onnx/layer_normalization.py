@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import broadcastable
+from .._runtime.language.values import wholes
 from .._runtime.planning.bindings import Bindings, read, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -43,7 +44,9 @@ class Call(trailing_axes.TrailingAxes):
     @derived
     def bias_operand(self) -> Operand:
         return Operand(
-            name="bias", shape=self.b.shape if self.b.present else (), row_shape=self.row_shape
+            name="bias",
+            shape=wholes(self.b.shape if self.b.present else ()),
+            row_shape=self.row_shape,
         )
 
     def shader(self, *, kernel: Kernel) -> Shader:

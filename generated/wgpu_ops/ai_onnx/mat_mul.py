@@ -17,7 +17,7 @@ from .._runtime.language.helpers import (
     outer,
     prefix,
 )
-from .._runtime.language.values import at
+from .._runtime.language.values import at, whole
 from .._runtime.planning.bindings import Bindings, u32, uniform, write
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output
@@ -36,11 +36,11 @@ class Call(matrix_product.MatrixProduct):
 
     @derived
     def depth(self) -> int:
-        return dim(self.a.shape, -1)
+        return whole(dim(self.a.shape, -1))
 
     @derived
     def column_count(self) -> int:
-        return dim(self.b.shape, -1) if self.b.rank >= 2 else 1
+        return whole(dim(self.b.shape, -1) if self.b.rank >= 2 else 1)
 
     @derived
     def a_batch(self) -> tuple[int, ...]:
@@ -57,7 +57,7 @@ class Call(matrix_product.MatrixProduct):
 
     @derived
     def row_count(self) -> int:
-        return (
+        return whole(
             outer(self.a.shape, -1)
             if self.shares_b
             else dim(self.a.shape, -2) if self.a.rank >= 2 else 1
@@ -106,7 +106,7 @@ def select(c: Call) -> Plan:
     require(c.a.rank <= 8)
     require(c.b.rank >= 1)
     require(c.b.rank <= 8)
-    require(c.depth == dim(c.b.shape, -2))
+    require(dim(c.a.shape, -1) == dim(c.b.shape, -2))
     matrix_product.check(c)
     return first_match(
         c,

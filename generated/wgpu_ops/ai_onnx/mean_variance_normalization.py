@@ -17,7 +17,7 @@ from .._runtime.language.helpers import (
     same_shape,
     suffix,
 )
-from .._runtime.language.values import at, to_numbers
+from .._runtime.language.values import at, to_numbers, truthy, whole
 from .._runtime.planning.bindings import Fields, f32
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
@@ -153,11 +153,11 @@ class Call(any_axes.AnyAxes):
 
     @derived
     def reduces_batch(self) -> bool:
-        return self.x.rank > 1 and at(self.view_reduced, 0)
+        return truthy(self.x.rank > 1 and at(self.view_reduced, 0))
 
     @derived
     def kept_run(self) -> int:
-        return (
+        return whole(
             numel(suffix(self.sizes, self.last_reduced + 1))
             if self.side_by_side
             else at(self.sizes, self.last_kept) if self.last_kept > 0 else 1

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import ceil_div, dim, f16_ok, max, min, pow, prefix, same_shape
-from .._runtime.language.values import floor_div, mod
+from .._runtime.language.values import floor_div, mod, whole
 from .._runtime.planning.bindings import Bindings, f32, i32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
@@ -71,11 +71,11 @@ class Call(matrix_product.MatrixProduct):
 
     @derived
     def depth(self) -> int:
-        return dim(self.input.shape, 2)
+        return whole(dim(self.input.shape, 2))
 
     @derived
     def column_count(self) -> int:
-        return dim(self.weights.shape, 1)
+        return whole(dim(self.weights.shape, 1))
 
     @derived
     def key_hidden(self) -> int:
@@ -206,8 +206,8 @@ def select(c: Call) -> Plan:
     require(not c.past_sequence_length.present)
     require(c.input.rank == 3)
     require(c.weights.rank == 2)
-    require(dim(c.weights.shape, 0) == c.depth)
-    require(not c.bias.present or same_shape(c.bias.shape, (c.column_count,)))
+    require(dim(c.weights.shape, 0) == dim(c.input.shape, 2))
+    require(not c.bias.present or same_shape(c.bias.shape, (dim(c.weights.shape, 1),)))
     require(
         not c.mask_index.present
         or same_shape(c.mask_index.shape, (c.batch_size, c.sequence_length))
@@ -216,10 +216,13 @@ def select(c: Call) -> Plan:
         or c.masks_nothing
     )
     require(c.num_heads >= 1)
-    require(c.qkv_hidden_sizes is not None or c.column_count % 3 == 0)
+    require(c.qkv_hidden_sizes is not None or dim(c.weights.shape, 1) % 3 == 0)
     require(
         c.qkv_hidden_sizes is None
-        or same_shape(c.qkv_hidden_sizes, (c.key_hidden, c.key_hidden, c.value_hidden))
+        or same_shape(
+            c.qkv_hidden_sizes,
+            (c.key_hidden, c.key_hidden, dim(c.weights.shape, 1) - 2 * c.key_hidden),
+        )
     )
     require(c.key_hidden > 0)
     require(c.value_hidden > 0)

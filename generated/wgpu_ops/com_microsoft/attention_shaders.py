@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._runtime.language.filters import show
 from .._runtime.language.helpers import ceil_div, min
 from .._runtime.language.rendering import Writer, count_up, with_loop
+from .._runtime.language.values import text, whole
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.attention.mask import attention_mask
 from ..shaders.lib.attention.slow_path import declare_sums, slow_path
@@ -95,7 +96,7 @@ class AttentionShader(Shader):
         )
         w("}\n\n")
         if self.mask_present:
-            w(f"{attention_mask(self.m_type, self.mask_rank, self.has_starts)}\n")
+            w(f"{attention_mask(text(self.m_type), whole(self.mask_rank), self.has_starts)}\n")
         w(f"{slow_path(self.value_blocks, self.mask_present)}\n")
         w("@compute @workgroup_size(64)\n")
         w(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import ceil_div, dim, min, numel, same_shape
+from .._runtime.language.values import whole
 from .._runtime.planning.bindings import Bindings, Fields, f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
@@ -49,7 +50,11 @@ class Call(contiguous.Contiguous):
 
     @output_of_shape
     def output(self) -> tuple[int, ...]:
-        return (dim(self.input_ids.shape, 0), self.sequence_length, self.width)
+        return (
+            dim(self.input_ids.shape, 0),
+            self.sequence_length,
+            dim(self.word_embedding.shape, 1),
+        )
 
     @output_of_shape
     def mask_index(self) -> tuple[int, ...]:
@@ -57,7 +62,11 @@ class Call(contiguous.Contiguous):
 
     @output_of_shape
     def embedding_sum(self) -> tuple[int, ...]:
-        return (dim(self.input_ids.shape, 0), self.sequence_length, self.width)
+        return (
+            dim(self.input_ids.shape, 0),
+            self.sequence_length,
+            dim(self.word_embedding.shape, 1),
+        )
 
     def input_ids_range(self) -> tuple[float, float]:
         return (0, dim(self.word_embedding.shape, 0))
@@ -78,7 +87,7 @@ class Call(contiguous.Contiguous):
 
     @derived
     def width(self) -> int:
-        return dim(self.word_embedding.shape, 1)
+        return whole(dim(self.word_embedding.shape, 1))
 
     @derived
     def optional_bindings(self) -> int:
@@ -233,18 +242,21 @@ def select(c: Call) -> Plan:
     require(c.word_embedding.rank == 2)
     require(dim(c.word_embedding.shape, 0) >= min(c.input_ids.numel, 1))
     require(c.position_embedding.rank == 2)
-    require(dim(c.position_embedding.shape, 1) == c.width)
+    require(dim(c.position_embedding.shape, 1) == dim(c.word_embedding.shape, 1))
     require(dim(c.position_embedding.shape, 0) >= min(c.input_ids.numel, 1))
     require(not c.segment_embedding.present or c.segment_embedding.rank == 2)
-    require(not c.segment_embedding.present or dim(c.segment_embedding.shape, 1) == c.width)
+    require(
+        not c.segment_embedding.present
+        or dim(c.segment_embedding.shape, 1) == dim(c.word_embedding.shape, 1)
+    )
     require(
         not c.segment_embedding.present
         or dim(c.segment_embedding.shape, 0) >= min(c.input_ids.numel, 1)
     )
     require(c.gamma.rank == 1)
-    require(dim(c.gamma.shape, 0) == c.width)
+    require(dim(c.gamma.shape, 0) == dim(c.word_embedding.shape, 1))
     require(c.beta.rank == 1)
-    require(dim(c.beta.shape, 0) == c.width)
+    require(dim(c.beta.shape, 0) == dim(c.word_embedding.shape, 1))
     require(not c.segment_ids.present or c.segment_embedding.present)
     require(not c.segment_ids.present or same_shape(c.segment_ids.shape, c.input_ids.shape))
     require(not c.mask.present or same_shape(c.mask.shape, c.input_ids.shape))

@@ -67,12 +67,14 @@ def strided_split(c: AcrossRows) -> Plan:
     c.commit()
 
     used_columns = min(c.stream_columns, c.run_loads)
+    # Counted in elements, so the merge has fewer lanes where loads are wide.
+    least_tiles = ceil_div(c.run, used_columns)
     return Plan(
         "strided_split",
         *c.split_passes(
             lanes=c.strided_workgroup // c.stream_columns,
             columns=c.stream_columns,
             used_columns=used_columns,
-            least_tiles=ceil_div(c.run_loads, used_columns),
+            least_tiles=least_tiles,
         ),
     )

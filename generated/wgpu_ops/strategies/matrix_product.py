@@ -134,7 +134,7 @@ class MatrixProduct(column_sums.ColumnSums):
 
     def multiply(self, *, label: str, tile: ProductTile, fewest_steps: int = 8) -> Passes:
         """Computes the product a tile at a time. If that would leave the GPU idle, the depth is
-        split too, into parts of at least `fewestSteps` steps, and a second pass adds them up.
+        split too, though into no fewer steps than are given, and a second pass adds them up.
         """
         tiles = (
             self.batch_count

@@ -148,8 +148,10 @@ class BaseCall:
     def _derive_all(self) -> None:
         """The format computes every named value, so one that fails refuses the request.
 
-        Those of strategies are left until they are read.
+        Those of strategies are left until they are read, but for a family's outputs.
         """
+        for output in self._definition.outputs:
+            getattr(self, output.name)
         for name, value in vars(type(self)).items():
             if isinstance(value, Derived):
                 getattr(self, name)

@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ..language.values import EVALUATION_ERRORS, plain
+from ..language.values import EVALUATION_ERRORS, Record, plain
 from ..language.wording import listed
 from .buffers import Port
+from .call import DeriveError
 from .source_view import SourceView, member_name
 
 
@@ -18,7 +19,7 @@ def facts(view: SourceView, node: ast.expr) -> list[str]:
 def _facts(view: SourceView, node: ast.AST) -> Iterator[str]:
     try:
         phrase = _fact(view, node) if isinstance(node, ast.expr) else None
-    except EVALUATION_ERRORS:
+    except (DeriveError, *EVALUATION_ERRORS):
         phrase = None
     if phrase:
         yield phrase
@@ -47,6 +48,8 @@ def _fact(view: SourceView, node: ast.expr) -> str | None:
             return f"{variable} is {view.value(node)}"
         case ast.Attribute(ast.Attribute(owner), fact) if member_name(owner) == "device":
             return f"the device's {fact} is {_shown(view.value(node))}"
+        case ast.Attribute(owner) if isinstance(view.value(owner), Record):
+            return f"{view.text(node)} is {_shown(view.value(node))}"
     if name and name != "device":
         value = view.value(node)
         return None if isinstance(value, Port) else f"{name} is {_shown(value)}"

@@ -100,7 +100,7 @@ class Selection:
             self.declines.append(
                 Decline(name, function.__code__, self._demoting_line, demoted=True)
             )
-        except (Declined, *EVALUATION_ERRORS) as error:
+        except (Declined, DeriveError, *EVALUATION_ERRORS) as error:
             if self._committed:
                 raise PlanError(f"variant {name} cannot be planned: {why(error)}") from error
             self.declines.append(_decline(name, function, error))

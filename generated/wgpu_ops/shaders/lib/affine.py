@@ -11,8 +11,7 @@ from .values import vector
 
 def affine_store(kernel: Kernel, scalar: str, scale: str, bias: str = "") -> str:
     """The `store` of an op that scales, and may shift, what it has normalized. `scale` and
-    `bias` are WGSL
-    for their Values at `at`, and `scalar` is the type of y's elements.
+    `bias` are WGSL for their Values at `at`, and `scalar` is the type of y's elements.
     """
     w = Writer()
     w(f"{scale_and_shift_function(kernel.gpu, scalar) if bias else ''}\n")

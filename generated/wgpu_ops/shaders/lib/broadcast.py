@@ -38,8 +38,7 @@ class Operand(Record):
 
 def broadcast(operand: Operand, vec: int, column: str, row: str = "") -> str:
     """WGSL for the operand's Value that lines up with a column. `row` picks one of the operand's
-    own rows,
-    if it has several.
+    own rows, if it has several.
     """
     w = Writer()
     row_shape = operand.row_shape

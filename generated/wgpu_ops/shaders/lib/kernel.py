@@ -48,14 +48,11 @@ class Tile(Record):
 @dataclass(frozen=True, kw_only=True)
 class View(Record):
     """Where the rows are in the tensor. `sizes` leaves out the outermost axis, which may be a
-    batch, and
-    `reduced` has every axis.
+    batch, and `reduced` has every axis.
 
     A split reduction may walk one row as several siblings, where that makes for wider loads.
-    `fold`
-    of them take turns along the innermost reduced axis, which has kept axes after it, or
-    `tail` of
-    them each take one position in the reduced axes that come last.
+    `fold` of them take turns along the innermost reduced axis, which has kept axes after it,
+    or `tail` of them each take one position in the reduced axes that come last.
     """
 
     sizes: tuple[int, ...]
@@ -67,9 +64,8 @@ class View(Record):
 @dataclass(frozen=True, kw_only=True)
 class Kernel(Record):
     """`stage` is "registers" or "cooperative" for a kernel of one pass, and "partials",
-    "combine" or
-    "apply" for a split one. A row has `width` Values, and `widthLimit` is WGSL for that
-    number.
+    "combine" or "apply" for a split one. A row has `width` Values, and `widthLimit` is WGSL
+    for that number.
 
     Each stage binds only the tensors that it needs, so an op defines a function only under
     its flag.

@@ -17,14 +17,11 @@ def remap(
     result_unit: int = 1,
 ) -> str:
     """WGSL that turns one row-major index into another, with adjacent axes merged. Of the axes
-    in
-    `sizes`, `index` counts through those marked in `counted` and the result through those
-    marked in
-    `wanted`. Each counts in units of that many elements.
+    in `sizes`, `index` counts through those marked in `counted` and the result through those
+    marked in `wanted`. Each counts in units of that many elements.
 
     The size of the outermost counted axis never reaches the text, so any size above 1 can
-    stand in
-    for a batch.
+    stand in for a batch.
     """
     at_extent: int = 1
     at_low: int = 1

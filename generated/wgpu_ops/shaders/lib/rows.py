@@ -8,8 +8,7 @@ from ..._runtime.language.rendering import Writer
 
 def row_functions(used_columns: int = 1, row_context: str = "") -> str:
     """Which row an invocation works on. `rowContext` is the type of what the op's `row_context`
-    looks up
-    once for each row, if anything.
+    looks up once for each row, if anything.
     """
     w = Writer()
     w("struct Row { index: u32, live: bool, offset: u32")

@@ -17,8 +17,7 @@ from .values import vector
 @dataclass(frozen=True, kw_only=True)
 class Skip(Record):
     """Which tensors a skip op has. If `simplified`, no mean is taken. With `packedStatistics`
-    both
-    statistics go to `row_stats`, for want of a binding.
+    both statistics go to `row_stats`, for want of a binding.
     """
 
     has_bias: bool

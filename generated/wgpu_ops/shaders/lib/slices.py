@@ -15,8 +15,7 @@ from .workgroup import Workgroup, entry_point, lane_reduction
 @dataclass(frozen=True, kw_only=True)
 class Slices(Record):
     """`quads` threads stand side by side, one quad of columns each, and `count` such rows of
-    threads share
-    an item's terms. The rest of the workgroup's `threads` take further items.
+    threads share an item's terms. The rest of the workgroup's `threads` take further items.
     """
 
     threads: int

@@ -1,6 +1,5 @@
 """The three passes of a reduction that is split across workgroups. Between them a row's Partial
-is
-one vec4: `params.splits` of them for each row in `partials`, then one in `totals`.
+is one vec4: `params.splits` of them for each row in `partials`, then one in `totals`.
 
 From lib/split.wgsl.jinja.
 

@@ -8,10 +8,8 @@ from ..._runtime.language.rendering import Writer
 
 def strict_math(flags: str) -> str:
     """WGSL lets a compiler regroup arithmetic and assume that floats are finite, and Metal's
-    does both.
-    These functions hide a value from it behind `unknown_zero`, which the entry point sets.
-    `flags` is
-    the type of a comparison of two Stats.
+    does both. These functions hide a value from it behind `unknown_zero`, which the entry
+    point sets. `flags` is the type of a comparison of two Stats.
     """
     w = Writer()
     w("const EXPONENT: u32 = 0x7f800000u;\n")

@@ -23,8 +23,7 @@ def traversal(
     stores_statistics: bool = False,
 ) -> str:
     """Closes an op's template with the kernel for its stage. The other arguments say which of
-    its optional
-    functions the op has defined: `row_context`, with its type, `store_copy` and
+    its optional functions the op has defined: `row_context`, with its type, `store_copy` and
     `store_statistics`.
     """
     w = Writer()

@@ -15,8 +15,7 @@ from .strict_math import strict_math
 @dataclass(frozen=True, kw_only=True)
 class Load(Record):
     """What one load gives: `vec` elements of the WGSL type `scalar`. If `strided`, they belong
-    to
-    neighbouring rows, and not to one.
+    to neighbouring rows, and not to one.
     """
 
     scalar: str

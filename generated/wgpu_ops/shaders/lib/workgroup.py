@@ -16,12 +16,11 @@ from ..._runtime.language.values import Record
 @dataclass(frozen=True, kw_only=True)
 class Workgroup(Record):
     """`groups` x `lanes` x `columns` invocations, columns fastest; the last two are powers of
-    two.
-    `fixedSubgroupWidth` is 0 unless the GPU has only one width and fills subgroups in order.
+    two. `fixedSubgroupWidth` is 0 unless the GPU has only one width and fills subgroups in
+    order.
 
     On other GPUs the width may differ between pipelines, and subgroups may be partly filled.
-    WGSL
-    takes it to be uniform only if it comes as an argument, so `run` hands it on to each
+    WGSL takes it to be uniform only if it comes as an argument, so `run` hands it on to each
     reduction.
     """
 
@@ -171,8 +170,8 @@ def lane_reduction(
     repeated: bool = False,
 ) -> str:
     """Defines `name`, which gives every lane of a row the `join` of all their values. `members`
-    are the
-    paths of the numbers in `type`. Set `repeated` if a workgroup calls it more than once.
+    are the paths of the numbers in `type`. Set `repeated` if a workgroup calls it more than
+    once.
     """
     w = Writer()
     in_memory = workgroup.lanes > 1 and (workgroup.any_width or not workgroup.shuffles)

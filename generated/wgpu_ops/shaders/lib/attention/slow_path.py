@@ -18,8 +18,7 @@ def declare_sums(blocks: int) -> str:
 
 def slow_path(value_blocks: int, masked: bool) -> str:
     """For scores or sums that float32 cannot hold. A thread redoes its own results alone, a key
-    at a time,
-    so that it needs no barrier and fewer registers than the fast path.
+    at a time, so that it needs no barrier and fewer registers than the fast path.
     """
     w = Writer()
     w(f"{mean_functions()}\n")

@@ -27,8 +27,8 @@ class Product(Record):
 @dataclass(frozen=True, kw_only=True)
 class ProductTile(Record):
     """`rows` by `quads` of the result, summed over `stepQuads` of depth at a time.
-    `threadsAcross` is 0
-    where the threads share the depth, and a workgroup may then take several tiles.
+    `threadsAcross` is 0 where the threads share the depth, and a workgroup may then take
+    several tiles.
     """
 
     rows: int

@@ -10,11 +10,9 @@ from .operands import Product, ProductTile, product_operands
 
 def tiles(product: Product, tile: ProductTile, writes_partials: bool) -> str:
     """A workgroup computes one tile of the product, and each thread keeps its part in registers.
-    The
-    operands pass through workgroup memory a step of depth at a time. Everything but the loop
-    over
-    steps is unrolled here: wgpu guards each loop with a counter, which stops drivers
-    unrolling it.
+    The operands pass through workgroup memory a step of depth at a time. Everything but the
+    loop over steps is unrolled here: wgpu guards each loop with a counter, which stops
+    drivers unrolling it.
     """
 
     def fetch(keyword: str, depth: str) -> str:

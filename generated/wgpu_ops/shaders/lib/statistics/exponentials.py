@@ -17,8 +17,7 @@ from .by_maximum import maximum_as_pivot
 @dataclass(frozen=True, kw_only=True)
 class Exponentials(Record):
     """If `logarithmic`, the result is the logarithm of the softmax. Values equal to the maximum
-    are then
-    counted apart, since adding their 1 would round the smallest terms away.
+    are then counted apart, since adding their 1 would round the smallest terms away.
     """
 
     load: Load

@@ -18,8 +18,7 @@ from .by_maximum import maximum_as_pivot
 @dataclass(frozen=True, kw_only=True)
 class Magnitudes(Record):
     """`order` is the power, 1 or 2. `epsilon` is WGSL for what is added to the mean square;
-    without it the
-    result is the Lp norm.
+    without it the result is the Lp norm.
     """
 
     load: Load

@@ -1,6 +1,5 @@
 """Mean and variance by corrected two passes: the pivot is a rough mean, and the sum of
-deviations
-from it is what that mean is off by.
+deviations from it is what that mean is off by.
 
 From lib/statistics/moments.wgsl.jinja.
 
