@@ -1,6 +1,6 @@
 """Prints our errors on the hard inputs beside those of ONNX Runtime's WebGPU provider.
 
-Run it from the repository's root: PYTHONPATH=tests python -m benchmarks.accuracy
+Run it from the repository's root: python -m benchmarks.accuracy
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,10 +10,10 @@ import numpy as np
 import onnxruntime
 
 import wgpu_ops as ops
-from support.hard_inputs import HARD_ROWS, HardRow
-from support.onnx_graphs import onnx_graph
-from support.problems import OP_IDS, Problem, errors
-from support.reference import Array
+from reference.hard_inputs import HARD_ROWS, HardRow
+from reference.normalization import Array
+from reference.onnx_graphs import onnx_graph
+from reference.problems import OP_IDS, Problem, errors
 
 from . import onnx_runtime
 from .report import table

@@ -4,7 +4,7 @@ import functools
 import gc
 import math
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from statistics import median
 from typing import Any, Protocol
@@ -17,7 +17,7 @@ from wgpu_opgen.cases import data
 from wgpu_opgen.cases.on_gpu import gpu_inputs
 from wgpu_opgen.cases.timing import seconds_in_rotation, sets_needed
 
-from . import reference
+from . import torch_reference
 from .copy_kernel import CopyKernel
 from .job import Figures, Job
 
@@ -70,24 +70,25 @@ class Ours:
 
 class OnnxRuntime:
     def __init__(self, job: Job) -> None:
-        from . import onnx_runtime  # A run without this peer does not need it installed.
+        # A run without this peer does not need it installed.
+        from reference.onnx_graphs import model, node, port_names
 
-        def names(ports: Any, present: Collection[str]) -> list[str]:
-            listed = [port.name if port.name in present else "" for port in ports]
-            return listed[: max(map(listed.index, present)) + 1]
+        from . import onnx_runtime
 
         self.provider = onnx_runtime
         self.case = case = job.case
         kinds = {attribute.name: attribute.kind for attribute in job.definition.attributes}
-        node = onnx_runtime.node(
+        only = node(
             job.op_id,
-            names(job.definition.inputs, case.inputs),
-            names(job.definition.outputs, [*case.outputs, *_NOT_OPTIONAL.get(job.op_name, ())]),
+            port_names(job.definition.inputs, case.inputs),
+            port_names(
+                job.definition.outputs, [*case.outputs, *_NOT_OPTIONAL.get(job.op_name, ())]
+            ),
             **{k: float(v) if kinds[k] == "float" else v for k, v in case.attributes.items()},
         )
         # The data is NCHW, and the provider would otherwise transpose it there and back.
         self.session = onnx_runtime.session(
-            onnx_runtime.model([node], case.inputs, case.outputs), preferredLayout="NCHW"
+            model([only], case.inputs, case.outputs), preferredLayout="NCHW"
         )
 
     def results(self) -> Mapping[str, Any]:
@@ -113,7 +114,7 @@ class OnnxRuntime:
 class Torch:
     def __init__(self, job: Job, compiled: bool) -> None:
         self.job = job
-        self.function = reference.torch_function(job)
+        self.function = torch_reference.torch_function(job)
         if compiled:
             warnings.filterwarnings("ignore", "TensorFloat32")  # Plain float32 is what is compared.
             # All cases share one function, and each is to be compiled for its own shapes.
@@ -122,12 +123,12 @@ class Torch:
             self.function = torch.compile(self.function, fullgraph=True, dynamic=False)
 
     def results(self) -> Mapping[str, Any]:
-        outputs = self.function(*reference.torch_inputs(self.job))
+        outputs = self.function(*torch_reference.torch_inputs(self.job))
         return dict(zip(self.job.case.outputs, outputs, strict=True))
 
     def time(self, sets: int, budget: float) -> Figures:
-        inputs = [reference.torch_inputs(self.job) for _ in range(sets)]
-        wait = torch.get_device_module(reference.DEVICE).synchronize
+        inputs = [torch_reference.torch_inputs(self.job) for _ in range(sets)]
+        wait = torch.get_device_module(torch_reference.DEVICE).synchronize
         return {"seconds": seconds_in_rotation(lambda x: self.function(*x), inputs, wait, budget)}
 
 
@@ -146,7 +147,7 @@ def prepare(name: str, job: Job, check_slot: AbstractContextManager[object]) -> 
     contestant = _prepared[name, job.key] = CONTESTANTS[name](job)
     results = contestant.results()
     with check_slot:
-        error = reference.error_over_tolerance(job, results)
+        error = torch_reference.error_over_tolerance(job, results)
         del results
         _free_memory()
     return {"error": error}
@@ -173,7 +174,7 @@ def warm_up_gpu() -> Figures:
 
 
 def torch_device() -> Figures:
-    return {"torch_device": reference.DEVICE}
+    return {"torch_device": torch_reference.DEVICE}
 
 
 def _free_memory() -> None:

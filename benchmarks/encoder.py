@@ -14,17 +14,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from examples.embedding.bert import BertConfig, Encoder, Weights
-from examples.embedding.folder import Settings
 from numpy.typing import NDArray
 
 import wgpu_ops as ops
+from examples.embedding.bert import BertConfig, Encoder, Weights
+from examples.embedding.folder import Settings
+from reference import onnx_graphs
+from reference.bert_weights import random_checkpoint
 from wgpu_opgen.cases import data
 from wgpu_opgen.cases.case import Case
 from wgpu_opgen.cases.timing import seconds_per_call
 
 from . import onnx_runtime
-from .bert_weights import random_checkpoint
 from .contestants import warm_up_gpu
 from .encoder_graphs import STYLES, EncoderGraph
 from .selection import select_jobs
@@ -173,8 +174,8 @@ def matmul_table(cases: Sequence[Case]) -> Iterator[str]:
         a, b = inputs.values()
         tensors = ops.tensor(a), ops.tensor(b)
         y = np.asarray(multiply(*tensors))
-        model = onnx_runtime.model(
-            [onnx_runtime.node("ai.onnx.MatMul", ["a", "b"], ["y"])], inputs, {"y": y}
+        model = onnx_graphs.model(
+            [onnx_graphs.node("ai.onnx.MatMul", ["a", "b"], ["y"])], inputs, {"y": y}
         )
         bound = onnx_runtime.BoundSession(onnx_runtime.session(model), inputs, {"y": y})
         if not cosine(_run_and_read(bound, "y"), y) >= LEAST_COSINE:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from examples.embedding.bert import Weights, embedding_weights, layer_weights
 from numpy.typing import NDArray
 
-from . import onnx_runtime
+from examples.embedding.bert import Weights, embedding_weights, layer_weights
+from reference import onnx_graphs
 
 STYLES = {
     "Attention with a mask": "The ops that our model uses. The provider leaves some to the CPU.",
@@ -52,13 +52,13 @@ class EncoderGraph:
         total = self._reshape(total, self._batch, -1)
         scaled = self._op("Mul", total, np.array(1 / self._length))
         length = self._op("ReduceL2", scaled, np.array([1]))
-        self._nodes.append(onnx_runtime.node("ai.onnx.Div", [scaled, length], ["vectors"]))
-        self.model = onnx_runtime.model(self._nodes, inputs, {"vectors": vectors}, self._constants)
+        self._nodes.append(onnx_graphs.node("ai.onnx.Div", [scaled, length], ["vectors"]))
+        self.model = onnx_graphs.model(self._nodes, inputs, {"vectors": vectors}, self._constants)
 
     def _node(self, op_id: str, inputs: tuple[Any, ...], attributes: dict[str, Any]) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         output = next(self._names)
-        self._nodes.append(onnx_runtime.node(op_id, names, [output], **attributes))
+        self._nodes.append(onnx_graphs.node(op_id, names, [output], **attributes))
         return output
 
     def _constant(self, array: NDArray[Any]) -> str:

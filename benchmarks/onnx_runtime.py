@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,56 +10,14 @@ import onnx
 import onnxruntime
 import onnxruntime_ep_webgpu
 from numpy.typing import NDArray
-from onnx import helper
 
-OPSET = 23
-_DOMAINS = {"ai.onnx": "", "com.microsoft": "com.microsoft"}
+from reference.onnx_graphs import model, node
+
 _FATAL_ONLY = 4
 
 
 class CpuFallbackError(Exception):
     """The provider would leave part of the graph to the CPU."""
-
-
-class NoSuchOpError(Exception):
-    """The op is of a domain that ONNX Runtime does not have."""
-
-
-def node(
-    op_id: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: Any
-) -> onnx.NodeProto:
-    """A node of an op such as "ai.onnx.Softmax". An absent input or output is named ""."""
-    domain, _, name = op_id.rpartition(".")
-    if domain not in _DOMAINS:
-        raise NoSuchOpError(op_id)
-    made = helper.make_node(name, inputs, outputs, domain=_DOMAINS[domain])
-    for key, value in attributes.items():
-        kind = onnx.AttributeProto.INTS if isinstance(value, list | tuple) and not value else None
-        made.attribute.append(helper.make_attribute(key, value, attr_type=kind))
-    return made
-
-
-def model(
-    nodes: Sequence[onnx.NodeProto],
-    inputs: Mapping[str, Any],
-    outputs: Mapping[str, Any],
-    weights: Mapping[str, NDArray[Any]] | None = None,
-    opset: int = OPSET,
-) -> onnx.ModelProto:
-    """A model of `nodes`. Each input and output is given by anything with `shape` and `dtype`."""
-
-    def described(tensors: Mapping[str, Any]) -> list[onnx.ValueInfoProto]:
-        return [
-            helper.make_tensor_value_info(
-                name, helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype)), tensor.shape
-            )
-            for name, tensor in tensors.items()
-        ]
-
-    constants = [onnx.numpy_helper.from_array(data, name) for name, data in (weights or {}).items()]
-    graph = helper.make_graph(nodes, "graph", described(inputs), described(outputs), constants)
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=11)
 
 
 def session(

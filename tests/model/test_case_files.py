@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.model_reference import REFERENCES
+from reference.model_ops import REFERENCES
 from wgpu_opgen.cli import main
 
 ROOT = Path(__file__).resolve().parents[2]

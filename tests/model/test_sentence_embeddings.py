@@ -10,10 +10,10 @@ import numpy as np
 import onnxruntime
 import pytest
 import safetensors.numpy
-from benchmarks.bert_weights import random_checkpoint
+
 from examples.embedding import DEFAULT_MODEL, Embedder, ModelError, TextError
 from examples.embedding.cli import main
-
+from reference.bert_weights import random_checkpoint
 from support.embedding_models import (
     TEXTS,
     TINY,

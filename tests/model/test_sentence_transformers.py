@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.numpy
-from examples.embedding import DEFAULT_MODEL, Embedder, ModelError
 
+from examples.embedding import DEFAULT_MODEL, Embedder, ModelError
 from support.embedding_models import LETTERS, TEXTS, TINY, download, module_list, write_files
 
 library = pytest.importorskip("sentence_transformers")

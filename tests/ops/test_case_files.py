@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from support.problems import OP_IDS
+from reference.problems import OP_IDS
 from wgpu_opgen.cli import main
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from support.hard_inputs import SMALL_TILES
-from support.problems import OP_IDS, Problem, layouts, noise, over_rows
+from reference.hard_inputs import SMALL_TILES
+from reference.problems import OP_IDS, Problem, layouts, noise, over_rows
 
 TINY = float(np.finfo(np.float32).tiny)
 WITH_EPSILON = [

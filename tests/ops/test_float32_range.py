@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from support.hard_inputs import SMALL_TILES
-from support.problems import OP_IDS, Problem, layouts, noise, over_rows
+from reference.hard_inputs import SMALL_TILES
+from reference.problems import OP_IDS, Problem, layouts, noise, over_rows
 
 pytestmark = pytest.mark.hard_inputs
 

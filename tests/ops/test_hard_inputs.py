@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from support.hard_inputs import HARD_ROWS, SMALL_TILES, WIDTH, hard_rows
-from support.problems import OP_IDS, Problem, layouts, noise, over_rows
+from reference.hard_inputs import HARD_ROWS, SMALL_TILES, WIDTH, hard_rows
+from reference.problems import OP_IDS, Problem, layouts, noise, over_rows
 
 every_layout = pytest.mark.parametrize(
     ("op", "layout"), [(op, layout) for op in OP_IDS for layout in layouts(op)]

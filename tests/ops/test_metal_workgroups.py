@@ -3,7 +3,7 @@
 import pytest
 
 import wgpu_ops as ops
-from support.problems import OP_IDS, layouts, noise, over_rows
+from reference.problems import OP_IDS, layouts, noise, over_rows
 from wgpu_opgen.audit.shader_limits import broken_limits
 
 ROOMY = ops.Limits(

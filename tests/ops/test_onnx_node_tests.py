@@ -8,7 +8,7 @@ import pytest
 from onnx.backend.test.case import node
 
 import wgpu_ops as ops
-from support.problems import OP_IDS, Problem
+from reference.problems import OP_IDS, Problem
 
 # Importing a module registers its cases; importing all of them would take half a minute.
 for module in (

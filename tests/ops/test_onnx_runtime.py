@@ -10,9 +10,9 @@ import onnxruntime
 import pytest
 
 import wgpu_ops as ops
-from support.hard_inputs import SMALL_TILES, WIDTH
-from support.onnx_graphs import onnx_graph
-from support.problems import OP_IDS, Problem, errors, layouts, noise, over_rows
+from reference.hard_inputs import SMALL_TILES, WIDTH
+from reference.onnx_graphs import onnx_graph
+from reference.problems import OP_IDS, Problem, errors, layouts, noise, over_rows
 
 
 def assert_agrees(problem, device):

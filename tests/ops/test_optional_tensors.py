@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from support.problems import Problem, noise, subsets
+from reference.problems import Problem, noise, subsets
 
 EMBED = "EmbedLayerNormalization"
 

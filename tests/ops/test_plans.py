@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from support.problems import OP_IDS, layouts, over_rows
+from reference.problems import OP_IDS, layouts, over_rows
 
 LARGE = ops.DeviceInfo(
     features={"shader-f16", "subgroups"},

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.hard_inputs import HARD_ROWS, WIDTH
-from support.problems import Problem, noise, over_rows, subsets
+from reference.hard_inputs import HARD_ROWS, WIDTH
+from reference.problems import Problem, noise, over_rows, subsets
 
 SKIP, LP, MVN = "SkipLayerNormalization", "LpNormalization", "MeanVarianceNormalization"
 

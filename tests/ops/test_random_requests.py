@@ -9,7 +9,7 @@ import os
 import pytest
 
 import wgpu_ops as ops
-from support.problems import OP_IDS
+from reference.problems import OP_IDS
 from support.random_problems import Drawer
 
 DRAWS = int(os.environ.get("RANDOM_REQUESTS", "8"))

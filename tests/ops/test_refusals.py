@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from support.problems import OP_IDS, over_rows
+from reference.problems import OP_IDS, over_rows
 
 ROWS = np.ones((3, 4), np.float32)
 DEVICE = ops.DeviceInfo()

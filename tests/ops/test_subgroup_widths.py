@@ -7,15 +7,15 @@ import sys
 import pytest
 
 import wgpu_ops as ops
-from support.hard_inputs import SMALL_TILES
-from support.problems import layouts, noise, over_rows
+from reference.hard_inputs import SMALL_TILES
+from reference.problems import layouts, noise, over_rows
 
 PROGRAM = """
 import sys
 
 import wgpu_ops as ops
-from support.hard_inputs import SMALL_TILES
-from support.problems import layouts, noise, over_rows
+from reference.hard_inputs import SMALL_TILES
+from reference.problems import layouts, noise, over_rows
 
 device = ops.Device.open(poison=True)
 assert f"{sys.argv[1]} bits" in device.name, device.name

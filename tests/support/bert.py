@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.model_reference import attention, bias_gelu
+from reference.model_ops import attention, bias_gelu
 
 
 def reference_embedding(config, weights, ids):

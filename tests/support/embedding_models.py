@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from benchmarks.bert_weights import random_checkpoint
 from huggingface_hub import snapshot_download
 
+from reference.bert_weights import random_checkpoint
 from support.bert import reference_embedding
 
 TINY = {

@@ -2,10 +2,10 @@
 
 import numpy as np
 import onnxruntime
-from onnx import helper
 
 import wgpu_ops as ops
-from support.model_reference import REFERENCES
+from reference.model_ops import REFERENCES
+from reference.onnx_graphs import model, node
 from wgpu_opgen.cases.case import TOLERANCES
 
 DTYPES = ["float32", "float16"]
@@ -48,16 +48,6 @@ def shaders(op, *specs):
 
 def onnxruntime_result(op_id, inputs, attrs=None):
     """The first output from ONNX Runtime's CPU provider. `inputs` are in the op's order."""
-    domain, _, name = op_id.rpartition(".")
-    domain = domain.removeprefix("ai.onnx")
-    node = helper.make_node(name, list(inputs), ["result"], domain=domain, **(attrs or {}))
-    described = [
-        helper.make_tensor_value_info(key, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-        for key, x in inputs.items()
-    ]
-    graph = helper.make_graph(
-        [node], name, described, [helper.make_empty_tensor_value_info("result")]
-    )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)[0]
+    only = node(op_id, list(inputs), ["result"], **(attrs or {}))
+    graph = model([only], inputs, {"result": None})
+    return onnxruntime.InferenceSession(graph.SerializeToString()).run(None, inputs)[0]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from support.problems import Problem
+from reference.problems import Problem
 
 _SIZES = (1, 1, 2, 3, 4, 4, 5, 6, 8, 12, 16, 33, 64, 100, 257, 1024, 9000)
 _MOST_ELEMENTS = 60_000

@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+
+import wgpu_ops as ops
 from benchmarks import report, targets
 from benchmarks.__main__ import parse
 from benchmarks.selection import select_jobs
 from benchmarks.workers import WorkerError, start_workers, stop_workers
-
-import wgpu_ops as ops
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,16 +31,16 @@ def test_every_op_has_cases_in_both_dtypes(jobs):
 @pytest.mark.parametrize("op", ops.OPS)
 def test_the_check_accepts_our_result_and_no_other(jobs, op):
     pytest.importorskip("torch")
-    from benchmarks import contestants, reference
+    from benchmarks import contestants, torch_reference
 
     job = next(job for job in jobs if job.op_id == op and job.case.dtype == "float32")
     results = contestants.Ours(job).results()
-    assert reference.error_over_tolerance(job, results) <= 1
+    assert torch_reference.error_over_tolerance(job, results) <= 1
     name, right = next(iter(results.items()))
     for wrong in (np.nan, right.flat[-1] + 0.01 * np.abs(right).max()):
         spoiled = right.copy()
         spoiled.flat[-1] = wrong
-        assert reference.error_over_tolerance(job, results | {name: spoiled}) > 1
+        assert torch_reference.error_over_tolerance(job, results | {name: spoiled}) > 1
 
 
 def test_a_run_writes_results_a_table_and_a_chart(tmp_path):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from support.problems import Problem, over_rows
-from support.reference import Array
+from reference.normalization import Array
+from reference.problems import Problem, over_rows
 
 WIDTH = 4096
 # Small chunks give every split a merge to make, and few rows may then cooperate over a batch.

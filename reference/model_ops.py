@@ -1,36 +1,42 @@
 """The model ops' formulas in float64: `REFERENCES[op_id](attrs, inputs)` gives outputs by name."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+
+from reference.normalization import Array, Outputs, Reference
+
+Named = Mapping[str, Any]
 
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
-def _wide(array):
+def _wide(array: Any) -> Array:
     return np.asarray(array, np.float64)
 
 
-def mat_mul(attrs, inputs):
+def mat_mul(attrs: Named, inputs: Named) -> Outputs:
     return {"y": np.matmul(_wide(inputs["a"]), _wide(inputs["b"]))}
 
 
-def bias_gelu(attrs, inputs):
+def bias_gelu(attrs: Named, inputs: Named) -> Outputs:
     # The limit at minus infinity is 0, which the formula gives only for a finite x.
     x = np.maximum(_wide(inputs["a"]) + _wide(inputs["b"]), np.finfo(np.float64).min)
     return {"c": 0.5 * x * _erfc(-x / math.sqrt(2))}
 
 
-def kept_keys(mask, batch, length):
+def kept_keys(mask: Array, batch: int, length: int) -> Array:
     """Any of Attention's forms of mask as [batch, length] booleans."""
     if mask.ndim == 2:
-        return (mask > 0) | (mask.shape[1] == 1)
+        return np.asarray((mask > 0) | (mask.shape[1] == 1))
     positions = np.arange(length)
     starts = mask[batch:, None] if len(mask) > batch else 0
     return (positions >= starts) & (positions < mask[:batch, None])
 
 
-def attention(attrs, inputs):
+def attention(attrs: Named, inputs: Named) -> Outputs:
     projected = _wide(inputs["input"]) @ _wide(inputs["weights"]) + _wide(inputs.get("bias", 0))
     batch, length, columns = projected.shape
     heads = attrs["num_heads"]
@@ -49,13 +55,13 @@ def attention(attrs, inputs):
     return {"output": result.swapaxes(1, 2).reshape(batch, length, sizes[2])}
 
 
-def masked_mean(attrs, inputs):
+def masked_mean(attrs: Named, inputs: Named) -> Outputs:
     kept = np.asarray(inputs["mask"])[..., None] > 0
     total = np.where(kept, _wide(inputs["input"]), 0).sum(axis=1)
     return {"output": total / np.maximum(kept.sum(axis=1), 1)}
 
 
-REFERENCES = {
+REFERENCES: dict[str, Reference] = {
     "ai.onnx.MatMul": mat_mul,
     "com.microsoft.Attention": attention,
     "com.microsoft.BiasGelu": bias_gelu,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import wgpu_ops
-from support.reference import REFERENCES, Array
+from reference.normalization import REFERENCES, Array
 
 OP_IDS = {op_id.rpartition(".")[2]: op_id for op_id in sorted(REFERENCES)}
 LIMITS = {"float32": (2e-5, 1e-4), "float16": (2e-3, 2e-3), "int32": (0.0, 0.0)}

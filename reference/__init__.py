@@ -1,0 +1,1 @@
+"""What tests and benchmarks both judge the ops by: float64 formulas, hard inputs, ONNX graphs."""
