@@ -9,7 +9,7 @@ def test_replay_runs_no_python_and_keeps_earlier_results(ops):
     runs, weight = [], ops.tensor([10.0, 20.0])
 
     def function(x):
-        runs.append(x)
+        runs.append(x.shape)
         for _ in range(3):
             x = ops.Reverse()(ops.Add()(x, weight))
         return x

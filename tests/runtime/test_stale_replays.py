@@ -128,7 +128,7 @@ def test_a_cache_filled_while_recording_serves_until_it_is_written(ops, fresh_de
     assert function(x).tolist() == recording(x).tolist() == outer(x).tolist() == [11]
     write(cache["weight"])
     for replay in (recording, outer):
-        with pytest.raises(ops.ArgumentError, match=r"made and kept .* since been written"):
+        with pytest.raises(ops.ArgumentError, match=r"kept .* since been written"):
             replay(x)
     assert ops.record(function, x)(x).tolist() == function(x).tolist()
 
@@ -143,9 +143,13 @@ def test_state_that_a_replay_would_not_advance_is_refused(ops):
     def accumulates(x):
         ops.Accumulate()(state.setdefault("total", ops.empty((1,))), [1.0])
 
-    for function in (rebinds, accumulates, lambda x: state.update(last=ops.Reverse()(x))):
+    def delays(x):
+        previous, state["previous"] = state.get("previous", one), x
+        return ops.Add()(x, previous)
+
+    for function in (rebinds, accumulates, delays, lambda x: state.update(last=ops.Reverse()(x))):
         state.clear()
-        with pytest.raises(ops.ArgumentError, match=r"made and kept .* would not update"):
+        with pytest.raises(ops.ArgumentError, match=r"kept .* would not update"):
             ops.record(function, one)
 
 
@@ -196,6 +200,41 @@ def test_captured_host_data_serves_until_it_changes(ops, make, capture):
     for replay in (recording, outer):
         with pytest.raises(ops.ArgumentError, match=r"host data .* has changed"):
             replay([1, 2])
+
+
+class Scalable:
+    def __init__(self, values):
+        self.hidden = values
+
+    def __mul__(self, factor):
+        return self.hidden * factor
+
+
+@pytest.mark.parametrize(
+    ("data", "hold", "compute"),
+    [
+        (np.ones(1), lambda data: np.broadcast_to(data, (1,)), lambda held: held * 2),
+        (np.ones(1), lambda data: [2.0, data], lambda held: held[0] * held[1]),
+        (np.ones(1), lambda data: data.copy, lambda held: held()),
+        (np.ones(1), lambda data: types.MappingProxyType({0: data}), lambda held: held[0] * 2),
+        (np.ones(1), Scalable, lambda held: held * 2),
+        (np.ones(1), Scalable, lambda held: getattr(held, "hidden", None) * 2),
+        (np.ones(1, complex), None, abs),
+        (np.ones(1, [("a", "f4")]), None, lambda held: held["a"] * 2),
+        (np.ma.array([1.0, 1.0], mask=[0, 1]), None, lambda held: held.filled(0)),
+        ([np.float32(1)], None, np.array),
+        ([[1.0]], None, np.array),
+        (Items(1.0, 1.0), None, np.array),
+        (collections.deque([1.0]), None, np.array),
+    ],
+)
+def test_the_source_of_computed_data_is_watched(ops, data, hold, compute):
+    held = hold(data) if hold else data
+    recording = ops.record(lambda: ops.Identity()(compute(held)))
+    assert recording().tolist() == compute(held).tolist()
+    data[0] = [5.0] if isinstance(data[0], list) else 5.0
+    with pytest.raises(ops.ArgumentError, match="has changed"):
+        recording()
 
 
 @pytest.mark.parametrize("part", [lambda data: data, lambda data: data[:], lambda data: [data]])

@@ -41,7 +41,7 @@ def make_parts(function: Callable[..., object], example_inputs: Sequence[object]
         for index, value in enumerate(example_inputs)
     ]
     trace, inputs, result = _trace(function, examples)
-    guards = _guards(trace, inputs, result)
+    guards = _guards(trace, result)
     names = [_input_name(index) for index in range(len(inputs))]
     names += ["a tensor that the recorded function used"] * len(trace.constants)
     routine, positions = schedule(trace, inputs, [value for value, _ in result.leaves], names)
@@ -83,12 +83,12 @@ def _trace(
     return trace, inputs, template
 
 
-def _guards(trace: Trace, inputs: Sequence[Value], result: Template) -> list[Guard]:
+def _guards(trace: Trace, result: Template) -> list[Guard]:
     """Refuses what no replay could repeat, and gives the checks for what may change later."""
     survivors = trace.survivors()
     if changing := {lease for lease, value in survivors.items() if not value.fixed}:
         result.refuse_hidden(lambda tensor: tensor._lease in changing)
-    kept = [guard_kept(lease, value) for lease, value in survivors.items() if value not in inputs]
+    kept = [guard_kept(lease, value) for lease, value in survivors.items()]
     return [*dict.fromkeys(trace.guards), *kept, *trace.captures.guards()]
 
 

@@ -90,12 +90,12 @@ class Trace:
 
 
 def guard_kept(lease: Lease, value: Value) -> Guard:
-    """For a tensor that the function made and kept.
+    """For a tensor that the function made or was given, and kept.
 
     One run cannot show whether the next would use that tensor or make another. The two agree only
     for a tensor that is the same on every run, and only until something writes to it.
     """
-    kept = f"the recorded function made and kept a {value.form.spec} tensor"
+    kept = f"the recorded function kept a {value.form.spec} tensor"
     if not value.fixed:
         raise ArgumentError(
             f"{kept}, which a replay would not update. Return it, or make it before recording "

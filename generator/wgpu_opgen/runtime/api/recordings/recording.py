@@ -67,7 +67,7 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
 
     The function gets tensors, and returns tensors in any nesting of tuples, lists, dicts and
     dataclasses. Other tensors that it uses, such as weights, are kept by reference. A replay runs
-    none of its Python, so it may not read a tensor back or keep one that it computes, and a replay
+    none of its Python, so it may not read a tensor back or keep an input or a result, and a replay
     is refused once host data that it uses has changed.
 
     Host data as an example becomes a tensor as by `tensor(example)`, before any op sees it. For

@@ -6,9 +6,10 @@ import array
 import functools
 import gc
 import sys
+import types
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ...gpu.adapters import PACKAGE
@@ -17,8 +18,12 @@ from ..host_data.elements import HostArray
 from ..host_data.intake import host_array
 from .attributes import filled_slots, own_attributes
 
-_HOLDERS = (list, tuple, dict, deque, CellType, MethodType, functools.partial)
-_WRAPPERS = (property, staticmethod, classmethod)
+_HOLDERS = (
+    *(list, tuple, dict, deque, types.MappingProxyType, types.CellType),
+    *(types.MethodType, types.BuiltinMethodType, property, staticmethod, classmethod),
+    *(functools.partial, type(functools.cache(int))),
+)
+"""All that these refer to can be reached without naming it."""
 _UNSHARED = 2
 """The references to an object that one variable holds: that one, and `getrefcount`'s."""
 
@@ -45,7 +50,7 @@ class Captures:
     """Made before the function runs."""
 
     def __init__(self, function: object) -> None:
-        self._named = [Snapshot(name, data) for name, data in _named_data(function)]
+        self._named = list(_named_data(function))
         self._uploaded: dict[int, Snapshot] = {}
 
     def add(self, uploaded: HostArray) -> None:
@@ -66,16 +71,19 @@ class Captures:
         # What the function made, it may have computed from any data that it names. A list that it
         # changes and does not upload is taken for a log or a counter.
         for key, each in named.items() if derived else ():
-            if not (isinstance(each.source, list) and each.changed()):
+            if not (isinstance(each.source, list | deque) and each.changed()):
                 guards[key] = each
         for guard in guards.values():
             guard()
         return list(guards.values())
 
 
-def _state(source: object) -> Hashable:
+def _state(source: Any) -> Hashable:
+    """None for what is not host data."""
+    if _is_array(source):  # Of any dtype, since numbers can be computed from one.
+        return source.shape, source.dtype, source.tobytes()
     try:
-        data = host_array("", source)
+        data = host_array("", list(source) if isinstance(source, deque) else source)
         return data.shape, data.content()
     except ArgumentError:
         return None
@@ -92,7 +100,7 @@ def _may_change(snapshot: Snapshot) -> bool:
             return not (isinstance(data, tuple) and all(isinstance(n, int | float) for n in data))
         if isinstance(data, list | tuple):
             return any(reachable(data[index], 1) for index in range(len(data)))
-        owns_memory = _is_instance(data, "numpy", "ndarray") and data.flags.owndata
+        owns_memory = _is_array(data) and data.flags.owndata
         return not (owns_memory or isinstance(data, array.array | bytearray))
 
     return reachable(snapshot.source, 1)
@@ -102,19 +110,31 @@ def _is_instance(value: object, module: str, name: str) -> bool:
     return issubclass(type(value), getattr(sys.modules.get(module), name, ()))
 
 
+def _is_array(value: object) -> bool:
+    return _is_instance(value, "numpy", "ndarray")
+
+
+def _starts_with_number(items: Any) -> bool:
+    seen = set()
+    while issubclass(type(items), list | tuple | deque) and items and id(items) not in seen:
+        seen.add(id(items))
+        items = items[0]
+    return issubclass(type(items), int | float) or _is_instance(items, "numpy", "generic")
+
+
 def _is_mutable_data(value: Any) -> bool:
-    if _is_instance(value, "numpy", "ndarray"):
+    if _is_array(value):
         return bool(value.flags.writeable)
     if _is_instance(value, "torch", "Tensor"):
         return bool(value.is_cpu)
-    if type(value) is list:
-        return bool(value) and isinstance(value[0], int | float)
+    if issubclass(type(value), list | deque):
+        return _starts_with_number(value)
     return type(value) in (array.array, bytearray, memoryview)
 
 
-def _named_data(function: object) -> Iterator[tuple[str, object]]:
+def _named_data(function: object) -> Iterator[Snapshot]:
     """The mutable host data that a function reaches by the names in its code and its callees'."""
-    names = {"__call__", "__getitem__", "__wrapped__"}
+    names: set[str] = set()
     unnamed = defaultdict[str, list[Any]](list)
     """Attributes and globals that count once some code names them."""
     pending: list[tuple[str, Any]] = [("an argument", function)]
@@ -125,8 +145,11 @@ def _named_data(function: object) -> Iterator[tuple[str, object]]:
         if cls in (int, float, str, bytes) or id(value) in seen:
             continue
         seen[id(value)] = value
-        if _is_mutable_data(value):
-            yield name, value
+        if _is_mutable_data(value) and (snapshot := Snapshot(name, value)).state is not None:
+            yield snapshot
+            continue
+        if _is_array(value):  # It is read-only, but what it views may not be.
+            pending.append((name, value.base))
             continue
         if _is_ours(value):
             continue
@@ -137,13 +160,18 @@ def _named_data(function: object) -> Iterator[tuple[str, object]]:
             pending += [(key, value.__globals__.get(key)) for key in mentioned]
             pending += zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
             pending += [("a default", each) for each in (value.__defaults__, value.__kwdefaults__)]
-        elif issubclass(cls, _HOLDERS + _WRAPPERS):
+        elif issubclass(cls, _HOLDERS):
             pending += [(name, each) for each in gc.get_referents(value)]
         for key, each in _attributes(value):
-            if key in names:
+            if key in names or (callable(each) and _is_implicit(key)):
                 pending.append((key, each))
             else:
                 unnamed[key].append(each)
+
+
+def _is_implicit(name: object) -> bool:
+    """Whether a method runs unnamed. Not `__init__` or `__repr__`, which name every attribute."""
+    return str(name).startswith("__") and name not in vars(object)
 
 
 def _is_ours(value: Any) -> bool:
@@ -168,3 +196,5 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+        elif isinstance(constant, str):  # As for `getattr`.
+            yield constant
