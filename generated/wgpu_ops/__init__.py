@@ -47,13 +47,17 @@ if TYPE_CHECKING:
     from .ai_onnx import InstanceNormalization
     from .ai_onnx import LRN
     from .ai_onnx import LayerNormalization
+    from .ai_onnx import LeakyRelu
     from .ai_onnx import LogSoftmax
     from .ai_onnx import LpNormalization
     from .ai_onnx import MatMul
     from .ai_onnx import MeanVarianceNormalization
     from .ai_onnx import RMSNormalization
+    from .ai_onnx import Sigmoid
     from .ai_onnx import SimplifiedLayerNormalization
     from .ai_onnx import Softmax
+    from .ai_onnx import Softplus
+    from .ai_onnx import Tanh
     from .com_microsoft import Attention
     from .com_microsoft import BiasGelu
     from .com_microsoft import EmbedLayerNormalization
@@ -75,13 +79,17 @@ else:
             "InstanceNormalization": ".ai_onnx",
             "LRN": ".ai_onnx",
             "LayerNormalization": ".ai_onnx",
+            "LeakyRelu": ".ai_onnx",
             "LogSoftmax": ".ai_onnx",
             "LpNormalization": ".ai_onnx",
             "MatMul": ".ai_onnx",
             "MeanVarianceNormalization": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
+            "Sigmoid": ".ai_onnx",
             "SimplifiedLayerNormalization": ".ai_onnx",
             "Softmax": ".ai_onnx",
+            "Softplus": ".ai_onnx",
+            "Tanh": ".ai_onnx",
             "Attention": ".com_microsoft",
             "BiasGelu": ".com_microsoft",
             "EmbedLayerNormalization": ".com_microsoft",
@@ -97,13 +105,17 @@ OPS = {
     "ai.onnx.InstanceNormalization": "InstanceNormalization",
     "ai.onnx.LRN": "LRN",
     "ai.onnx.LayerNormalization": "LayerNormalization",
+    "ai.onnx.LeakyRelu": "LeakyRelu",
     "ai.onnx.LogSoftmax": "LogSoftmax",
     "ai.onnx.LpNormalization": "LpNormalization",
     "ai.onnx.MatMul": "MatMul",
     "ai.onnx.MeanVarianceNormalization": "MeanVarianceNormalization",
     "ai.onnx.RMSNormalization": "RMSNormalization",
+    "ai.onnx.Sigmoid": "Sigmoid",
     "ai.onnx.SimplifiedLayerNormalization": "SimplifiedLayerNormalization",
     "ai.onnx.Softmax": "Softmax",
+    "ai.onnx.Softplus": "Softplus",
+    "ai.onnx.Tanh": "Tanh",
     "com.microsoft.Attention": "Attention",
     "com.microsoft.BiasGelu": "BiasGelu",
     "com.microsoft.EmbedLayerNormalization": "EmbedLayerNormalization",
@@ -140,6 +152,7 @@ __all__ = [
     "InstanceNormalization",
     "LRN",
     "LayerNormalization",
+    "LeakyRelu",
     "Limits",
     "LogSoftmax",
     "LpNormalization",
@@ -157,10 +170,13 @@ __all__ = [
     "Profile",
     "RMSNormalization",
     "Recording",
+    "Sigmoid",
     "SimplifiedLayerNormalization",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",
     "Softmax",
+    "Softplus",
+    "Tanh",
     "Tensor",
     "TensorSpec",
     "ai_onnx",

@@ -13,13 +13,17 @@ if TYPE_CHECKING:
     from .instance_normalization import InstanceNormalization
     from .lrn import LRN
     from .layer_normalization import LayerNormalization
+    from .leaky_relu import LeakyRelu
     from .log_softmax import LogSoftmax
     from .lp_normalization import LpNormalization
     from .mat_mul import MatMul
     from .mean_variance_normalization import MeanVarianceNormalization
     from .rms_normalization import RMSNormalization
+    from .sigmoid import Sigmoid
     from .simplified_layer_normalization import SimplifiedLayerNormalization
     from .softmax import Softmax
+    from .softplus import Softplus
+    from .tanh import Tanh
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
@@ -29,13 +33,17 @@ else:
             "InstanceNormalization": ".instance_normalization",
             "LRN": ".lrn",
             "LayerNormalization": ".layer_normalization",
+            "LeakyRelu": ".leaky_relu",
             "LogSoftmax": ".log_softmax",
             "LpNormalization": ".lp_normalization",
             "MatMul": ".mat_mul",
             "MeanVarianceNormalization": ".mean_variance_normalization",
             "RMSNormalization": ".rms_normalization",
+            "Sigmoid": ".sigmoid",
             "SimplifiedLayerNormalization": ".simplified_layer_normalization",
             "Softmax": ".softmax",
+            "Softplus": ".softplus",
+            "Tanh": ".tanh",
         },
     )
 
@@ -45,11 +53,15 @@ __all__ = [
     "InstanceNormalization",
     "LRN",
     "LayerNormalization",
+    "LeakyRelu",
     "LogSoftmax",
     "LpNormalization",
     "MatMul",
     "MeanVarianceNormalization",
     "RMSNormalization",
+    "Sigmoid",
     "SimplifiedLayerNormalization",
     "Softmax",
+    "Softplus",
+    "Tanh",
 ]

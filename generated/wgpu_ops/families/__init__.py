@@ -1,0 +1,1 @@
+"""What the ops of a family have in common: a module for each table."""
