@@ -73,7 +73,7 @@ def _joined(op, files):
             entries |= {k: v for k, v in file.get(key, {}).items() if k not in entries}
         return entries
 
-    keys = ("attributes", "attributeConstraints", "typeConstraints", "tunables", "portAliases")
+    keys = ("attributes", "typeConstraints", "tunables", "portAliases")
     joined = op | {key: merged(key) for key in keys}
     joined["$files"] = files
     joined["variants"] = [v | {"$file": file} for file in files for v in file["variants"]]

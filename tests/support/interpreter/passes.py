@@ -104,9 +104,8 @@ def build(manifest, scratch, pass_id, entry, scope, is_empty):
             name: {member["name"]: _field(member, inner) for member, inner in members}
             for name, members in structs.items()
         }
-    name = (
-        scope["$file"]["$prefix"] + _look_up(entry["name"], scope) if "name" in entry else pass_id
-    )
+    name, prefix = entry.get("name", pass_id), scope["$file"]["$prefix"]
+    name = prefix + _look_up(name, scope) if prefix else name
     template = entry["shader"]
     while isinstance(template, dict):
         part, scope = entered(manifest, template, scope)

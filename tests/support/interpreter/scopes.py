@@ -64,7 +64,8 @@ def parameter_scope(manifest, attrs, args, tunables):
             raise Refused(f"{unknown} not declared")
 
     attrs = defaults(manifest.get("attributes", {})) | attrs
-    for name, rule in manifest.get("attributeConstraints", {}).items():
+    rules = (file.get("attributeConstraints", {}) for file in manifest["$files"])
+    for name, rule in (entry for group in rules for entry in group.items()):
         if name not in attrs:
             if rule.get("required"):
                 raise Refused(f"attribute {name} is required")
@@ -166,7 +167,7 @@ def top_level_derived(scope, manifest):
                 define(other, waiting | {other})
         try:
             value = derived(seen_by(scope, file), {name: entry})[name]
-            value = as_type(manifest["$types"].get(name), value)
+            value = as_type(manifest["$types"].get(name, "any"), value)
         except EvaluationError as error:
             value = Failed(error)
             if file is manifest["$files"][0]:

@@ -100,7 +100,7 @@ def _record(signature, body, names):
     def make(*arguments, **named):
         made = {}
         template.make_module(names | {"keep": made.update}).make(*arguments, **named)
-        return {member: _from_jinja(value) for member, value in made.items()}
+        return values.Record({member: _from_jinja(value) for member, value in made.items()})
 
     return make
 
@@ -126,7 +126,7 @@ def _to_jinja(value):
         return jinja2.ChainableUndefined()
     if isinstance(value, values.Failed):
         return jinja2.StrictUndefined(str(value.error), exc=EvaluationError)
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {key: _to_jinja(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_to_jinja(item) for item in value]

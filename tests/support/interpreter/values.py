@@ -24,6 +24,10 @@ class _Undefined:
 UNDEFINED = _Undefined()
 
 
+class Record(dict):
+    """Its members keep the form that the library's code gave them, so a quotient is a float."""
+
+
 class Failed:
     """A derive that throws, once something reads it."""
 
@@ -47,7 +51,7 @@ def plain(value):
     """`value` with tuples as lists and whole numbers as ints, where a double holds them exactly."""
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {key: plain(item) for key, item in value.items()}
     if is_number(value):
         return int(value) if is_whole(value) and abs(value) <= 2**53 else float(value)
@@ -62,6 +66,8 @@ def as_type(declared, value):
         if not is_whole(value):
             raise EvaluationError(f"{value!r} is not a whole number")
         return plain(value)
+    if declared != "any" and is_nullish(value):
+        raise EvaluationError(f"{value!r} is not a {declared}")
     return value
 
 
