@@ -86,7 +86,7 @@ import os, pathlib
 from wgpu_opgen.cli import main
 steps = iter([pathlib.Path.replace] * {replaced} + [lambda *paths: os._exit(9)])
 pathlib.Path.replace = lambda *paths: next(steps)(*paths)
-main(["generate"])
+main(["generate", "--no-cache"])
 """
     generate("manifests/one")
     mine = ["test/one.py.123.new", f"{STAGING}/notes.staged"]

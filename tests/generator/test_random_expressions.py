@@ -1,8 +1,8 @@
 """Random expressions have the same value, or the same failure, compiled as interpreted."""
 
+import importlib
 import math
 import random
-import sys
 
 import pytest
 
@@ -109,7 +109,7 @@ def test_random_expressions(seed, tmp_path, build_package):
         ],
     )
     package = build_package(write_op(tmp_path, source), plan_only=True)
-    null = sys.modules[f"{package.__name__}._runtime.language.values"].NULL
+    null = importlib.import_module(f"{package.__name__}._runtime.language.values").NULL
     loaded = interpreter.load(tmp_path / "manifest.json")
     evaluated = 0
     for shape, anything in (((), "4"), ((0, 5), [1, 2]), ((2, 3, 4), -2.5), ((3, 1), True)):

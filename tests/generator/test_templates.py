@@ -195,7 +195,7 @@ def test_a_template_that_fails_is_an_error_of_the_package(
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("{% import 'a' as a %}", "import is not supported: use include"),
+        ("{% import 'a' as a %}", 'an import is written from "FILE" import NAME'),
         ("{% extends 'a' %}", "this statement is not supported"),
         ("{% include name %}", "an include must name its file in quotes"),
         ("{{ 1 | lenght }}", "unknown filter 'lenght'; did you mean 'length'?"),
