@@ -246,6 +246,19 @@ class TestPlans:
         built = project(strategies(a=first, b=second) | user)
         assert [built.agreed("Tiny", {"x": (n,)}) for n in (3, 4, 5)] == ["small", None, "large"]
 
+    def test_each_file_keeps_the_passes_that_its_variants_repeat(self, project):
+        def pair(first):
+            passes = [step(dispatch={"x": first + 1})]
+            ranks = zip("pq", (first, first + 1), strict=True)
+            return [
+                variant(f"{n}{first}", when=[f"ranks.x == {r}"], passes=passes) for n, r in ranks
+            ]
+
+        files = strategies(a=PORTS | {"variants": pair(0)}, b=PORTS | {"variants": pair(2)})
+        built = project(files | op(use=["a", "b"], variants=pair(4)))
+        chosen = [built.agreed("Tiny", {"x": (2,) * rank}) for rank in range(6)]
+        assert chosen == ["p0", "q0", "p2", "q2", "p4", "q4"]
+
     def test_it_runs(self, project):
         built = project(strategies(s=COPIES) | op(use=["s"]))
         assert built.ops.Tiny()([1.0, -2.0]).tolist() == [1.0, -2.0]

@@ -42,8 +42,8 @@ class Members:
         self.all = dict(inherited)
         """By Python name."""
         self.own: list[Member] = []
-        self.names = Names(CALL_NAMES)
-        self.interface = resolve_interface(manifest, self.names, inherited, problems)
+        self._names = Names(CALL_NAMES)
+        self.interface = resolve_interface(manifest, self._names, inherited, problems)
         scope = Scope.of_op(self.interface, inherited.values())
         self.resolver = ManifestResolver(scope, imported, manifest.place, problems)
 
@@ -64,6 +64,14 @@ class Members:
         """By their keys in the sources."""
         return {member.key: member for member in self.all.values() if member.what == what}
 
+    def add_shared_pass(self, method: Symbol, names: Iterable[str]) -> None:
+        """A strategy's has the strategy's name, since it shares a class with others unknown."""
+        manifest = self._manifest
+        own = snake_case(manifest.name)
+        prefix = {"op": "", "strategy": f"{own}_", "family": f"{own}_family_"}[manifest.role]
+        method.name = self._names.claim(*(prefix + name.removeprefix(prefix) for name in names))
+        self._add(Member("method", method.name, method, manifest.place))
+
     def _report(self, place: Place, message: str) -> None:
         self._problems.append(Problem(place, message))
 
@@ -77,7 +85,7 @@ class Members:
         return member
 
     def _claim(self, key: str, suffix: str) -> str:
-        return self.names.claim(snake_case(key), f"{snake_case(key)}_{suffix}")
+        return self._names.claim(snake_case(key), f"{snake_case(key)}_{suffix}")
 
     def _alias_ports(self) -> list[Derive]:
         """Gives a strategy's port its value, where the port here has another name."""
@@ -177,7 +185,7 @@ class Members:
                 )
             if isinstance(source.range, ListOf):
                 bounds = (as_number(resolver.expression(bound)) for bound in source.range.items)
-                method = Symbol(source.key, name=self.names.claim(f"{port.symbol.name}_range"))
+                method = Symbol(source.key, name=self._names.claim(f"{port.symbol.name}_range"))
                 self._add(Member("range", source.key, method, source.place))
                 port.range = (method, list_of(*bounds))
 

@@ -18,6 +18,7 @@ from . import logic
 from .constants import FALSE, TRUE, UNDEFINED, is_constant, is_literally
 from .declarations import Signature
 from .locals import BODY_NAMES
+from .members import Members
 from .naming import Names, functions_in, snake_case
 from .resolved import (
     Derive,
@@ -80,7 +81,7 @@ class _Use:
         return found
 
 
-def share_passes(variants: Sequence[Variant], members: Names) -> list[Part]:
+def share_passes(variants: Sequence[Variant], members: Members) -> list[Part]:
     """Replaces the passes in `variants` with calls of the methods that it returns."""
     groups: dict[Hashable, list[list[_Use]]] = {}
     for use in (use for variant in variants for use in _uses(variant, variant.steps)):
@@ -133,7 +134,7 @@ def _names_for(uses: Sequence[_Use]) -> list[str]:
 
 
 class _Method:
-    def __init__(self, uses: Sequence[_Use], members: Names) -> None:
+    def __init__(self, uses: Sequence[_Use], members: Members) -> None:
         self._uses = uses
         first = uses[0]
         expressions = [e for use in uses for e in use.variant.expressions()]
@@ -156,7 +157,7 @@ class _Method:
             bindings=[self._binding(name) for name in _binding_order(uses)],
             grid=list(map(self._moved, first.step.grid)),
         )
-        self._signature.symbol.name = members.claim(*_names_for(uses))
+        members.add_shared_pass(self._signature.symbol, _names_for(uses))
         self.part = Part(
             signature=self._signature, kind="pass", derives=self._derives, steps=[step]
         )

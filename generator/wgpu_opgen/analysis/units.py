@@ -93,7 +93,7 @@ class Analysis:
         if manifest.role == "op":
             problems += unmet_needs(manifest, members.all)
             problems += [] if problems else link_problems(manifest)
-        parts += share_passes(variants, members.names)
+        parts += share_passes(variants, members)
         every_body: list[Body] = [*parts, *variants]
         for body in every_body:
             tidy(body)
