@@ -259,6 +259,24 @@ class TestPlans:
         chosen = [built.agreed("Tiny", {"x": (2,) * rank}) for rank in range(6)]
         assert chosen == ["p0", "q0", "p2", "q2", "p4", "q4"]
 
+    def test_aliases_pass_through_a_strategy_between(self, project):
+        between = {"use": ["s"], "portAliases": {"x": "m"}, "inputs": {"m": X}}
+        user = op(
+            use=["between"],
+            inputs={"data": X},
+            outputs={"result": X | {"shape": "shapes.data"}},
+            portAliases={"m": "data", "y": "result"},
+        )
+        built = project(strategies(s=COPIES | {"when": ["ranks.x == 1"]}, between=between) | user)
+        assert built.agreed("Tiny", {"data": (2,)}) == "only"
+        assert built.explain("Tiny", (2, 2)).common_cause().expected == "data.rank == 1"
+
+    def test_a_parts_fields_may_have_any_names(self, project):
+        fields = [field(name, 1) for name in ("name", "struct_name", "fields", "class")]
+        passes = [step(bindings=["y", params({"part": "f"}, field("last", 2))])]
+        built = project(op(parts={"f": {"fields": fields}}, variants=[variant(passes=passes)]))
+        assert built.agreed("Tiny", {"x": (2,)}) == "only"
+
     def test_it_runs(self, project):
         built = project(strategies(s=COPIES) | op(use=["s"]))
         assert built.ops.Tiny()([1.0, -2.0]).tolist() == [1.0, -2.0]
@@ -371,7 +389,8 @@ OP, S = "test.Tiny/manifest.json", "strategies/s.json"
 PASSES = {"passes": [step()]}
 TAKES_N = PASSES | {"parameters": {"n": "positive"}}
 NEEDS_TENSORS = {"needs": {"more": "bindings"}} | copying(bindings=["x", "y", "more"])
-TWO_INPUTS = {"x": {"dtype": "T"}, "z": {"dtype": "T"}}
+X = {"dtype": "T"}
+TWO_INPUTS = {"x": X, "z": X}
 MISTAKES = {
     "no such strategy": (op(use=["s"]), f"{OP}: use[0]", "there is no 'strategies/s.json'"),
     "a path for a name": (op(use=["../s"]), f"{OP}: use[0]", "a strategy's name"),
@@ -463,6 +482,40 @@ MISTAKES = {
         one({}, inputs=TWO_INPUTS, portAliases={"x": "z"}),
         f"{OP}: inputs.x",
         f"{S} already has the port x",
+    ),
+    "two aliases of one port": (
+        strategies(s=COPIES, a={"use": ["s"], "portAliases": {"x": "m"}, "inputs": {"m": X}})
+        | strategies(b={"use": ["s"]})
+        | op(
+            use=["a", "b"],
+            inputs={"m": X, "k": X},
+            outputs={"y": X},
+            portAliases={"x": "k"},
+        ),
+        f"{OP}: portAliases.x",
+        "a.json has given x a port already",
+    ),
+    "strategies in two orders": (
+        two({"use": ["c", "d"]}, {"use": ["d", "c"]}) | strategies(c={}, d={}),
+        OP,
+        "in different orders",
+    ),
+    "a uniform with no field": (
+        one(
+            {"needs": {"f": {"type": "fields", "optional": True}}}
+            | copying(bindings=["y", params({"part": "f"})])
+        ),
+        OP,
+        "params gets no field",
+    ),
+    "a need that closes a cycle through a shape": (
+        one(
+            {"needs": {"n": "size"}, "derive": {"m": "numel(shapes.y)"}},
+            derive={"n": "m"},
+            outputs={"y": X | {"shape": ["n"]}},
+        ),
+        f"{OP}: outputs.y.shape",
+        "depends on itself",
     ),
     "part of two kinds": (
         op(parts={"p": PASSES | {"bindings": ["x"]}}),

@@ -17,7 +17,8 @@ def bases_among(strategies: Sequence[Unit], place: Place, problems: list[Problem
             classes[unit] = type(unit.call_name, tuple(map(classes.__getitem__, unit.bases)), {})
         type("Call", tuple(map(classes.__getitem__, bases)), {})
     except TypeError:
-        problems.append(Problem(place, "its strategies list those that they share in other orders"))
+        message = "its strategies use the same ones in different orders: make their `use` agree"
+        problems.append(Problem(place, message))
     return bases
 
 

@@ -40,6 +40,8 @@ class _Linker:
         yield from conflicts(bound, place)
         for uniform in (binding for binding, _ in bound if isinstance(binding, UniformBinding)):
             names = [field.name for field in uniform.fields]
+            if not names:
+                yield Problem(self.op.place, f"{uniform.name} gets no field, at {place}")
             for name in dict.fromkeys(name for name in names if names.count(name) > 1):
                 yield Problem(self.op.place, f"{uniform.name} gets the field {name!r} twice")
 

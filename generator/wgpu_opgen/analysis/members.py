@@ -90,6 +90,10 @@ class Members:
     def _alias_ports(self) -> list[Derive]:
         """Gives a strategy's port its value, where the port here has another name."""
         aliases = []
+        for key, earlier in self.of_kind("alias").items():
+            if key in self._manifest.aliases:
+                place = self._manifest.place.key("portAliases").key(key)
+                self._report(place, f"{earlier.place.file} has given {key} a port already")
         for needed in self.of_kind("port").values():
             port = self.interface.ports.get(self._manifest.aliases.get(needed.key, needed.key))
             if port and port.symbol.name != needed.symbol.name:

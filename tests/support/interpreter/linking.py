@@ -73,9 +73,12 @@ def _joined(op, files):
             entries |= {k: v for k, v in file.get(key, {}).items() if k not in entries}
         return entries
 
-    keys = ("attributes", "typeConstraints", "tunables", "portAliases")
+    keys = ("attributes", "typeConstraints", "tunables")
     joined = op | {key: merged(key) for key in keys}
-    joined["$files"] = files
+    aliases = {}
+    for file in files:
+        aliases |= {k: aliases.get(v, v) for k, v in file.get("portAliases", {}).items()}
+    joined["portAliases"], joined["$files"] = aliases, files
     joined["variants"] = [v | {"$file": file} for file in files for v in file["variants"]]
     joined["intermediates"] = [
         entry | {"$file": file} for file in files for entry in file.get("intermediates", [])
