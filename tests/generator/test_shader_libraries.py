@@ -5,7 +5,7 @@ import importlib
 
 import pytest
 
-from support.projects import Project, compiled, op, shaders, the_error
+from support.projects import Project, compiled, op, shaders, strategies, the_error
 from support.tiny_ops import step, variant
 from support.type_checks import assert_well_typed
 
@@ -55,6 +55,7 @@ USER = """\
 // {{ flag(missing) }} {{ flag(ranks.x > 1) }} {{ flag(true if ranks.x > 1) }} {{ countdown(3) }}
 // {{ named }}
 """
+UNIFORM = {"name": "params", "struct": [{"name": "n", "type": "u32", "value": 1}]}
 PIECE = '{% from "../lib/tiles.wgsl.jinja" import declare %}\n{{ declare("p", tile) }}\n'
 TILED = shaders(lib__tiles=TILES, lib__loops=LOOPS, user=USER, parts__piece=PIECE) | op(
     **{"import": {"lib/tiles.wgsl.jinja": ["Tile"], "lib/loops.wgsl.jinja": ["countdown"]}},
@@ -143,6 +144,24 @@ def test_a_library_is_the_same_for_all_that_import_it(tmp_path):
     for name in ("tiny/shaders/lib.py", "tiny/shaders/inner.py"):
         assert first[name] == second[name]
     assert "shared" in first["tiny/shaders/inner.py"]
+
+
+def test_a_strategy_may_need_records(tmp_path, build_package):
+    imports = {"import": {"lib.wgsl.jinja": ["R"]}}
+    strategy = imports | {
+        "needs": {"first": "R", "all": "list[R]"},
+        "when": ["first.isLarge"],
+        "variants": [variant(passes=[step(bindings=[UNIFORM], dispatch={"x": "first.n"})])],
+    }
+    derive = {"first": "R(ranks.x, share=ranks.x / 2)", "all": "[first, R(1)]"}
+    files = strategies(s=strategy) | op(use=["s"], derive=derive, **imports)
+    files |= shaders(
+        lib=record("R(n: size, share: float = 1)", "{% set isLarge = n > 1 %}"),
+        main="//{% for each in all %} {{ each.n }} {{ each.share }}{% endfor %}",
+    )
+    built = Project(tmp_path, files, build_package)
+    assert [built.agreed("Tiny", {"x": (1,) * n}) for n in (1, 2, 3)] == [None, "only", "only"]
+    assert built.plan("Tiny", (1, 1)).passes[0].wgsl == "// 2 1 1 1"
 
 
 def test_one_file_under_two_names(tmp_path, build_package):

@@ -11,7 +11,19 @@ from ..runtime.language.values import plain
 from ..runtime.language.wording import suggestion
 from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
-from ..syntax.nodes import Apply, Attribute, Const, Expr, Invalid, Member, Ref, Source, Symbol
+from ..syntax.nodes import (
+    Apply,
+    Attribute,
+    Call,
+    Const,
+    Expr,
+    Invalid,
+    Member,
+    Ref,
+    Source,
+    Symbol,
+    map_children,
+)
 from ..syntax.types import Kind, Type
 from . import logic
 from .constants import TRUE, UNDEFINED, apply, is_literally, literal
@@ -80,6 +92,16 @@ class ManifestResolver(Resolver):
     def arithmetic(self, op: str, left: Expr, right: Expr) -> Expr:
         is_exact = op == "/" and (is_literally(right, 1) or self.scope.facts.divides(right, left))
         return super().arithmetic("//" if is_exact and left.type.whole else op, left, right)
+
+    def call_imported(self, node: Call, arguments: list[Expr], keywords: tuple[str, ...]) -> Expr:
+        """A whole number of a manifest prints without `.0`, in a library too."""
+
+        def as_derived(value: Expr) -> Expr:
+            is_fraction = value.type.kind is Kind.NUMBER and not value.type.whole
+            return apply(plain, value.type, value) if is_fraction else value
+
+        call = super().call_imported(node, arguments, keywords)
+        return map_children(call, as_derived)
 
     def typed(self, node: Expr, declared: Type | None, place: Place, name: str) -> Expr:
         """Resolves the value of `name`, and holds it to its type if it has one."""
