@@ -31,12 +31,6 @@ def inherited_members(bases: Sequence[Unit], problems: list[Problem]) -> dict[st
             members[name] = member
         elif not (_stands_for(first, member) or _are_one_thing(first, member)):
             problems.append(clash(first, member))
-    # One key may have two Python names, if one of its strategies had the first in use.
-    by_key: dict[tuple[str, str], Member] = {}
-    for member in members.values():
-        first = by_key.setdefault((member.what, member.key), member)
-        if first is not member and member.what != "port":
-            problems.append(clash(first, member))
     return members
 
 

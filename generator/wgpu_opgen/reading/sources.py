@@ -77,7 +77,7 @@ class Sources:
         imported_as: str = "",
     ) -> Shared:
         """Any problem in a shared file is fatal to what builds on it."""
-        real = path.resolve()
+        real: Path = path.resolve()
         key = real, imported_as
         if real in self._open:
             cycle = [*self._open[self._open.index(real) :], real]
