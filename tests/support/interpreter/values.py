@@ -27,6 +27,10 @@ UNDEFINED = _Undefined()
 class Record(dict):
     """Its members keep the form that the library's code gave them, so a quotient is a float."""
 
+    def __getattribute__(self, name):
+        """Jinja2 tries attributes first, and a member may be named `items` or `values`."""
+        return self[name] if name in self else super().__getattribute__(name)
+
 
 class Failed:
     """A derive that throws, once something reads it."""
