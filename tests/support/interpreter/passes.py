@@ -173,11 +173,14 @@ def _field(member, scope):
 
 
 def _dispatch(entry, scope):
+    balanced = entry.get("balanced")
     if "threads" in entry:
         entry = {"workgroups": f"ceilDiv(({entry['threads']}), ({entry['workgroupSize']}))"}
     if "workgroups" in entry:
         count = entry["workgroups"]
-        entry = {"x": f"min(({count}), 65535)", "y": f"ceilDiv(({count}), 65535)"}
+        rows = f"ceilDiv(({count}), 65535)"
+        x = f"ceilDiv(({count}), max(1, {rows}))" if balanced else f"min(({count}), 65535)"
+        entry = {"x": x, "y": rows}
     grid = tuple(evaluate(entry.get(axis, 1), scope) for axis in "xyz")
     limit = scope["device"]["limits"]["maxComputeWorkgroupsPerDimension"]
     if not all(is_whole(count) and 0 <= count <= limit for count in grid):

@@ -81,7 +81,7 @@ def _linked(name, folders):
 @cache
 def _library(name, folders):
     text, imports = _linked(name, folders)
-    names = _to_jinja(helpers()) | imports
+    names = _to_jinja(helpers()) | {"DISPATCH_FOLD_WIDTH": 65535} | imports
     for record, signature, body in _RECORD.findall(_COMMENT.sub("", text)):
         names[record] = _record(signature, body, names)
     names |= vars(_compile(_RECORD.sub("", text)).make_module(names))
