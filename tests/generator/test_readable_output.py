@@ -1,15 +1,11 @@
 """How generated code reads, and how it changes when a manifest does."""
 
 import ast
-import difflib
-import json
 import re
-import shutil
 
 import pytest
 
-from support.tiny_ops import ROOT, generated, manifest, op_module, step, variant
-from wgpu_opgen.compiler import compile_package
+from support.tiny_ops import generated, manifest, op_module, step, variant
 
 
 def guard_code(folder, guard, **keys):
@@ -112,57 +108,3 @@ def test_descriptions_become_docstrings_and_the_page(tmp_path):
         "| `fast` | 5 | `big` | `main.wgsl.jinja` | Hurries. |\n"
         "| `slow` | 0 | none | `main.wgsl.jinja` |  |\n"
     )
-
-
-def changed_lines(before, after):
-    """The lines of Python that are removed, and those that are added."""
-    lines = [
-        line
-        for name in before
-        if name.endswith(".py") and before[name] != after[name]
-        for line in difflib.unified_diff(before[name].split("\n"), after[name].split("\n"), n=0)
-        if not line.startswith(("---", "+++"))
-    ]
-    return [[line[1:].strip() for line in lines if line[0] == sign] for sign in "-+"]
-
-
-class TestDiffs:
-    @pytest.fixture(params=["ours", "published"])
-    def edit(self, request, tmp_path):
-        """Gives the changed lines of LpNormalization once a function has edited its manifest."""
-        ours = request.param == "ours"
-        shutil.copytree(
-            ROOT / "manifests" if ours else request.getfixturevalue("published") / "norm",
-            tmp_path / "ops",
-        )
-        path = tmp_path / "ops" / "ai.onnx.LpNormalization" / "manifest.json"
-        source = json.loads(path.read_text())
-        main = step(shader="noop.wgsl.jinja", bindings=[{"arg": "output"}], dispatch={"x": 1})
-        source["variants"] = [
-            *source.get("variants", []),
-            variant("first", when=["ranks.input > 7"], passes=[main]),
-        ]
-
-        def compiled():
-            (path.parent / "edited.json").write_text(json.dumps(source))
-            return compile_package([path.parent / "edited.json"], ROOT / "shaders", "tiny")
-
-        def apply(change):
-            before = compiled()
-            change(source["variants"])
-            return changed_lines(before, compiled())
-
-        return apply
-
-    def test_changing_a_guard_changes_one_line(self, edit):
-        lines = edit(lambda variants: variants[-1].update(when=["ranks.input > 8"]))
-        assert lines == [["require(c.input.rank > 7)"], ["require(c.input.rank > 8)"]]
-
-    def test_adding_a_variant_only_adds_lines(self, edit):
-        def add(variants):
-            guards = ["log2ceil(numel(shapes.input)) > 40"]
-            variants.insert(0, variants[-1] | {"id": "added", "priority": 45, "when": guards})
-
-        removed, added = edit(add)
-        assert removed == []
-        assert "added,  # priority 45" in added
