@@ -68,7 +68,7 @@ def test_error(text):
 
 
 def test_there_are_31_helpers():
-    assert len(helpers()) == 31
+    assert len(helpers()) == 32
 
 
 def test_plan_and_render(tmp_path):

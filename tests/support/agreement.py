@@ -51,6 +51,7 @@ def device_info(package, device):
         wgsl_language_features=device.get("wgslLanguageFeatures", ()),
         limits=package.Limits(**snake(device.get("limits", {}))),
         adapter_info=package.AdapterInfo(**snake(device.get("adapterInfo", {}))),
+        exact_sizes=device.get("exactSizes", False),
     )
 
 

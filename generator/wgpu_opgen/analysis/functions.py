@@ -205,6 +205,7 @@ HELPERS = {
     "moveAxis": Function(helpers.move_axis, _same_list),
     "permuteShape": Function(helpers.permute_shape, _same_list),
     "reversedAxes": Function(helpers.reversed_axes),
+    "shapeOutline": Function(helpers.shape_outline, _same_list),
     "broadcastShape": Function(helpers.broadcast_shape, _both_lists),
     "matmulShape": Function(helpers.matmul_shape, _both_lists),
     "broadcastable": Function(helpers.broadcastable),

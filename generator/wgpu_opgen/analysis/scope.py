@@ -72,6 +72,7 @@ def _op_namespaces(interface: Interface) -> dict[Path, dict[str, Expr]]:
             "wgslLanguageFeatures": Attribute(
                 device, "wgsl_language_features", type=Type(Kind.FEATURES)
             ),
+            "exactSizes": Attribute(device, "exact_sizes", type=types.BOOL),
             "limits": Apply(helpers.reported, (limits,), type=types.MAP),
             "adapterInfo": Apply(helpers.reported, (adapter,), type=types.MAP),
         },

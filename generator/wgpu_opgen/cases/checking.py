@@ -1,5 +1,6 @@
 """Runs a test case, and compares its results with the expected values."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -30,8 +31,25 @@ def run_case(
     device: Any,
     tunables: Mapping[str, Any] | None = None,
 ) -> Outcome:
+    """Runs it as a new request and as one that recurs. It passes if both do."""
     if reason := reason_to_skip(case, device.info):
         return Outcome("skipped", reason=reason)
+    usual = device.exact_after
+    try:
+        device.exact_after = math.inf
+        general = _run(package, op_id, case, device, tunables)
+        if general.status == "failed":
+            return general
+        device.exact_after = 0
+        exact = _run(package, op_id, case, device, tunables)
+    finally:
+        device.exact_after = usual
+    return replace(exact, reason=exact.reason and f"with exact sizes: {exact.reason}")
+
+
+def _run(
+    package: ModuleType, op_id: str, case: Case, device: Any, tunables: Mapping[str, Any] | None
+) -> Outcome:
     try:
         caller = Caller(package, op_id, case, tunables)
         variant = caller.plan(device).variant

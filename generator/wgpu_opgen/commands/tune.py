@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     device = Device.open(arguments.adapter)
+    device.exact_after = 0  # What is worth tuning recurs.
     poisoning_device = Device.open(device.gpu.adapter, poison=True)
     saved = _earlier_tuning(arguments.out, device.name)
     max_bytes = binding_limit(device.info.limits)

@@ -173,6 +173,7 @@ def helpers(features=()):
         "fill": fill,
         "moveAxis": move_axis,
         "permuteShape": permute_shape,
+        "shapeOutline": lambda shape: [_extreme(min, math.inf)(size, 2) for size in _list(shape)],
         "reversedAxes": lambda rank: list(range(_count(rank, math.inf)))[::-1],
         "broadcastShape": broadcast_shape,
         "matmulShape": matmul_shape,

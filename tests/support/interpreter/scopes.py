@@ -42,6 +42,7 @@ def device_scope(device):
         "device": {
             "features": {"has": features.__contains__},
             "wgslLanguageFeatures": {"has": language.__contains__},
+            "exactSizes": device.get("exactSizes", False),
             "limits": limits,
             "adapterInfo": plain(info) | {k: info[k].lower() for k in ("vendor", "architecture")},
         },

@@ -102,7 +102,7 @@ class Op:
         device: DeviceLike,
     ) -> Plan:
         arguments = Arguments(self.definition, inputs, args, outputs, out)
-        info = _info(device or arguments.device)
+        info = device_info(device or arguments.device)
         return make_plan(self.definition, self._caller.settings, arguments.request, info)
 
     def _explain(
@@ -116,7 +116,7 @@ class Op:
         from ..planning.explanation import Explanation  # Late, to keep importing quick.
 
         arguments = Arguments(self.definition, inputs, args, outputs, out)
-        info = _info(device or arguments.device)
+        info = device_info(device or arguments.device)
         selection = select(self.definition, self._caller.settings, arguments.request, info)
         return Explanation.of(selection)
 
@@ -133,7 +133,7 @@ class Op:
         self._caller.prepare(arguments, args, names, as_device(device or arguments.device))
 
 
-def _info(device: Any) -> DeviceInfo:
+def device_info(device: Any) -> DeviceInfo:
     # By name, so that another generated package's DeviceInfo serves too.
     if type(device).__name__ == DeviceInfo.__name__:
         info: DeviceInfo = device

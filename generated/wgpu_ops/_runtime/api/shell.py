@@ -5,6 +5,7 @@ import ast
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +21,7 @@ from ..language.errors import ArgumentError, Error
 from ..language.wording import listed, unknown
 from ..planning.explanation import Explanation
 from ..planning.spec import TensorSpec
+from .op import device_info
 
 _SPEC = re.compile(r"(\w+)\[((?:\d(?:\.0+(?![\d.]))?|[, ])*)\]")
 
@@ -64,6 +66,7 @@ def _parser(package: str) -> argparse.ArgumentParser:
             help="a tensor (x=float32[8,768]), attribute (axis=1), argument or tunable",
         )
         add("--outputs", nargs="+", default=[], metavar="NAME", help="optional outputs to compute")
+        add("--exact-sizes", action="store_true", help="plan as for a request that recurs")
         add("--variant", metavar="ID", help="force this variant")
         add(
             "--features",
@@ -137,6 +140,8 @@ def _explain(package: ModuleType, arguments: argparse.Namespace) -> Explanation:
             raise ArgumentError(unknown("name", name, (n for g in groups.values() for n in g)))
         group[name] = _value(text)
     device = None if arguments.features is None else _any_device_with(arguments.features)
+    if arguments.exact_sizes:
+        device = replace(device_info(device), exact_sizes=True)
     op = op_class(**groups["attributes"], tunables=groups["tunables"], variant=arguments.variant)
     explanation: Explanation = op.explain(
         **groups["inputs"],

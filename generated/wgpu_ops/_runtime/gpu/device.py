@@ -7,10 +7,12 @@ import threading
 import weakref
 from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from ..language.device_info import DeviceInfo, Limits
 from ..language.errors import ArgumentError, DeviceError
+from ..language.values import is_number
 from . import adapters
 from .engine import Engine
 from .webgpu import GPUAdapter, GPUDevice, GPUError
@@ -89,6 +91,25 @@ class Device:
         with self._engine.access():
             self._engine.pool.limit = nbytes
             self._engine.pool.trim()
+
+    @property
+    def exact_after(self) -> float:
+        """The bytes that calls of one request move before it gets shaders for its exact sizes.
+
+        A call counts as at least 16 MiB. At 0 every request gets them at once, and at infinity
+        none does, even in `compile` and `record`.
+        """
+        return self._engine.exact_after
+
+    @exact_after.setter
+    def exact_after(self, nbytes: float) -> None:
+        if not (is_number(nbytes) and nbytes >= 0):
+            raise ArgumentError(f"exact_after must be a number of bytes, got {nbytes!r}")
+        engine = self._engine
+        with engine.access():
+            engine.exact_after = nbytes
+            engine.info = replace(engine.info, exact_sizes=nbytes == 0)
+            engine.programs.clear()
 
     def flush(self) -> None:
         """Starts the GPU on the calls made so far, without waiting for it."""

@@ -1,5 +1,6 @@
 """A plan, compiled for one device."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
@@ -8,7 +9,6 @@ from ..planning.bindings import Storage
 from ..planning.buffers import Port, Scratch
 from ..planning.definition import Definition
 from ..planning.plan import Pass, Plan
-from ..planning.workgroup_memory import poisoned
 from . import kernels
 from .device import Device
 from .forms import Form, form_of
@@ -75,6 +75,9 @@ class Program(Routine):
         self._poisoned: list[Slot] = []
         self._steps = self._compile(plan, {**destinations, **created}, inputs)
         self._checked: set[Step] = set()
+        self.calls_left = math.inf
+        """Until it gives way to a program for exact sizes. Infinite if it never will."""
+        self.nbytes = sum(self._sizes)
 
     def bind(self, blocks: Sequence[Block]) -> Work:
         self._refuse_overlapping_outputs(blocks)
@@ -153,7 +156,7 @@ class Program(Routine):
 
         pairs = [(arrays[first], arrays[second]) for first, second in step.view_alias]
         alike = all((a.nbytes, a_type) == (b.nbytes, b_type) for (a, a_type), (b, b_type) in pairs)
-        wgsl = poisoned(step.wgsl) if self.engine.poison else step.wgsl
+        wgsl = compiler.source(step, self.engine.poison)
         return Step(
             Label(self._op, step.name),
             compiler.pipeline(step.name, wgsl, resources),

@@ -1,6 +1,6 @@
 """Compiled shaders, and dispatches of them that wait only for their buffers."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 from ..language.device_info import Limits
 from ..language.errors import DeviceError
 from ..planning.buffers import padded
+from ..planning.plan import Pass
+from ..planning.workgroup_memory import poisoned
 from .cache import Cache
 from .memory import SMALLEST_BLOCK
 from .webgpu import (
@@ -81,6 +83,7 @@ class Compiler:
         self._gpu = gpu
         self.limits = limits
         self.pipelines = Cache[tuple[str, tuple[str, ...]], Pipeline](512)
+        self._sources = Cache[Hashable, str](512)
         self._uniforms = Cache[bytes, GPUBuffer](1024)
 
     def uniform(self, data: bytes) -> GPUBuffer:
@@ -88,6 +91,14 @@ class Compiler:
         if buffer is None:
             buffer = self._gpu.create_buffer_with_data(data=data, usage=BufferUsage.UNIFORM)
         return self._uniforms.add(data, buffer)
+
+    def source(self, step: Pass, poison: bool) -> str:
+        """The pass's WGSL, rendered only if no pass like it has been."""
+        key = step.code_key, poison
+        wgsl = self._sources.pop(key, None)
+        if wgsl is None:
+            wgsl = poisoned(step.wgsl) if poison else step.wgsl
+        return self._sources.add(key, wgsl)
 
     def pipeline(self, name: str, wgsl: str, resources: Sequence[Resource]) -> Pipeline:
         key = (wgsl, tuple(map(_binding_type, resources)))

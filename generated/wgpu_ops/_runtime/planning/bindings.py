@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,11 @@ class Storage:
     writable: bool
 
     @property
+    def signature(self) -> Hashable:
+        """All that its declaration depends on."""
+        return self.name, self.element, self.length, self.writable
+
+    @property
     def declaration(self) -> str:
         access = "read_write" if self.writable else "read"
         length = "" if self.length is None else f", {int(self.length)}u"
@@ -37,6 +42,11 @@ class Uniform:
     name: str
     struct_name: str
     fields: Mapping[str, Field]
+
+    @property
+    def signature(self) -> Hashable:
+        """All that its declarations depend on."""
+        return self.name, self.struct_name, *self.fields, *[f.type for f in self.fields.values()]
 
     @property
     def declaration(self) -> str:

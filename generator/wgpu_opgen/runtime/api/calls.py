@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ..gpu.device import Device, as_device
 from ..gpu.forms import form_of
 from ..gpu.program import Program
-from ..language.errors import ArgumentError
+from ..language.device_info import DeviceInfo
+from ..language.errors import ArgumentError, Error
 from ..planning.definition import Definition
 from ..planning.planning import make_plan
 from ..planning.request import Settings
@@ -20,7 +24,10 @@ from .host_data.conversion import encode_input
 from .host_data.elements import BOUNDS, HostArray
 from .host_data.intake import raw_array
 from .tensor import Tensor, launch
-from .tracing.active import current_trace
+from .tracing.active import current_trace, recorders
+
+_LEAST_CALL_BYTES = 2**24
+"""What a fast GPU moves in the time that any call takes."""
 
 
 class Caller:
@@ -56,16 +63,25 @@ class Caller:
                     key += name, value._form
                     tensors.append(value)
             program = tensors[0]._form.engine.programs[tuple(key)]
+            program.calls_left -= 1
         except (AttributeError, LookupError, TypeError):
             program = None
-        if program is None or program.narrowed:
+        if program is None or program.narrowed or program.calls_left < 0 or recorders:
             return self._call_in_full(inputs, args, outputs, out)
         return program, launch(program, tensors)
 
     def prepare(
-        self, arguments: Arguments, args: Sequence[Any], outputs: tuple[str, ...], device: Device
+        self,
+        arguments: Arguments,
+        args: Sequence[Any],
+        outputs: tuple[str, ...],
+        device: Device,
+        recurs: bool = True,
     ) -> Program:
-        """The program for these arguments, under the key that `call` will look for."""
+        """The program for these arguments, under the key that `call` will look for.
+
+        It is made for their exact sizes if the request `recurs`, or has been seen to.
+        """
         engine = device._engine
         inputs = {name: form_of(device, spec, name) for name, spec in arguments.specs.items()}
         key: list[Any] = [self, outputs, args and (args, repr(args))]
@@ -80,12 +96,24 @@ class Caller:
 
         cacheable = all(isinstance(value, Hashable) for value in args)
         program: Program | None = engine.programs.get(tuple(key)) if cacheable else None
-        if program is None:
-            plan = make_plan(self.definition, self.settings, arguments.request, device.info)
+
+        def build(info: DeviceInfo) -> Program:
+            plan = make_plan(self.definition, self.settings, arguments.request, info)
             with engine.access():
-                program = Program(device, self.definition, plan, inputs, destinations)
-                if cacheable:
-                    engine.programs.add(tuple(key), program)
+                built = Program(device, self.definition, plan, inputs, destinations)
+                if not info.exact_sizes:
+                    built.calls_left = engine.exact_after / max(built.nbytes, _LEAST_CALL_BYTES)
+                return engine.programs.add(tuple(key), built) if cacheable else built
+
+        if program is None:
+            exact = recurs and engine.exact_after < math.inf
+            program = build(replace(device.info, exact_sizes=True) if exact else device.info)
+        elif program.calls_left < (math.inf if recurs else 0):
+            program.calls_left = math.inf
+            # A call that has worked goes on working, should there be no exact plan that does.
+            with suppress(Error):
+                program = build(replace(device.info, exact_sizes=True))
+        program.calls_left -= 1
         return program
 
     def _call_in_full(
@@ -96,7 +124,7 @@ class Caller:
             if not is_tensor(value) and not isinstance(value, HostArray):
                 raise ArgumentError(f"{name} needs data, got a TensorSpec")
         device = as_device(arguments.device)
-        program = self.prepare(arguments, args, outputs, device)
+        program = self.prepare(arguments, args, outputs, device, current_trace() is not None)
 
         tensors = []
         for position, (name, value) in enumerate(arguments.inputs.items()):

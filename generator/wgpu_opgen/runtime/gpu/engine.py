@@ -31,6 +31,7 @@ class Engine:
         self.gpu = gpu
         self.info = adapters.describe(gpu)
         self.poison = False
+        self.exact_after: float = 2**36
         self.lock: AbstractContextManager[Any] = threading.RLock()
         self.user: threading.Thread | None = None
         """The thread that is inside `access`."""

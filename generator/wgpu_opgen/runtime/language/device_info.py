@@ -93,6 +93,8 @@ class DeviceInfo:
     wgsl_language_features: Collection[str] = frozenset()
     limits: Limits = Limits()
     adapter_info: AdapterInfo = AdapterInfo()
+    exact_sizes: bool = False
+    """Whether the request recurs, and so repays shaders that serve only its own sizes."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", frozenset(self.features))

@@ -1,4 +1,4 @@
-"""The 31 helpers that manifests and templates may call.
+"""The helpers that manifests and templates may call.
 
 NaN and the infinities pass through those that return `int`. An undefined number counts as NaN.
 """
@@ -130,6 +130,11 @@ def suffix(shape: Sequence[T], start: float) -> tuple[T, ...]:
 
 def fill(value: T, count: float) -> tuple[T, ...]:
     return (value,) * integer("a length", count, 0, MAX_LIST_LENGTH)
+
+
+def shape_outline(shape: Sequence[Number]) -> tuple[Number, ...]:
+    """With 2 for every larger size: all that a shader for any sizes needs to know of a shape."""
+    return tuple([min(size, 2) for size in to_list(shape)])
 
 
 def _checked_axis(axis: float, rank: int) -> int:
