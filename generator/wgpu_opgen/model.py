@@ -228,6 +228,7 @@ class Manifest:
 
     domain: str
     name: str
+    since_version: int | None
     description: str
     uses: "tuple[Kernel, ...]"
     """Its strategies and theirs, each before those that it uses."""

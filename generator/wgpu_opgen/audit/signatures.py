@@ -16,6 +16,8 @@ _PARTS = {
 
 
 def signature_changes(old: Definition, new: Definition) -> Iterator[str]:
+    if old.since_version != new.since_version:
+        yield f"sinceVersion was {old.since_version or 'none'}, is {new.since_version or 'none'}"
     for part, what in _PARTS.items():
         before, after = ({p.name: _facts(d, p) for p in getattr(d, part)} for d in (old, new))
         yield from (f"{what} {name} is removed" for name in before if name not in after)

@@ -59,6 +59,7 @@ def definition(op: resolved.Unit, module: Module) -> Node:
     )
     fields: dict[str, Node] = {
         "name": string(manifest.id),
+        **({"since_version": value(manifest.since_version)} if manifest.since_version else {}),
         "inputs": python.tuple_of(inputs, spread=True),
         "outputs": python.tuple_of(outputs, spread=True),
     }

@@ -57,6 +57,7 @@ def read_manifest(
     manifest = Manifest(
         domain=root.get("domain", family.domain if family else "ai.onnx"),
         name=name,
+        since_version=int(root["sinceVersion"]) if "sinceVersion" in root else None,
         description=root.get("description", ""),
         uses=uses,
         imports=imports,

@@ -67,6 +67,8 @@ def tunable(default: object, kind: str = "", name: str = "") -> Any:
 class Definition:
     name: str
     """The op's id, such as "ai.onnx.Softmax"."""
+    since_version: int | None = None
+    """The first opset of its domain in which the op means this. None if that is not stated."""
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
     types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
