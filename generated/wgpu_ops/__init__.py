@@ -132,9 +132,9 @@ _DOMAINS = {
 }
 
 
-def load(op_id: str) -> "type[Op]":
-    """The class of an op, by its id in `OPS`."""
-    return load_op(__name__, OPS, _DOMAINS, op_id)
+def load(op_id: str, opset: int | None = None) -> "type[Op]":
+    """The class of an op, by its id in `OPS`. An `opset` older than the op is an error."""
+    return load_op(__name__, OPS, _DOMAINS, op_id, opset)
 
 
 __all__ = [

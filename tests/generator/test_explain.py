@@ -153,7 +153,7 @@ def test_a_bad_dtype_or_output_is_named():
 class TestShell:
     def test_it_lists_ops_by_default(self):
         listing = subprocess.check_output([sys.executable, "-m", "wgpu_ops"], text=True)
-        assert "ai.onnx.LpNormalization(input) -> output\n" in listing
+        assert "ai.onnx.LpNormalization(input) -> output  since opset 22\n" in listing
 
     def test_adapters(self, capsys, device):
         assert main(ops, ["adapters"]) == 0

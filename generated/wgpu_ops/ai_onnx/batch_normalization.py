@@ -231,6 +231,7 @@ class BatchNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.BatchNormalization",
+        since_version=15,
         inputs=(
             Input("x", "T"),
             Input("scale", "T1"),

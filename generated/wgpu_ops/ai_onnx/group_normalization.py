@@ -82,6 +82,7 @@ class GroupNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.GroupNormalization",
+        since_version=21,
         inputs=(
             Input("x", "T"),
             Input("scale", "T"),

@@ -86,6 +86,7 @@ class InstanceNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.InstanceNormalization",
+        since_version=22,
         inputs=(
             Input("input", "T"),
             Input("scale", "T"),

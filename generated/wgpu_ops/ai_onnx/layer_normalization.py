@@ -130,6 +130,7 @@ class LayerNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.LayerNormalization",
+        since_version=17,
         inputs=(
             Input("x", "T"),
             Input("scale", "T"),

@@ -51,6 +51,7 @@ class LeakyRelu(unary.UnaryOp):
 
     definition = Definition(
         name="ai.onnx.LeakyRelu",
+        since_version=16,
         inputs=(Input("x", "T"),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},

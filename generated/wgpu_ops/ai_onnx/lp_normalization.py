@@ -74,6 +74,7 @@ class LpNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.LpNormalization",
+        since_version=22,
         inputs=(Input("input", "T"),),
         outputs=(Output("output", "T"),),
         types={"T": ("float32", "float16")},

@@ -158,6 +158,7 @@ class LRN(Op):
 
     definition = Definition(
         name="ai.onnx.LRN",
+        since_version=13,
         inputs=(Input("x", "T"),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},

@@ -139,6 +139,7 @@ class MatMul(Op):
 
     definition = Definition(
         name="ai.onnx.MatMul",
+        since_version=13,
         inputs=(
             Input("a", "T"),
             Input("b", "T"),

@@ -231,6 +231,7 @@ class MeanVarianceNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.MeanVarianceNormalization",
+        since_version=29,
         inputs=(Input("x", "T"),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},

@@ -65,6 +65,7 @@ class RMSNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.RMSNormalization",
+        since_version=23,
         inputs=(
             Input("x", "T"),
             Input("scale", "V"),

@@ -42,6 +42,7 @@ class Sigmoid(unary.UnaryOp):
 
     definition = Definition(
         name="ai.onnx.Sigmoid",
+        since_version=13,
         inputs=(Input("x", "T"),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},

@@ -81,6 +81,7 @@ class SimplifiedLayerNormalization(Op):
 
     definition = Definition(
         name="ai.onnx.SimplifiedLayerNormalization",
+        since_version=1,
         inputs=(
             Input("x", "T"),
             Input("scale", "V"),

@@ -71,6 +71,7 @@ class Softmax(Op):
 
     definition = Definition(
         name="ai.onnx.Softmax",
+        since_version=13,
         inputs=(Input("input", "T"),),
         outputs=(Output("output", "T"),),
         types={"T": ("float32", "float16")},

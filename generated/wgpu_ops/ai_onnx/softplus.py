@@ -42,6 +42,7 @@ class Softplus(unary.UnaryOp):
 
     definition = Definition(
         name="ai.onnx.Softplus",
+        since_version=22,
         inputs=(Input("x", "T"),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},

@@ -282,6 +282,7 @@ class Attention(Op):
 
     definition = Definition(
         name="com.microsoft.Attention",
+        since_version=1,
         inputs=(
             Input("input", "T"),
             Input("weights", "T"),

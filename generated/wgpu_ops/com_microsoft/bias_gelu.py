@@ -195,6 +195,7 @@ class BiasGelu(Op):
 
     definition = Definition(
         name="com.microsoft.BiasGelu",
+        since_version=1,
         inputs=(
             Input("a", "T"),
             Input("b", "T"),

@@ -327,6 +327,7 @@ class EmbedLayerNormalization(Op):
 
     definition = Definition(
         name="com.microsoft.EmbedLayerNormalization",
+        since_version=1,
         inputs=(
             Input("input_ids", "TWord", range=Call.input_ids_range),
             Input("segment_ids", "TSegment", optional=True, range=Call.segment_ids_range),

@@ -158,6 +158,7 @@ class SkipLayerNormalization(Op):
 
     definition = Definition(
         name="com.microsoft.SkipLayerNormalization",
+        since_version=1,
         inputs=(
             Input("input", "T"),
             Input("skip", "T"),

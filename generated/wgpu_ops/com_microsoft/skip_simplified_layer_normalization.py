@@ -100,6 +100,7 @@ class SkipSimplifiedLayerNormalization(Op):
 
     definition = Definition(
         name="com.microsoft.SkipSimplifiedLayerNormalization",
+        since_version=1,
         inputs=(
             Input("input", "T"),
             Input("skip", "T"),

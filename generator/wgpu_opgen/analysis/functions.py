@@ -215,6 +215,7 @@ HELPERS = {
     "isUniqueIntList": Function(helpers.is_unique_int_list),
     "has": Function(helpers.has),
     "dtypeBytes": Function(helpers.dtype_bytes, lambda _: types.POSITIVE),
+    "dtypeBits": Function(helpers.dtype_bits, lambda _: types.POSITIVE),
     "onnxDtypeCode": Function(helpers.onnx_dtype_code),
     "pick": Function(helpers.pick),
     "f16Ok": Function(helpers.f16_ok),

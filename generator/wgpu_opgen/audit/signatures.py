@@ -46,7 +46,8 @@ def _facts(definition: Definition, item: Input | Output | Parameter) -> dict[str
         }
     held = (
         item.storage,
-        *((item.narrowing, item.packed and "packed") if isinstance(item, Input) else ()),
+        isinstance(item, Input) and item.narrowing,
+        item.packed and "packed",
     )
     return {
         "dtype": listed(sorted(definition.allowed_dtypes(item))),

@@ -36,7 +36,7 @@ class CaseTensor:
 
     @property
     def nbytes(self) -> int:
-        return self.size * DTYPES[self.dtype].gpu_bytes
+        return DTYPES[self.dtype].nbytes(self.size)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -57,7 +57,7 @@ def _run(
             name: package.tensor(data.values(tensor), tensor.dtype, device=device)
             for name, tensor in case.inputs.items()
         }
-        results = {name: np.asarray(tensor) for name, tensor in caller.results(inputs).items()}
+        results = {name: (np.asarray(t), t.dtype) for name, t in caller.results(inputs).items()}
     except package.Error as error:
         return Outcome("failed", reason=str(error))
     faults = [
@@ -83,11 +83,12 @@ def reason_to_skip(case: Case, device: DeviceInfo) -> str | None:
     return case.skip
 
 
-def _fault(actual: data.Array | None, expected: CaseTensor) -> str | None:
-    if actual is None:
+def _fault(result: tuple[data.Array, str] | None, expected: CaseTensor) -> str | None:
+    if result is None:
         return "is absent"
-    if (actual.shape, actual.dtype.name) != (expected.shape, expected.dtype):
-        return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+    actual, dtype = result
+    if (actual.shape, dtype) != (expected.shape, expected.dtype):
+        return f"is {dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
     if expected.data is None:
         return None
     unrounded = replace(expected, dtype="float64") if expected.dtype in TOLERANCES else expected

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.language.dtypes import DTYPES
 from .case import CaseTensor
 
 Array = NDArray[Any]
@@ -60,6 +61,7 @@ def _block(recipe: str, count: int, dtype: str) -> Array:
 
 
 def _flat(recipe: Mapping[str, Any], count: int, dtype: str) -> Array:
+    dtype = DTYPES[dtype].host_name if dtype in DTYPES else dtype
     random = np.random.default_rng(recipe.get("seed", 0))
     scale = recipe.get("scale", 1)
     flat: Array

@@ -20,6 +20,7 @@ def definition(op: resolved.Unit, module: Module) -> Node:
     def port(kind: str, port: resolved.Port, **options: object) -> Node:
         source = port.source
         common = {"optional": source.optional or None, "storage": source.storage}
+        common["packed"] = source.packed or None
         return record(kind, port.symbol.name, source.dtype, **common, **options)
 
     def parameter(parameter: resolved.Parameter) -> Node:
@@ -44,7 +45,6 @@ def definition(op: resolved.Unit, module: Module) -> Node:
             "Input",
             p,
             narrowing=p.source.narrowing,
-            packed=p.source.packed or None,
             range=p.range and python.attribute("Call", p.range[0].name),
         )
         for p in interface.inputs

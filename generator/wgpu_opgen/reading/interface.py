@@ -30,6 +30,8 @@ def read_ports(
     for key, port in outputs.items():
         if key in inputs and (port.dtype, port.storage) != (inputs[key].dtype, inputs[key].storage):
             reader.report(port.place, "an in-place output must have its input's dtype and storage")
+        elif key in inputs and _form(port) != _form(inputs[key]):
+            reader.report(port.place, f"an in-place output must be {_form(inputs[key])} too")
     return tuple(inputs.values()), tuple(outputs.values())
 
 
@@ -52,8 +54,8 @@ def _port(
         reader.report(place.key("storage"), "only an int64 port may be stored as int32 or uint32")
     elif is_input and bool(storage) != ("narrowing" in value):
         reader.report(place, "an input has narrowing if, and only if, it is stored in 32 bits")
-    if "layout" in value and allowed != {"uint8"}:
-        reader.report(place.key("layout"), "only a uint8 input may be packed")
+    if "layout" in value and dtype and not any(DTYPES[name].packed_bits for name in allowed):
+        reader.report(place.key("layout"), "only a port of 8-bit or 4-bit integers may be packed")
     if "range" in value and allowed & {"float32", "float16"}:
         reader.report(place.key("range"), "only an integer input may have a range")
     return Port(
@@ -70,6 +72,11 @@ def _port(
         description=value.get("description", ""),
         place=place,
     )
+
+
+def _form(port: Port) -> str:
+    """How expressions and shaders see a port, on which all that declare it must agree."""
+    return "packed" if port.packed else "plain"
 
 
 def outstanding_ports(
@@ -94,6 +101,8 @@ def outstanding_ports(
                 kind = f"{'an' if need.optional else 'a required'} {what}"
                 kind += f" of dtype {need.dtype}" if need.dtype else ""
                 reader.report(port.place, f"{need.place.file} needs {kind} here")
+            elif _form(port) != _form(need):
+                reader.report(port.place, f"{need.place.file} needs a {_form(need)} {what} here")
     return tuple(left[0].values()), tuple(left[1].values())
 
 

@@ -46,6 +46,8 @@ _GUARDS = _list({"type": ["string", "boolean"]})
 _DERIVES = _map({})
 _TUNABLES = _map(_object(("default",), default=_SCALAR, description=TEXT))
 
+_LAYOUT: Schema = {"enum": ["packed"]}
+
 _PORT = {
     "onnx": _LABEL,
     "dtype": _LABEL,
@@ -53,12 +55,12 @@ _PORT = {
     "rank": _SIZE,
     "shape": {"type": ["string", "array"], "items": _SIZE},
     "storage": _DTYPE,
+    "layout": _LAYOUT,
     "description": TEXT,
 }
 _INPUT = _object(
     **_PORT,
     narrowing={"enum": ["checked", "saturating"]},
-    layout={"enum": ["packed"]},
     range=_list(_SIZE, 2) | {"maxItems": 2},
 )
 _ARG = _object(
@@ -247,7 +249,7 @@ MANIFEST: Schema = {
     **_object(("name", "inputs", "outputs"), **_IDENTITY, **_SIGNATURE, include=_INCLUDE, **_UNIT),
     **_either({"anyOf": [_has("include"), _has("use")]}, {}, {"required": ["variants"]}),
 }
-_NEEDED_PORTS = _map(_object(dtype=_LABEL, optional=_BOOLEAN, description=TEXT))
+_NEEDED_PORTS = _map(_object(dtype=_LABEL, optional=_BOOLEAN, layout=_LAYOUT, description=TEXT))
 STRATEGY: Schema = {
     "title": "Strategy of WebGPU kernel manifests",
     **_COMMON,

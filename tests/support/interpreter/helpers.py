@@ -1,4 +1,4 @@
-"""The format's 31 helper functions, and its table of dtypes."""
+"""The format's helper functions, and its table of dtypes."""
 
 import math
 from itertools import zip_longest
@@ -15,6 +15,8 @@ DTYPES = {
     "int8": ("i32", 4, 3),
     "uint32": ("u32", 4, 12),
     "uint8": ("u32", 4, 2),
+    "int4": ("i32", 4, 22),
+    "uint4": ("u32", 4, 21),
     "bool": ("u32", 4, 9),
     "int64": ("vec2<u32>", 8, 7),
 }
@@ -148,6 +150,11 @@ def onnx_dtype_code(dtype):
     return DTYPES[dtype][2]
 
 
+def dtype_bits(dtype):
+    onnx_dtype_code(dtype)
+    return int(dtype[-1]) if dtype.endswith(("int8", "int4")) else 8 * DTYPES[dtype][1]
+
+
 def pick(cases, default=UNDEFINED):
     return next((value for test, value in map(_list, _list(cases)) if truthy(test)), default)
 
@@ -184,6 +191,7 @@ def helpers(features=()):
         "isUniqueIntList": is_unique_int_list,
         "has": lambda mapping, key: isinstance(mapping, dict) and key in mapping,
         "dtypeBytes": dtype_bytes,
+        "dtypeBits": dtype_bits,
         "onnxDtypeCode": onnx_dtype_code,
         "pick": pick,
         "f16Ok": lambda dtype: dtype not in ("f16", "float16") or "shader-f16" in features,

@@ -2,6 +2,7 @@
 
 import copy
 import copyreg
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
@@ -15,7 +16,7 @@ from ..gpu.webgpu import BufferUsage, GPUBuffer, GPUDevice
 from ..gpu.work import Block
 from ..language.errors import ArgumentError, Error
 from ..planning.buffers import padded
-from ..planning.spec import Shape, TensorSpec, dtype_name
+from ..planning.spec import Shape, TensorSpec, dtype_name, plain_name, whole_sizes
 from .host_data.elements import HostArray
 from .host_data.intake import host_array, is_raw, raw_array
 from .tensor import Tensor, duplicate, launch, reshaped
@@ -33,24 +34,32 @@ def tensor(
 
     Args:
         data: A number, nested lists, a numpy array, a torch tensor, any buffer, or a `Tensor`.
-            Plain bytes are read as elements of `dtype`.
+            Plain bytes are read as elements of `dtype`: two to a byte for int4 and uint4. Those
+            of "bfloat16" become float32.
         dtype: A name such as "float16", or numpy's or torch's dtype. By default the data's own,
             except that Python numbers, float64 and int64 become float32 and int32. A value
             that does not fit is an error.
         shape: Another shape for the same elements, in which one size may be -1.
         device: By default the given tensor's device, or the default device.
     """
+    if dtype is not None and plain_name(dtype) == "bfloat16" and is_raw(data):
+        data, dtype = raw_array("data", data, "bfloat16"), None
     name = None if dtype is None else dtype_name(dtype)
+    if shape is not None:
+        shape = whole_sizes(shape if isinstance(shape, Iterable) else [shape])
     if (source := as_tensor(data)) is not None:
         device = as_device(device or source.device)
         sizes = source.shape if shape is None else reshaped(source.shape, shape)
         if device is source.device and name in (None, source.dtype):
             return duplicate(source).reshape(sizes)
-        array = raw_array("data", source.tobytes(), source.dtype)
+        array = raw_array("data", source.tobytes(), source.dtype, count=source.size)
         spec = TensorSpec(sizes, name or source.dtype)
     else:
-        if name and is_raw(data):
-            array = raw_array("data", data, name, big_endian=_is_big_endian(dtype))
+        if isinstance(data, HostArray):
+            array = data
+        elif name and is_raw(data):
+            count = None if shape is None else math.prod(map(int, shape))
+            array = raw_array("data", data, name, big_endian=_is_big_endian(dtype), count=count)
         else:
             array = host_array("data", data)
         sizes = array.shape if shape is None else reshaped(array.shape, shape)
@@ -83,7 +92,7 @@ def wrap(
     Calls that use the tensor are submitted at once, so they stay in order with your own work.
 
     Args:
-        buffer: A buffer with the STORAGE usage. Bool and narrow integers take four bytes each.
+        buffer: A buffer with the STORAGE usage. Bool and int16 take four bytes each.
         offset: In bytes, a multiple of the device's `min_storage_buffer_offset_alignment`.
         device: The device that made the buffer, if it is not the default device.
     """

@@ -33,11 +33,24 @@ def lazy_members(
 
 
 def load_op(
-    package: str, classes: Mapping[str, str], domains: Mapping[str, str], op_id: str
+    package: str,
+    classes: Mapping[str, str],
+    domains: Mapping[str, str],
+    op_id: str,
+    opset: int | None,
 ) -> "type[Op]":
     """`classes` gives each op's class name, and `domains` each domain's relative module."""
+    # Late, like the op that needs them anyway.
+    from ..planning.definition import Parameter
+    from ..planning.parameters import checked
+
     if op_id not in classes:
         raise ArgumentError(unknown("op", op_id, classes))
     module = importlib.import_module(domains[op_id.rpartition(".")[0]], package)
     op_class: type[Op] = getattr(module, classes[op_id])
+    since = op_class.definition.since_version or 0
+    if checked(Parameter("opset", "int", default=since), opset) < since:
+        raise ArgumentError(
+            f"{op_id} is the op of opset {since} and later, and may mean otherwise in opset {opset}"
+        )
     return op_class

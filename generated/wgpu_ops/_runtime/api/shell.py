@@ -85,7 +85,8 @@ def _list_ops(package: ModuleType) -> None:
             ", ".join(port.name + "?" * port.optional for port in ports)
             for ports in (definition.inputs, definition.outputs)
         )
-        print(f"{op_id}({inputs}) -> {outputs}")
+        since = f"  since opset {definition.since_version}" if definition.since_version else ""
+        print(f"{op_id}({inputs}) -> {outputs}{since}")
 
 
 def _list_adapters() -> None:

@@ -1,9 +1,6 @@
 """The shape and dtype of a tensor, with the place of its like in a device's pool."""
 
-import math
-
 from ..language.device_info import binding_limit
-from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..planning.spec import TensorSpec
 from .device import Device
@@ -18,7 +15,7 @@ class Form:
         self.device = device
         self.engine = device._engine
         self.spec = spec
-        self.nbytes = math.prod(spec.shape) * DTYPES[spec.dtype].gpu_bytes
+        self.nbytes = spec.nbytes
         self.shelf = self.engine.pool.shelf(self.nbytes)
 
 

@@ -15,12 +15,18 @@ from .work import Label
 ZERO = "0u"
 POISON = "0xffffffffu"  # NaN as one float32 and as two float16
 COPY = "source[i]"
-PACK_BYTES = (
-    "byte(4 * i) | (byte(4 * i + 1) << 8) | (byte(4 * i + 2) << 16) | (byte(4 * i + 3) << 24)"
-)
-WIDEN = {
+FROM_PORT = {
+    **dict.fromkeys(("int8", "uint8"), "pack(i, 8u)"),
+    **dict.fromkeys(("int4", "uint4"), "pack(i, 4u)"),
     "int32": "select(source[i / 2], sign_word(source[i / 2]), i % 2 == 1)",
     "uint32": "select(source[i / 2], 0u, i % 2 == 1)",
+}
+"""By the dtype of a port: what makes the words of its packed or int64 tensor."""
+UNPACK = {
+    "int8": "bitcast<u32>(extractBits(bitcast<i32>(source[i / 4]), i % 4 * 8, 8u))",
+    "int4": "bitcast<u32>(extractBits(bitcast<i32>(source[i / 8]), i % 8 * 4, 4u))",
+    "uint8": "extractBits(source[i / 4], i % 4 * 8, 8u)",
+    "uint4": "extractBits(source[i / 8], i % 8 * 4, 4u)",
 }
 SATURATE = {
     "int32": "select(0x7fffffffu ^ sign_word(high(i)), low(i), high(i) == sign_word(low(i)))",
@@ -32,7 +38,14 @@ _WORDS_PER_GROUP = _LANES * 16
 
 _SOURCE = """
 @group(0) @binding(1) var<storage, read> source: array<u32>;
-fn byte(i: u32) -> u32 { return select(0u, source[i] & 0xffu, i < arrayLength(&source)); }
+fn pack(i: u32, bits: u32) -> u32 {
+  let first = i * (32 / bits);
+  var word = 0u;
+  for (var k = 0u; k < min(32 / bits, arrayLength(&source) - first); k++) {
+    word = insertBits(word, source[first + k], k * bits, bits);
+  }
+  return word;
+}
 fn low(i: u32) -> u32 { return source[2 * i]; }
 fn high(i: u32) -> u32 { return source[2 * i + 1]; }
 fn sign_word(word: u32) -> u32 { return select(0u, 0xffffffffu, word >= 0x80000000u); }

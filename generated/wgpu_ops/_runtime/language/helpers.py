@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from .device_info import DeviceInfo, camel_case
-from .dtypes import DTYPES
+from .dtypes import DTYPES, DType
 from .values import (
     NAN,
     NULL,
@@ -219,10 +219,19 @@ def dtype_bytes(dtype: object) -> int:
     raise EvaluationError(f"{dtype!r} is not a dtype")
 
 
+def dtype_bits(dtype: object) -> int:
+    """Of an element as a tensor holds it, and so as a packed port shows it."""
+    return _named_dtype(dtype).bits
+
+
 def onnx_dtype_code(dtype: object) -> int:
+    return _named_dtype(dtype).onnx_code
+
+
+def _named_dtype(dtype: object) -> DType:
     if not isinstance(dtype, str) or dtype not in DTYPES:
         raise EvaluationError(f"{dtype!r} is not a dtype")
-    return DTYPES[dtype].onnx_code
+    return DTYPES[dtype]
 
 
 def pick(cases: Sequence[tuple[object, T]], default: T) -> T:

@@ -31,7 +31,8 @@ class Port:
     ) -> None:
         self.name = name
         self.spec = spec
-        self.packed = packed
+        self.packed = packed and spec is not None and DTYPES[spec.dtype].packed_bits > 0
+        """Whether shaders see several elements in each word."""
         self.present = spec is not None
         facts: tuple[Any, ...] = (None,) * 4
         if spec is not None:
@@ -40,8 +41,14 @@ class Port:
 
     @property
     def nbytes(self) -> int:
-        """The size of the data on the GPU, before padding."""
-        return self.numel if self.packed else self.numel * DTYPES[self.dtype].gpu_bytes
+        """The size of the data as shaders see it, before padding."""
+        dtype = DTYPES[self.dtype]
+        return dtype.nbytes(self.numel) if self.packed else self.numel * dtype.gpu_bytes
+
+    @property
+    def widened(self) -> bool:
+        """Whether each call converts between the tensor's packed elements and a word for each."""
+        return not self.packed and DTYPES[self.dtype].packed_bits > 0
 
     def __repr__(self) -> str:
         return f"Port({self.name!r}, {self.spec})"

@@ -142,8 +142,8 @@ class BaseCall:
             raise ArgumentError(
                 f"out for {name} must have shape {list(shape)}, got {list(destination.shape)}"
             )
-        storage = next(port.storage for port in self._definition.outputs if port.name == name)
-        return Port(name, TensorSpec(shape, self._dtypes[name]), storage)
+        port = next(port for port in self._definition.outputs if port.name == name)
+        return Port(name, TensorSpec(shape, self._dtypes[name]), port.storage, port.packed)
 
     def _derive_all(self) -> None:
         """The format computes every named value, so one that fails refuses the request.

@@ -10,7 +10,7 @@ from ..planning.request import Request
 from ..planning.spec import TensorSpec
 from .creation import is_tensor
 from .host_data.conversion import conversions, widenings
-from .host_data.elements import ON_GPU, HostArray
+from .host_data.elements import NARROW, HostArray
 from .host_data.intake import host_array
 
 
@@ -39,14 +39,12 @@ class Arguments:
         """That of the tensors. None if there are none."""
         self.specs = self._input_specs()
         """The inputs as they are, or will be, on the GPU."""
-        self.widened = self._widened()
-        """The inputs that are read as the 32-bit integers which their memory holds."""
 
         named: dict[str, TensorSpec | None] = dict.fromkeys(output_names(outputs))
         named |= _as_declared(definition.outputs, _specs(self.destinations))
         values = zip(definition.args, args, strict=True)
         self.request = Request(
-            _as_declared(definition.inputs, self.specs | self.widened),
+            _as_declared(definition.inputs, self.specs | self._widened()),
             named,
             {arg.name: value for arg, value in values if value is not None},
         )
@@ -103,9 +101,10 @@ class Arguments:
         return {name: specs[name] for name in self.inputs}
 
     def _widened(self) -> dict[str, TensorSpec]:
+        """The narrow inputs that are read as 32-bit integers."""
         definition, widened = self._definition, {}
         for name, spec in self.specs.items():
-            if spec.dtype not in ON_GPU:
+            if spec.dtype not in NARROW:
                 continue
             port = next(port for port in definition.inputs if port.name == name)
             allowed = (*definition.allowed_dtypes(port), port.storage)

@@ -86,7 +86,6 @@ class Caller:
         inputs = {name: form_of(device, spec, name) for name, spec in arguments.specs.items()}
         key: list[Any] = [self, outputs, args and (args, repr(args))]
         key += [inputs.get(port.name) for port in self.definition.inputs]
-        inputs |= {name: form_of(device, spec) for name, spec in arguments.widened.items()}
         destinations = {}
         for name, value in arguments.destinations.items():
             spec = TensorSpec(value.shape, value.dtype)

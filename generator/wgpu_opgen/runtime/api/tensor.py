@@ -16,10 +16,11 @@ from ..gpu.memory import Lease
 from ..gpu.routine import Routine
 from ..gpu.steps import Slot
 from ..gpu.webgpu import BufferBinding
+from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..planning.buffers import padded
 from ..planning.spec import Shape, TensorSpec, whole_sizes
-from .host_data import elements
+from .host_data import elements, nibbles
 from .tracing.active import (
     current_trace,
     recorder_is_foreign,
@@ -60,7 +61,7 @@ class Tensor:
 
     @property
     def nbytes(self) -> int:
-        """The size on the GPU, where bool and narrow integers take four bytes each."""
+        """The size on the GPU, where bool and int16 take four bytes each."""
         return self._form.nbytes
 
     @property
@@ -121,8 +122,11 @@ class Tensor:
         with self._form.engine.lock:
             data = self._form.engine.landing.array(numpy, self.nbytes)
         self._read_into(memoryview(data))
-        values = data.view(elements.ON_GPU.get(self.dtype, self.dtype))
-        values = values.astype(self.dtype, copy=False).reshape(self.shape)
+        if self.dtype in nibbles.DTYPES:
+            data = numpy.asarray(nibbles.unpacked(memoryview(data), self.dtype, self.size))
+        own = DTYPES[self.dtype].host_name
+        values = data.view(elements.ON_GPU.get(own, own))
+        values = values.astype(own, copy=False).reshape(self.shape)
         return values if dtype is None else values.astype(dtype, copy=False)
 
     def __dlpack__(self, **options: Any) -> Any:

@@ -68,7 +68,7 @@ class Program(Routine):
             self._inputs[port.name].position: port.storage
             for port in definition.inputs
             if port.storage and port.narrowing == "checked" and port.name in inputs
-            if inputs[port.name].spec.dtype != port.storage
+            if inputs[port.name].spec.dtype == "int64"
         }
         """By position: the dtype that an int64 input must be seen to fit before a launch."""
 
@@ -116,16 +116,21 @@ class Program(Routine):
         homes: dict[str | Scratch, Slot] = {}
         for name, port in plan.inputs.items():
             homes[name] = slot = self._inputs[name]
-            if port.packed or port.dtype != inputs[name].spec.dtype:
+            dtype = inputs[name].spec.dtype
+            if dtype in kernels.UNPACK and not port.packed:
                 homes[name] = self._slot(port.nbytes)
-                word = kernels.PACK_BYTES if port.packed else kernels.SATURATE[port.dtype]
+                before += self._assign(f"widen {name}", homes[name], kernels.UNPACK[dtype], slot)
+            elif dtype == "int64" != port.dtype:
+                homes[name] = self._slot(port.nbytes)
+                word = kernels.SATURATE[port.dtype]
                 before += self._assign(f"narrow {name}", homes[name], word, slot)
         for name, port in plan.outputs.items():
             slot = self._outputs[name]
-            if port.dtype != (outputs.get(name) or inputs[name]).spec.dtype:
-                narrowed = name in inputs and homes[name] != self._inputs[name]
-                home = homes[name] if narrowed else self._slot(port.nbytes)
-                after += self._assign(f"widen {name}", slot, kernels.WIDEN[port.dtype], home)
+            if port.widened or port.dtype != (outputs.get(name) or inputs[name]).spec.dtype:
+                converted = name in inputs and homes[name] != self._inputs[name]
+                home = homes[name] if converted else self._slot(port.nbytes)
+                action = "pack" if port.widened else "widen"
+                after += self._assign(f"{action} {name}", slot, kernels.FROM_PORT[port.dtype], home)
                 slot = home
             if name not in homes:
                 self._poisoned.append(slot)

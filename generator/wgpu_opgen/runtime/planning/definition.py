@@ -24,7 +24,7 @@ class Input:
     narrowing: str | None = None
     """What happens to a value outside `storage`: "checked" or "saturating"."""
     packed: bool = False
-    """Whether uint8 elements are held four to a word."""
+    """Whether shaders see 8-bit and 4-bit elements as the tensor holds them, and not widened."""
     range: Callable[[Any], tuple[float, float]] | None = None
     """Gives, for a call, the half-open range that every element must lie in."""
 
@@ -37,6 +37,7 @@ class Output:
     dtype: str
     optional: bool = False
     storage: str | None = None
+    packed: bool = False
     dtype_attribute: str | None = None
     """The attribute that holds the dtype's ONNX code, where no tensor settles the dtype."""
 

@@ -69,9 +69,17 @@ class Explanation:
             layout = f"{scratch.dtype}{list(plain(scratch.shape))}"
             lines.append(f"  scratch {scratch.name}: {layout}, {scratch.nbytes} bytes")
         lines += [f"  output {name}: {port.spec}" for name, port in self.plan.outputs.items()]
+        lines += self._port_notes(self.plan)
         return "\n".join([*lines, *self._passed_over_lines()])
 
     __repr__ = __str__
+
+    @staticmethod
+    def _port_notes(plan: Plan) -> Iterator[str]:
+        """What the runtime does around the passes."""
+        for name, port in {**plan.inputs, **plan.outputs}.items():
+            if port.widened:
+                yield f"  {name} is widened on each call, to {port.nbytes} bytes: it is not packed"
 
     def _passed_over_lines(self) -> Iterator[str]:
         """Variants that failed on the same clause share an entry."""

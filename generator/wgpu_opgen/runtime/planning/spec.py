@@ -1,5 +1,6 @@
 """A tensor's shape and dtype, without its data."""
 
+import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,10 +12,14 @@ from ..language.errors import ArgumentError
 Shape = tuple[int, ...]
 
 
-def dtype_name(dtype: object) -> str:
+def plain_name(dtype: object) -> str:
     """Takes "float16", `numpy.float16`, `numpy.dtype("float16")` and `torch.float16`."""
     name = str(getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or dtype)
-    if (name := name.removeprefix("torch.")) not in DTYPES:
+    return name.removeprefix("torch.")
+
+
+def dtype_name(dtype: object) -> str:
+    if (name := plain_name(dtype)) not in DTYPES:
         raise ArgumentError(f"dtype must be one of {', '.join(DTYPES)}, got {name!r}")
     return name
 
@@ -44,6 +49,11 @@ class TensorSpec:
             raise ArgumentError(f"shape must have no negative size, got {sizes}")
         object.__setattr__(self, "shape", sizes)
         object.__setattr__(self, "dtype", dtype_name(dtype))
+
+    @property
+    def nbytes(self) -> int:
+        """The size of such a tensor on the GPU."""
+        return DTYPES[self.dtype].nbytes(math.prod(self.shape))
 
     def __str__(self) -> str:
         return f"{self.dtype}{list(self.shape)}"

@@ -13,21 +13,27 @@ from typing import Any
 
 from ...language.dtypes import DTYPES
 from ...language.errors import ArgumentError
+from ...planning.buffers import padded
 from ...planning.spec import Shape, TensorSpec
+from . import nibbles
 
 BOUNDS = {
     "int32": (-(2**31), 2**31),
     "int16": (-(2**15), 2**15),
     "int8": (-(2**7), 2**7),
+    "int4": (-(2**3), 2**3),
     "uint32": (0, 2**32),
     "uint8": (0, 2**8),
+    "uint4": (0, 2**4),
     "int64": (-(2**63), 2**63),
     "bool": (0, 2),
 }
 """The half-open range of each integer dtype."""
 
 DLPACK_CPU = 1
-ON_GPU = {"int16": "int32", "int8": "int32", "uint8": "uint32", "bool": "uint32"}
+NARROW = ("int16", "int8", "int4", "uint8", "uint4", "bool")
+ON_GPU = {"int16": "int32", "bool": "uint32"}
+"""The dtypes that a tensor holds in a word each."""
 _DEFAULTS = {"float": "float32", "int": "int32", "uint": "int32", "bool": "bool"}
 _BUFFER_KINDS = {"efd": "float", "bhilqn": "int", "BHILQN": "uint", "?": "bool"}
 _OVERFLOWS = {"float16": 2**16 - 2**4, "float32": 2**128 - 2**103}
@@ -81,13 +87,15 @@ class HostArray:
                 raise ArgumentError(f"{self.name} must hold whole numbers to become {dtype}")
             self.check_range(*BOUNDS[dtype], f"{dtype} ")
         try:
-            return self._converted(ON_GPU.get(dtype, dtype)).cast("B")
+            data = self._converted(ON_GPU.get(dtype, DTYPES[dtype].host_name)).cast("B")
         except (OverflowError, FloatingPointError, struct.error):
             value = next(v for v in self._numbers() if _OVERFLOWS[dtype] <= abs(v) < math.inf)
             shown = "an integer" if isinstance(value, int) and abs(value) >= 2**64 else value
             raise ArgumentError(
                 f"{self.name} holds {shown}, which is too large for {dtype}"
             ) from None
+        data = nibbles.packed(data) if dtype in nibbles.DTYPES else data
+        return _whole_words(data) if DTYPES[dtype].packed_bits else data
 
     def equals(self, halves: memoryview) -> bool:
         """Whether these float16 elements, made by `encode`, have lost nothing."""
@@ -182,6 +190,32 @@ class BufferArray(HostArray):
         return super()._converted(dtype)
 
 
+class NibbleArray(HostArray):
+    """4-bit integers that are packed already."""
+
+    def __init__(self, name: str, count: int, dtype: str, data: memoryview) -> None:
+        super().__init__(name, (count,), dtype.removesuffix("4"), 4, self)
+        self._data = data
+
+    def __iter__(self) -> Any:
+        dtype = self.default_dtype
+        elements = nibbles.unpacked(self._data, dtype, self.shape[0])
+        return iter(_unpacked(elements, DTYPES[dtype].host_format))
+
+    def encode(self, dtype: str) -> memoryview:
+        if dtype != self.dtype:
+            return super().encode(dtype)
+        data = self._data
+        if self.shape[0] % 2:
+            data = memoryview(bytes(data[:-1]) + bytes([data[-1] % 16]))
+        return _whole_words(data)
+
+
+def _whole_words(data: memoryview) -> memoryview:
+    """A shader that takes a word at a time must find zeros after the last element."""
+    return memoryview(bytes(data).ljust(padded(len(data)), b"\0")) if len(data) % 4 else data
+
+
 class _Elements:
     """The numbers in a buffer, for as many iterations as are needed."""
 
@@ -190,6 +224,14 @@ class _Elements:
 
     def __iter__(self) -> Any:
         return iter(_unpacked(self._data, self._letter))
+
+
+def from_bfloat16(data: memoryview) -> memoryview:
+    """The bytes of the same values in float32, of which a bfloat16 is the upper half."""
+    words = bytearray(2 * len(data))
+    if data:
+        memoryview(words).cast("H")[1::2] = data.cast("H")
+    return memoryview(words)
 
 
 def narrowed(data: bytearray, dtype: str) -> memoryview:
@@ -202,6 +244,8 @@ def narrowed(data: bytearray, dtype: str) -> memoryview:
 
 
 def nested_list(data: memoryview, spec: TensorSpec) -> Any:
+    if spec.dtype in nibbles.DTYPES:
+        data = nibbles.unpacked(data, spec.dtype, math.prod(spec.shape))
     items: list[Any] = list(_unpacked(data, DTYPES[spec.dtype].host_format))
     for axis in reversed(range(len(spec.shape))):
         size, count = spec.shape[axis], math.prod(spec.shape[:axis])

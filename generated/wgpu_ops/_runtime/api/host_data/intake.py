@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 from ...language.dtypes import DTYPES
 from ...language.errors import ArgumentError, Error
 from ...planning.spec import Shape
-from .elements import BufferArray, HostArray, NumpyArray
+from . import nibbles
+from .elements import BufferArray, HostArray, NibbleArray, NumpyArray, from_bfloat16
 
 _ARRAY_KINDS = {"f": "float", "i": "int", "u": "uint", "b": "bool"}
 _KINDS: dict[type, str] = {bool: "bool", float: "float", int: "int"}
@@ -47,14 +48,25 @@ def is_raw(data: object) -> bool:
     return isinstance(data, bytes | bytearray | mmap.mmap)
 
 
-def raw_array(name: str, data: Any, dtype: str, *, big_endian: bool = False) -> HostArray:
-    """Reads bytes as elements of `dtype`."""
+def raw_array(
+    name: str, data: Any, dtype: str, *, big_endian: bool = False, count: int | None = None
+) -> HostArray:
+    """Reads bytes as elements of `dtype`. An odd `count` leaves out the last 4-bit element."""
     with _reading(name):
-        view, code = _flat(memoryview(data)), DTYPES[dtype].host_format
-    count, rest = divmod(len(view), struct.calcsize(code))
-    if rest:
+        view = _flat(memoryview(data))
+    code = "H" if dtype == "bfloat16" else DTYPES[dtype].host_format
+    size = struct.calcsize(code)
+    if len(view) % size:
         raise ArgumentError(f"{name} has {len(view)} bytes, which is no whole number of {dtype}")
-    array = BufferArray(name, (count,), ">" * big_endian + code, struct.calcsize(code), view)
+    shape = (len(view) // size,)
+    array: HostArray
+    if dtype in nibbles.DTYPES:
+        is_odd = len(view) > 0 and count == 2 * len(view) - 1
+        array = NibbleArray(name, 2 * len(view) - is_odd, dtype, view)
+    elif dtype == "bfloat16":
+        array = BufferArray(name, shape, "f", 4, from_bfloat16(view))
+    else:
+        array = BufferArray(name, shape, ">" * big_endian + code, size, view)
     array.source = data
     return array
 
@@ -84,6 +96,9 @@ def _from_numpy(name: str, data: Any) -> HostArray:
             )
     kind = _ARRAY_KINDS.get(values.dtype.kind)
     if kind is None:
+        if (dtype := values.dtype.name) in nibbles.DTYPES:
+            values = values.astype(DTYPES[dtype].host_name)
+            return NumpyArray(name, values.shape, _ARRAY_KINDS[values.dtype.kind], 4, values)
         if values.dtype.name != "bfloat16":
             raise ArgumentError(f"{name} must hold real numbers, got an array of {values.dtype}")
         kind, values = "float", values.astype("float32")

@@ -7,6 +7,7 @@ from ...language.errors import ArgumentError
 from .elements import BOUNDS, HostArray
 
 _INTEGERS = ("int32", "int64", "uint32", "int16", "int8", "uint8")
+_SMALLEST = ("int4", "uint4", "bool")
 _FLOATS = ("float32", "float16")
 
 
@@ -18,15 +19,15 @@ def check_range(array: HostArray, demand: Demand) -> None:
 def conversions(array: HostArray) -> tuple[str, ...]:
     """The dtypes that host data may take unasked, best first."""
     if array.kind != "float":
-        return (array.default_dtype, *_INTEGERS, *(() if array.dtype else _FLOATS), "bool")
+        return (array.default_dtype, *_INTEGERS, *(() if array.dtype else _FLOATS), *_SMALLEST)
     if array.dtype:
         return (array.dtype,)
     # An empty list says nothing about its elements.
-    return (*_FLOATS, *_INTEGERS, "bool") if 0 in array.shape else _FLOATS
+    return (*_FLOATS, *_INTEGERS, *_SMALLEST) if 0 in array.shape else _FLOATS
 
 
 def widenings(dtype: str) -> list[str]:
-    """The dtypes that a bool or narrow integer tensor may take unasked, as its memory is theirs."""
+    """The dtypes that a bool or narrow integer tensor may take unasked."""
     return ["int32"] if BOUNDS[dtype][0] < 0 else ["int32", "uint32"]
 
 

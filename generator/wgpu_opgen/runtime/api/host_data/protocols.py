@@ -8,7 +8,7 @@ from typing import Any
 
 from ...language.errors import ArgumentError
 from ...planning.spec import Shape
-from .elements import DLPACK_CPU, BufferArray, HostArray
+from .elements import DLPACK_CPU, BufferArray, HostArray, from_bfloat16
 
 _BFLOAT16 = "bfloat2"
 _ELEMENTS = ("f2", "f4", "f8", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", _BFLOAT16)
@@ -130,9 +130,6 @@ def _gathered(
     layout = _PyBuffer(buf=address, len=size * math.prod(shape), itemsize=size, readonly=1)
     layout.ndim, layout.shape, layout.strides = len(shape), sizes(*shape), sizes(*strides)
     data = memoryview(_view_of(layout).tobytes() if layout.len else b"")
-    if element == _BFLOAT16:  # The upper half of a float32.
-        words = memoryview(bytearray(2 * len(data)))
-        if data:
-            words.cast("H")[1::2] = data.cast("H")
-        data, size = words, 4
+    if element == _BFLOAT16:
+        data, size = from_bfloat16(data), 4
     return BufferArray(name, shape, order + _CODES[element], size, data)

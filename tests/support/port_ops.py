@@ -1,0 +1,76 @@
+"""Ops that use the kinds of port in docs/ports.md, through a strategy and a family."""
+
+import json
+
+from support.feature_ops import each_element
+from support.tiny_ops import manifest, step, variant, write_op
+
+PACKED = ["int8", "uint8", "int4", "uint4"]
+
+_LANES = "{% set bits = dtypeBits(logicalDtypes.T) %}{% set lanes = 32 // bits %}\n"
+
+OPS = {
+    "Dequantize": (
+        manifest(
+            inputs={"x": {"dtype": "T", "layout": "packed"}},
+            outputs={"y": {"dtype": "float32", "shape": "shapes.x"}},
+            typeConstraints={"T": [*PACKED, "int32"]},
+        ),
+        each_element(
+            "let word = x[i / {{ lanes }}];"
+            " y[i] = f32(extractBits(word, i % {{ lanes }} * {{ bits }}, {{ bits }}));",
+            _LANES,
+        ),
+    ),
+    "Widened": (
+        manifest(
+            inputs={"x": {"dtype": "T"}, "total": {"dtype": "T"}},
+            outputs={"y": {"dtype": "T", "shape": "shapes.x"}, "total": {"dtype": "T"}},
+            typeConstraints={"T": PACKED},
+            variants=[variant(passes=[step(bindings=["x", "total", "y"])])],
+        ),
+        each_element("y[i] = x[i] / 2; total[i] += x[i];"),
+    ),
+}
+
+_PACKED_PORT = {"dtype": "T", "layout": "packed"}
+STRATEGIES = {
+    "words": {
+        "inputs": {"x": _PACKED_PORT},
+        "outputs": {"y": _PACKED_PORT},
+        "typeConstraints": {"T": PACKED},
+        "variants": [
+            variant(
+                passes=[
+                    step(
+                        name="Words",
+                        shader="words.wgsl.jinja",
+                        dispatch={"x": "ceilDiv(numel(shapes.x) * dtypeBits(logicalDtypes.T), 32)"},
+                    )
+                ]
+            )
+        ],
+    },
+}
+TEMPLATES = {"words.wgsl.jinja": each_element("y[i] = x[i];")}
+FAMILIES = {
+    "copies": {
+        "inputs": {"x": _PACKED_PORT},
+        "outputs": {"y": _PACKED_PORT | {"shape": "shapes.x"}},
+        "use": ["words"],
+        "ops": [{"name": "CopyWords"}],
+    },
+}
+
+
+def write(folder):
+    for name, (content, template) in OPS.items():
+        write_op(folder / f"test.{name}", content | {"name": name}, template)
+    files = {f"strategies/{name}.json": json.dumps(value) for name, value in STRATEGIES.items()}
+    files |= {f"shaders/{name}": text for name, text in TEMPLATES.items()}
+    for name, family in FAMILIES.items():
+        files[f"{name}.family.json"] = json.dumps({"domain": "test"} | family)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
