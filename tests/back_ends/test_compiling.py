@@ -22,9 +22,9 @@ def compiler(back_end):
 
 @pytest.fixture
 def faults(compiler, tmp_path, record_property):
-    def found(package, op_id):
+    def found(package, op_id, idle=()):
         corpus = find_shaders(package, op_id)
-        reached = {shader.variant for shader in corpus}
+        reached = {*idle, *(shader.variant for shader in corpus)}
         for variant in package.load(op_id).definition.variants:
             if variant not in reached:
                 yield f"{op_id}, variant {variant}: no shader was found; add a case to test.json"
@@ -57,7 +57,8 @@ def test_every_variant_compiles(op_id, faults):
 
 
 def test_every_variant_of_the_published_manifests_compiles(published_ops, faults):
-    fail_on(fault for op_id in published_ops.OPS for fault in faults(published_ops, op_id))
+    idle = ["empty_noop"]  # It dispatches nothing, so no compiler ever sees its shader.
+    fail_on(fault for op_id in published_ops.OPS for fault in faults(published_ops, op_id, idle))
 
 
 def test_the_runtimes_own_shaders_compile(compiler):

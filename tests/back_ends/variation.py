@@ -17,8 +17,6 @@ _LARGE_LIMITS = {
     "max_storage_buffer_binding_size": 2**31 - 4,
     "max_storage_buffers_per_shader_stage": 16,
 }
-_TRIED_VALUES = {"float": (0.0, 1.0), "f32": (0.0, 1.0), "int": (0, 1), "bool": (False, True)}
-"""For a parameter that lists no values: those that templates tend to treat apart."""
 
 
 @dataclass(frozen=True)
@@ -116,9 +114,13 @@ def _other_dtypes(case: Case, definition: Any) -> Iterator[Case]:
 
 
 def _other_values(case: Case, definition: Any) -> Iterator[Case]:
+    """Where a parameter lists no values, tries those that kernels tend to treat apart."""
+    rank = max((len(tensor.shape) for tensor in case.inputs.values()), default=0)
+    special = {"int": (0, 1), "bool": (False, True), "ints": [list(range(rank))]}
+    special |= dict.fromkeys(("float", "f32"), (0.0, 1.0))
     for group in ("attributes", "args"):
         for parameter in getattr(definition, group):
-            for value in parameter.values or _TRIED_VALUES.get(parameter.kind, ()):
+            for value in parameter.values or special.get(parameter.kind, ()):
                 yield replace(case, **{group: {**getattr(case, group), parameter.name: value}})
 
 
