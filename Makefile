@@ -46,6 +46,8 @@ lint: .venv/ready
 	.venv/bin/lint-imports --no-cache
 	.venv/bin/mypy --strict generator/wgpu_opgen
 	.venv/bin/mypy --strict generated/wgpu_ops
+	.venv/bin/mypy --strict benchmarks reference
+	.venv/bin/mypy --strict examples
 	.venv/bin/wgpu-opgen lint --strict
 
 generate: .venv/ready

@@ -17,18 +17,19 @@ from wgpu_opgen.problems import SourceError
 
 from .host_costs import SMALL_CALL
 from .job import Figures, Job
-from .report import progress_line, summary, write_report
+from .report import progress_line, publish, summary, write_report
 from .schedule import PEERS, Schedule
 from .selection import choices, plan_of, select_jobs
 from .targets import is_wrong
 
 FORMAT = 1
+_COMMAND = ["python", "-m", "benchmarks"]
 _ONNX_RUNTIME = ["onnxruntime", "onnxruntime-ep-webgpu"]
 _HOST_BUDGET_FACTOR = 6
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser = argparse.ArgumentParser(prog=shlex.join(_COMMAND), description=__doc__)
     add = parser.add_argument
     add("--op", default="", metavar="REGEX", help="only ops whose id matches")
     add("--case", default="", metavar="REGEX", help="only cases whose name matches")
@@ -52,10 +53,21 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--cores", type=int, default=os.cpu_count(), help="to compile and check on (default: all)")
     add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
     add("--report", type=Path, metavar="JSON", help="only write the report of earlier results")
+    add("--publish", action="store_true", help="refresh docs/benchmarks.md and benchmarks/results/")
     options = parser.parse_args(arguments)
     if options.host is None:
-        options.host = not (options.op or options.case or options.dtype or options.settings)
+        options.host = not _is_filtered(options)
     return options
+
+
+def _is_filtered(options: argparse.Namespace) -> bool:
+    return bool(options.op or options.case or options.dtype or options.settings)
+
+
+def _refuse_a_partial_run(options: argparse.Namespace) -> None:
+    has_everyone = options.host and set(options.peers) == set(PEERS)
+    if _is_filtered(options) or options.max_bytes is not None or not has_everyone:
+        raise ops.ArgumentError("--publish needs every case at full size, every peer and --host")
 
 
 def main(arguments: list[str]) -> int:
@@ -65,10 +77,18 @@ def main(arguments: list[str]) -> int:
         results = json.loads(options.report.read_text())
         if results.get("format") != FORMAT:
             raise ops.ArgumentError(f"{options.report} holds no results of format {FORMAT}")
+        if options.publish:
+            _refuse_a_partial_run(parse(shlex.split(results["command"])[len(_COMMAND) :]))
+            if "host" not in results:  # It is measured last.
+                raise ops.ArgumentError(f"{options.report} is of a run that was cut short")
     else:
-        results = measure(options, shlex.join(["python", "-m", "benchmarks", *arguments]))
+        if options.publish:
+            _refuse_a_partial_run(options)
+        results = measure(options, shlex.join([*_COMMAND, *arguments]))
     write_report(results, options.out)
     print(f"\n{summary(results)}\n\nResults, table and chart are in {options.out}")
+    if options.publish:
+        publish(results, options.out)
     return any(is_wrong(row["ours"]) for row in results["cases"])
 
 

@@ -16,7 +16,7 @@ from reference.onnx_graphs import onnx_graph
 from reference.problems import OP_IDS, Problem, errors
 
 from . import onnx_runtime
-from .report import table
+from .publishing import table
 
 DETAILED = ("LayerNormalization", "SkipLayerNormalization", "RMSNormalization", "LpNormalization")
 

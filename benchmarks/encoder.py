@@ -1,4 +1,4 @@
-"""Times the sentence encoder and MatMul beside ONNX Runtime WebGPU and cuBLAS, as Markdown tables.
+"""Times the sentence encoder and MatMul beside ONNX Runtime WebGPU and cuBLAS.
 
 Run it from the repository's root: python -m benchmarks.encoder
 """
@@ -25,9 +25,10 @@ from wgpu_opgen.cases import data
 from wgpu_opgen.cases.case import Case
 from wgpu_opgen.cases.timing import seconds_per_call
 
-from . import onnx_runtime
+from . import onnx_runtime, publishing
 from .contestants import warm_up_gpu
 from .encoder_graphs import STYLES, EncoderGraph
+from .publishing import Record, table
 from .selection import select_jobs
 
 MINILM: dict[str, Any] = {
@@ -43,6 +44,14 @@ MINILM: dict[str, Any] = {
 DTYPES = ("float32", "float16")
 LEAST_COSINE = 0.999
 PRODUCTS_PER_CUDA_GRAPH = 10
+ENCODER_COLUMNS = [
+    *("Tokens", "dtype", "Timing", "Ours (ms)", "Recorded (ms)", "ONNX Runtime (ms)"),
+    *("Its fastest graph", "Speed-up, plain and recorded"),
+]
+MATMUL_COLUMNS = [
+    *("input", "dtype", "variant", "microseconds", "tflops"),
+    *("ort_microseconds", "ort", "cublas_microseconds", "percent_of_cublas"),
+]
 
 Array = NDArray[Any]
 Action = Callable[[], object]
@@ -118,12 +127,7 @@ def _timing(name: str, call: Action, wait: Action, call_and_read: Action) -> Tim
     return timing
 
 
-def encoder_table(sizes: Sequence[tuple[int, int]]) -> Iterator[str]:
-    yield (
-        "| Tokens | dtype | Timing | Ours (ms) | Recorded (ms) | ONNX Runtime (ms) "
-        "| Its fastest graph | Speed-up, plain and recorded |"
-    )
-    yield "|---|---|---|--:|--:|--:|---|--:|"
+def encoder_rows(sizes: Sequence[tuple[int, int]]) -> Iterator[list[str]]:
     checkpoint = random_checkpoint(MINILM)
     rng = np.random.default_rng(0)
     for (batch, length), dtype in itertools.product(sizes, DTYPES):
@@ -143,11 +147,11 @@ def encoder_table(sizes: Sequence[tuple[int, int]]) -> Iterator[str]:
         for field in ("queued", "read_back"):
             plain, recorded = (getattr(timing, field) for timing in ours)
             best, graph = min((getattr(timing, field), timing.name) for timing in theirs)
-            yield (
-                f"| {batch} x {length} | {dtype} | {field.replace('_', ' ')} | {plain * 1e3:.2f} "
-                f"| {recorded * 1e3:.2f} | {best * 1e3:.2f} | {graph} "
-                f"| {best / plain:.2f}, {best / recorded:.2f} |"
-            )
+            yield [
+                *(f"{batch} x {length}", dtype, field.replace("_", " ")),
+                *(f"{seconds * 1e3:.2f}" for seconds in (plain, recorded, best)),
+                *(graph, f"{best / plain:.2f}, {best / recorded:.2f}"),
+            ]
 
 
 def cublas_seconds(a: Array, b: Array) -> float:
@@ -162,12 +166,7 @@ def cublas_seconds(a: Array, b: Array) -> float:
     return timed(graph.replay, torch.cuda.synchronize) / PRODUCTS_PER_CUDA_GRAPH
 
 
-def matmul_table(cases: Sequence[Case]) -> Iterator[str]:
-    yield (
-        "| Shapes | dtype | Variant | Ours (µs) | TFLOP/s | ONNX Runtime (µs) | Speed-up "
-        "| cuBLAS (µs) | Share of cuBLAS |"
-    )
-    yield "|---|---|---|--:|--:|--:|--:|--:|--:|"
+def matmul_records(cases: Sequence[Case]) -> Iterator[Record]:
     multiply = ops.MatMul()
     for case in cases:
         inputs = {name: data.repeated(tensor) for name, tensor in case.inputs.items()}
@@ -183,38 +182,52 @@ def matmul_table(cases: Sequence[Case]) -> Iterator[str]:
 
         ours = timed(functools.partial(multiply, *tensors), ops.default_device().synchronize)
         theirs = timed(bound, onnx_runtime.wait)
-        against_cublas = " | "
+        against_cublas = {"cublas_microseconds": "", "percent_of_cublas": ""}
         if case.dtype == "float32" and torch.cuda.is_available():
             cublas = cublas_seconds(a, b)
-            against_cublas = f"{cublas * 1e6:.1f} | {cublas / ours:.0%}"
-        yield (
-            f"| {list(a.shape)} @ {list(b.shape)} | {case.dtype} "
-            f"| {multiply.plan(*tensors).variant} | {ours * 1e6:.1f} "
-            f"| {2 * y.size * a.shape[-1] / ours / 1e12:.1f} "
-            f"| {theirs * 1e6:.1f} | {theirs / ours:.2f} | {against_cublas} |"
-        )
+            against_cublas = {
+                "cublas_microseconds": f"{cublas * 1e6:.1f}",
+                "percent_of_cublas": f"{cublas / ours * 100:.0f}",
+            }
+        yield {
+            "input": " ".join("x".join(map(str, x.shape)) for x in (a, b)),
+            "dtype": case.dtype,
+            "variant": multiply.plan(*tensors).variant,
+            "microseconds": f"{ours * 1e6:.1f}",
+            "tflops": f"{2 * y.size * a.shape[-1] / ours / 1e12:.1f}",
+            "ort_microseconds": f"{theirs * 1e6:.1f}",
+            "ort": f"{theirs / ours:.2f}",
+            **against_cublas,
+        }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["encoder", "matmul"], help="print one of the tables")
-    parser.add_argument("--seed", type=int, default=int(time.time()), help="draws one MatMul shape")
+    add = parser.add_argument
+    add("--only", choices=["encoder", "matmul"], help="print one of the tables")
+    add("--seed", type=int, default=int(time.time()), help="draws one MatMul shape")
+    add("--publish", action="store_true", help="refresh docs/benchmarks.md and benchmarks/results/")
     args = parser.parse_args()
-    print(
-        f"{ops.default_device().name}; ONNX Runtime {metadata.version('onnxruntime')}; "
-        f"PyTorch {torch.__version__}; seed {args.seed}."
+    if args.publish and args.only:
+        parser.error("--publish needs both tables")
+    setting = (
+        f"Measured on {ops.default_device().name}, seed {args.seed}, with "
+        f"onnxruntime {metadata.version('onnxruntime')}, torch {torch.__version__}."
     )
-    options = argparse.Namespace(
-        op="MatMul", case="", dtype=None, max_bytes=None, settings=[], seed=args.seed
-    )
-    jobs = select_jobs(options, ops.default_device().info)
-    tables = {
-        "encoder": encoder_table([(1, 32), (64, 128)]),
-        "matmul": matmul_table([job.case for job in jobs]),
-    }
-    for name, lines in tables.items():
-        if args.only in (None, name):
-            print("", *lines, sep="\n", flush=True)
+    print(setting)
+    if args.only != "matmul":
+        encoder = table(ENCODER_COLUMNS, encoder_rows([(1, 32), (64, 128)]))
+        print(f"\n{encoder}", flush=True)
+    if args.only != "encoder":
+        options = argparse.Namespace(
+            op=r"\.MatMul$", case="", dtype=None, max_bytes=None, settings=[], seed=args.seed
+        )
+        jobs = select_jobs(options, ops.default_device().info)
+        records = list(matmul_records([job.case for job in jobs]))
+        print(f"\n{table(MATMUL_COLUMNS, ([r[c] for c in MATMUL_COLUMNS] for r in records))}")
+    if args.publish:
+        publishing.write_block("encoder", f"{setting}\n\n{encoder}")
+        publishing.write_csv(publishing.DATA / "matmul.csv", MATMUL_COLUMNS, records)
 
 
 if __name__ == "__main__":

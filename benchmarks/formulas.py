@@ -2,16 +2,17 @@
 
 A formula takes the op's inputs in order and its attributes by name. It gives the first output, or
 a tuple with a function for each further one, so that only those asked for are computed.
+An op with no formula is timed beside the copy kernel alone, and its results are not checked.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-Outputs = Tensor | tuple[Tensor | Callable[[], Tensor], ...]
+Outputs: TypeAlias = Tensor | tuple[Tensor | Callable[[], Tensor], ...]
 
 
 def _axes_from(axis: int, x: Tensor) -> list[int]:

@@ -12,6 +12,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
+
+from wgpu_opgen.reading.discovery import find_manifests, find_row, rows_of
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -26,17 +29,27 @@ print(f"import and load one op: {time.perf_counter() - start:.2f} s, loading {',
 
 
 def write_copies(sources: list[Path], count: int, folder: Path) -> None:
-    originals = []
+    """Copies share their original's strategies. That of a family's row is another row."""
     for index, source in enumerate(sources):
-        copied = shutil.copytree(source, folder / str(index), copy_function=shutil.copyfile)
-        originals += sorted(Path(copied).rglob("manifest.json"))
+        shutil.copytree(source, folder / str(index), copy_function=shutil.copyfile)
+    originals = find_manifests([folder])
     for index in range(len(originals), count):
         original = originals[index % len(originals)]
-        manifest = json.loads(original.read_text(encoding="utf-8-sig"))
-        manifest["name"] += str(index)
         copy = original.parent.with_name(f"{original.parent.name}{index}")
-        shutil.copytree(original.parent, copy, ignore=shutil.ignore_patterns("metadata.json"))
-        (copy / "manifest.json").write_text(json.dumps(manifest))
+        if original.parent.is_dir():
+            shutil.copytree(original.parent, copy, ignore=shutil.ignore_patterns("metadata.json"))
+        if row := find_row(original):
+            path, document = row.table, _read(row.table)
+            entry = document["ops"][list(rows_of(path)).index(original)]
+            document["ops"].append(entry | {"name": f"{entry['name']}{index}"})
+        else:
+            path, document = copy / original.name, _read(original)
+            document["name"] += str(index)
+        path.write_text(json.dumps(document))
+
+
+def _read(path: Path) -> Any:
+    return json.loads(path.read_bytes())
 
 
 def main() -> None:
@@ -49,8 +62,9 @@ def main() -> None:
         write_copies(arguments.sources, arguments.ops, Path(folder, "manifests"))
         command = [sys.executable, "-m", "wgpu_opgen", "generate", "--package", "many_ops"]
         command += ["--shaders", str(ROOT / "shaders"), *["--plan-only"] * arguments.plan_only]
+        cold = os.environ | {"WGPU_OPGEN_CACHE": str(Path(folder, "cache"))}
         start = time.perf_counter()
-        subprocess.run(command, cwd=folder, check=True)
+        subprocess.run(command, cwd=folder, env=cold, check=True)
         seconds = time.perf_counter() - start
         print(f"{arguments.ops} ops on {os.cpu_count()} cores: {seconds:.1f} s", flush=True)
         subprocess.run(

@@ -1,25 +1,35 @@
-"""Writes results as text: a line for each case as it ends, and a Markdown report."""
+"""Writes results: a line for each case as it ends, a run's report, and the manual's figures."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+import re
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
+from . import publishing
+from .publishing import Record, table
+from .records import COLUMNS, fault_of, record_of, title_of
 from .schedule import PEERS
-from .targets import Row, is_wrong, reaches, share_needed, share_of_copy, speedup, verdicts
+from .targets import Row, is_wrong, verdicts
 
 _OUTCOMES = {True: "met", False: "**missed**", None: ""}
-_LEGEND = """\
-Times are µs for one call. "Of copy" is the time of a copy kernel that moves the same bytes, over
-ours; ~ marks a case around which the copy's own time kept changing.
-A peer's figure is its time over ours. † marks a result outside our tolerance, and "CPU" an op
-that the peer does not run on the GPU. A bandwidth target needs a tensor of 64 MB or more."""
+_NO_CAUSE = "Not known"
 
 
 def write_report(results: Row, folder: Path) -> None:
     (folder / "results.md").write_text(markdown(results), encoding="utf-8")
+    publishing.write_csv(folder / "results.csv", COLUMNS, map(record_of, results["cases"]))
     from .chart import write_chart  # matplotlib is slow to import, and workers import this module.
 
     write_chart(results, folder / "results.svg")
+
+
+def publish(results: Row, folder: Path) -> None:
+    """Makes the report in `folder` the project's own."""
+    missed = misses(map(record_of, results["cases"]), publishing.read_block("misses"))
+    publishing.write_block("targets", f"{_setting(results)}\n\n{summary(results)}")
+    publishing.write_block("misses", missed)
+    shutil.copyfile(folder / "results.csv", publishing.DATA / "ops.csv")
+    shutil.copyfile(folder / "results.svg", publishing.PAGE.with_suffix(".svg"))
 
 
 def summary(results: Row) -> str:
@@ -27,35 +37,63 @@ def summary(results: Row) -> str:
     return table(["What", "Target", "Measured", ""], rows)
 
 
+def misses(records: Iterable[Record], earlier: str) -> str:
+    """The cases under their target, grouped by the causes written in the `earlier` such table."""
+    causes = {
+        title: cause
+        for cases, cause in re.findall(r"^\| (.*?) \| (.*) \|$", earlier, re.MULTILINE)
+        for title in re.findall("`(.*?)`", cases)
+    }
+    groups: dict[str, list[str]] = {}
+    for record in records:
+        if record["target"] == "missed":
+            title, share = title_of(record), record["percent_of_copy"]
+            entry = f"`{title}` {f'{share}%' if share else 'failed'}"
+            groups.setdefault(causes.get(title, _NO_CAUSE), []).append(entry)
+    rows = [("<br>".join(entries), cause) for cause, entries in groups.items()]
+    return table(["Cases, with their share of copy", "Cause"], rows) if rows else "None is."
+
+
 def markdown(results: Row) -> str:
-    versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
     parts = [
         "# Benchmark results",
-        f"`{results['command']}` on {results['adapter']}, seed {results['seed']}. "
-        f"{versions}; PyTorch ran on {results.get('torch_device')}.",
+        _setting(results),
         summary(results),
         "![Each case's share of copy bandwidth](results.svg)",
-        _LEGEND,
+        "Every case is in [results.csv](results.csv).",
     ]
-    peers = results["peers"]
-    header = ["Case", "Input", "Variant", "µs", "Of copy", "Target", *(PEERS[p] for p in peers)]
-    for op, rows in itertools.groupby(results["cases"], lambda row: row["op"]):
-        parts += [f"## {op}", table(header, [_cells(row, peers) for row in rows])]
     failures = [
-        f"- {_title(row)} in {row['dtype']}, {PEERS.get(name, name)}: "
+        f"- {title_of(record_of(row))}, {PEERS.get(name, name)}: "
         + row[name]["failure"].splitlines()[0]
         for row in results["cases"]
-        for name in ("ours", *peers)
-        if _peer(row, name) == "failed"
+        for name in ("ours", *PEERS)
+        if fault_of(row, name) == "failed"
     ]
     return "\n\n".join(parts + ["## Failures", "\n".join(failures)] * bool(failures)) + "\n"
 
 
+def _setting(results: Row) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
+    return (
+        f"Measured on {results['adapter']}, seed {results['seed']}, with {versions}. "
+        f"PyTorch ran on {results.get('torch_device')}."
+    )
+
+
 def progress_line(row: Row, with_passes: bool) -> str:
-    _, shape, variant, microseconds, share, target = _cells(row, [])
-    peers = [f"{peer} {_peer(row, peer)}" for peer in PEERS if peer in row]
-    ours = row["ours"]
-    parts = [_title(row), shape, variant, f"{microseconds} µs", share, target, *peers]
+    record, ours = record_of(row), row["ours"]
+    formats = {
+        "input": "{}",
+        "variant": "{}",
+        "microseconds": "{} µs",
+        "percent_of_copy": "{}% of copy",
+        "target_percent": "{}%",
+        "target": "{}",
+        **{peer: f"{peer} {{}}x" for peer in PEERS},
+        "notes": "({})",
+    }
+    parts = [title_of(record)]
+    parts += [form.format(record[name]) for name, form in formats.items() if record[name]]
     if is_wrong(ours):
         parts.append(ours.get("failure") or f"WRONG: {ours['error']:.3g} times the tolerance")
     if with_passes and len(ours.get("passes", ())) > 1:
@@ -63,41 +101,4 @@ def progress_line(row: Row, with_passes: bool) -> str:
             f"{name.rpartition('.')[2]} {seconds * 1e6:.0f}" for name, seconds in ours["passes"]
         )
         parts.append(f"[{', '.join(times)}]")
-    return " ".join(filter(None, parts)).replace("**", "")
-
-
-def _title(row: Row) -> str:
-    return f"{row['op']} {_case(row)}"
-
-
-def _case(row: Row) -> str:
-    return " ".join([row["case"], *(f"{name}={value}" for name, value in row["settings"].items())])
-
-
-def _cells(row: Row, peers: Sequence[str]) -> list[str]:
-    ours, share, needed = row["ours"], share_of_copy(row), share_needed(row)
-    first, *others = ("x".join(map(str, shape)) for shape in row["shapes"].values())
-    shapes = ", ".join([first, *others[:1]]) if row["target"] == "compute" else first
-    return [
-        _case(row),
-        f"{row['dtype'].replace('float', 'f')} {shapes}",
-        row["variant"] or "",
-        "failed" if "failure" in ours else f"{ours['seconds'] * 1e6:.1f}{'†' * is_wrong(ours)}",
-        f"{'~' * (not ours['steady'])}{share:.0%}" if share and row["target"] != "compute" else "",
-        f"{needed:.0%} {_OUTCOMES[reaches(row, needed)]}" if needed else "",
-        *(_peer(row, peer) for peer in peers),
-    ]
-
-
-def _peer(row: Row, peer: str) -> str:
-    failure = row.get(peer, {}).get("failure")
-    if failure:
-        return {"CpuFallbackError": "CPU", "NoSuchOpError": "no such op"}.get(
-            failure.partition(":")[0], "failed"
-        )
-    ratio = speedup(row, peer)
-    return f"{ratio:.2f}x{'†' * is_wrong(row[peer])}" if ratio else ""
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
+    return " ".join(parts)

@@ -1,8 +1,9 @@
 """Compiles and checks many cases at once, then times them one at a time on an idle machine."""
 
 import queue
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
 from .job import Figures, Job
 from .workers import CHECK_SLOT, Worker, WorkerError, start_workers, stop_workers
@@ -47,7 +48,13 @@ class Schedule:
         stop_workers([worker for workers in self._workers.values() for worker in workers])
 
     def _contestants_of(self, job: Job) -> list[str]:
-        return ["ours"] if job.settings else self._contestants
+        has_peers = not job.settings and job.op_name in self._ops_with_formulas
+        return self._contestants if has_peers else ["ours"]
+
+    @cached_property
+    def _ops_with_formulas(self) -> Collection[str]:
+        """A worker is asked, so that this process need not import PyTorch."""
+        return frozenset(self.call("ours", "contestants:ops_with_formulas").get("names", ()))
 
     def _prepare(self, jobs: Sequence[Job]) -> dict[tuple[str, str], tuple[Worker, Figures]]:
         tasks: dict[str, queue.SimpleQueue[tuple[str, Job] | None]] = {

@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
 
 
 def is_wrong(figures: Row) -> bool:
-    return "failure" in figures or figures["error"] > 1
+    return "failure" in figures or (figures["error"] or 0) > 1
 
 
 def share_of_copy(row: Row, contestant: str = "ours") -> float | None:
@@ -52,16 +52,22 @@ def reaches(row: Row, share: float) -> bool:
 
 def verdicts(results: Row) -> Iterator[Verdict]:
     rows = [row for row in results["cases"] if not row["settings"]]
-    if rows:
-        right = sum(not is_wrong(row["ours"]) for row in rows)
-        yield Verdict(
-            "Results agree with float64", "all", f"{right} of {len(rows)}", right == len(rows)
-        )
+    yield from _agreement([row["ours"] for row in rows])
     yield from _bandwidth([row for row in rows if share_needed(row)])
     yield from _against_onnx_runtime(rows)
     if results.get("torch_device") == "cuda":
         yield from _against_torch(rows)
     yield from _host(results.get("host", {}))
+
+
+def _agreement(ours: Sequence[Row]) -> Iterator[Verdict]:
+    judged = [figures for figures in ours if is_wrong(figures) or figures["error"] is not None]
+    if judged:
+        right = sum(not is_wrong(figures) for figures in judged)
+        measured = f"{right} of {len(judged)}"
+        yield Verdict("Results agree with float64", "all", measured, right == len(judged))
+    if unchecked := len(ours) - len(judged):
+        yield Verdict("Results with no formula to check them", "none", f"{unchecked} cases", None)
 
 
 def _bandwidth(large: Sequence[Row]) -> Iterator[Verdict]:

@@ -1,6 +1,9 @@
 """`python -m benchmarks`. What is tested is that it is right, not what it measures."""
 
+import csv
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,12 +13,17 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from benchmarks import report, targets
-from benchmarks.__main__ import parse
+from benchmarks import generation, publishing, records, report, targets
+from benchmarks.__main__ import main, parse
 from benchmarks.selection import select_jobs
 from benchmarks.workers import WorkerError, start_workers, stop_workers
+from wgpu_opgen.temporary import read_manifests
 
 ROOT = Path(__file__).parents[2]
+
+
+def read_csv(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +40,10 @@ def test_every_op_has_cases_in_both_dtypes(jobs):
 def test_the_check_accepts_our_result_and_no_other(jobs, op):
     pytest.importorskip("torch")
     from benchmarks import contestants, torch_reference
+    from benchmarks.formulas import FORMULAS
 
+    if op.rpartition(".")[2] not in FORMULAS:
+        pytest.skip("it has no formula")
     job = next(job for job in jobs if job.op_id == op and job.case.dtype == "float32")
     results = contestants.Ours(job).results()
     assert torch_reference.error_over_tolerance(job, results) <= 1
@@ -58,6 +69,8 @@ def test_a_run_writes_results_a_table_and_a_chart(tmp_path):
     assert "eager" not in forced
     table = (tmp_path / "results.md").read_text(encoding="utf-8")
     assert "| Results agree with float64 | all | 1 of 1 | met |" in table
+    line, *_ = read_csv(tmp_path / "results.csv")
+    assert float(line["microseconds"]) == pytest.approx(default["ours"]["seconds"] * 1e6, abs=0.06)
     assert "BiasGelu" in ElementTree.parse(tmp_path / "results.svg").getroot().itertext()
 
 
@@ -111,7 +124,127 @@ def test_targets_are_met_or_missed():
         ("2.00x over 2 cases", False),
         ("1 under; lowest 0.50x", False),
     ]
-    table = report.markdown(results)
-    assert "| 83% | 90% **missed** | 0.50x† |" in table
-    assert "| 11% |  | CPU |" in table
-    assert table.endswith("- Softmax a in float32, ONNX Runtime WebGPU: crashed\n")
+    assert [",".join(records.record_of(row).values()) for row in rows[1:3]] == [
+        "Softmax,a,float32,2,v,1200000.0,83,90,missed,0.50,,,ort: outside tolerance",
+        "Softmax,a,float32,2,v,9000000.0,11,,,,,,ort: CPU",
+    ]
+    assert report.markdown(results).endswith("- Softmax a float32, ONNX Runtime WebGPU: crashed\n")
+
+
+@pytest.fixture
+def family(tmp_path):
+    """A project with a family of two ops that have no formula. Only Half has a folder."""
+    table = {
+        "domain": "example",
+        "inputs": {"x": {"dtype": "float32"}},
+        "outputs": {"y": {"dtype": "float32", "shape": "shapes.x"}},
+        "needs": {"factor": "float"},
+        "variants": [
+            {
+                "id": "each",
+                "passes": [
+                    {
+                        "name": "Each",
+                        "shader": "scale.wgsl.jinja",
+                        "bindings": ["x", "y"],
+                        "dispatch": {"threads": "numel(shapes.x)", "workgroupSize": 1},
+                    }
+                ],
+            }
+        ],
+        "ops": [
+            {"name": "Half", "derive": {"factor": "0.5"}},
+            {"name": "Quarter", "derive": {"factor": "0.25"}},
+        ],
+    }
+    tensor = {"dtype": "float32", "shape": [64]}
+    case = {"name": "flat", "inputs": {"x": tensor}, "outputs": {"y": tensor}}
+    files = {
+        "manifests/scale.family.json": json.dumps(table),
+        "manifests/example.Half/bench.json": json.dumps({"cases": [case]}),
+        "shaders/scale.wgsl.jinja": """{{ env.wgsl.resourceDeclarations }}
+            @compute @workgroup_size(1)
+            fn main(@builtin(global_invocation_id) i: vec3u) { y[i.x] = x[i.x] * {{ factor }}; }""",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def test_a_row_with_no_formula_is_timed_beside_the_copy_alone(family):
+    pytest.importorskip("torch")
+    pytest.importorskip("matplotlib")
+    shutil.copytree(ROOT / "benchmarks", family / "benchmarks")
+    paths = os.pathsep.join([str(family / "generated"), str(ROOT / "generator")])
+    for command in ("wgpu_opgen generate", "benchmarks --no-host --peers eager --seconds 0.001"):
+        arguments = [sys.executable, "-m", *command.split()]
+        subprocess.run(arguments, cwd=family, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    (line,) = read_csv(family / "build/benchmarks/results.csv")
+    assert (line["op"], line["eager"]) == ("Half", "")
+    assert line["notes"].removesuffix("; unsteady copy") == "ours: unchecked"
+    assert line["percent_of_copy"]
+    summary = (family / "build/benchmarks/results.md").read_text(encoding="utf-8")
+    assert "| Results with no formula to check them | none | 1 cases |" in summary
+    assert "agree" not in summary
+
+
+def test_copies_for_timing_generation_include_rows_and_users_of_strategies(family):
+    shutil.copytree(ROOT / "manifests/strategies", family / "manifests/strategies")
+    shutil.copytree(ROOT / "manifests/ai.onnx.Softmax", family / "manifests/ai.onnx.Softmax")
+    generation.write_copies([family / "manifests"], 6, family / "copies")
+    names = {manifest.name for manifest in read_manifests([family / "copies"], ROOT / "shaders")}
+    assert names == {"Softmax", "Half", "Quarter", "Softmax3", "Half4", "Quarter5"}
+
+
+def test_the_page_lists_the_misses_in_the_data():
+    lines, listed = read_csv(publishing.DATA / "ops.csv"), publishing.read_block("misses")
+    assert list(lines[0]) == records.COLUMNS
+    assert report.misses(lines, listed) == listed
+
+
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    """Publishes a made-up run to a copy of the page."""
+    monkeypatch.setattr(publishing, "PAGE", Path(shutil.copy(publishing.PAGE, tmp_path)))
+    monkeypatch.setattr(publishing, "DATA", tmp_path)
+
+    def publish(cases, options="", **results):
+        results |= {"format": 1, "command": f"python -m benchmarks {options}", "cases": cases}
+        results |= {"peers": [], "versions": {}, "adapter": "Card", "seed": 0}
+        (path := tmp_path / "run.json").write_text(json.dumps(results))
+        main([f"--report={path}", f"--out={tmp_path / 'out'}", "--publish"])
+
+    return publish
+
+
+def test_publishing_replaces_figures_and_keeps_causes_and_prose(publish):
+    pytest.importorskip("matplotlib")
+    publishing.write_block("misses", "| `Softmax a float32` 1%<br>`Softmax c float32` 2% | Why |")
+    before = publishing.PAGE.read_text(encoding="utf-8")
+    cases = [row("row", 2), row("row", 4) | {"case": "b"}, row("row", 1) | {"case": "c"}]
+    publish(cases, host={})
+    assert publishing.read_block("misses").splitlines()[2:] == [
+        "| `Softmax a float32` 50% | Why |",
+        "| `Softmax b float32` 25% | Not known |",
+    ]
+    assert "Measured on Card" in publishing.read_block("targets")
+    assert "1 of 3 cases; lowest 25%" in publishing.read_block("targets")
+    lines = read_csv(publishing.DATA / "ops.csv")
+    assert [line["percent_of_copy"] for line in lines] == ["50", "25", "100"]
+    assert "Card" in ElementTree.parse(publishing.PAGE.with_suffix(".svg")).getroot().itertext()
+    after = publishing.PAGE.read_text(encoding="utf-8")
+    assert after.endswith(before[before.index("## Method") :])
+
+
+@pytest.mark.parametrize("options", ["--op Soft --host", "--max-bytes 9", "--peers", "--no-host"])
+def test_a_partial_run_is_not_published(publish, options, tmp_path):
+    with pytest.raises(ops.ArgumentError, match="needs every case"):
+        publish([], options, host={})
+    with pytest.raises(ops.ArgumentError, match="needs every case"):
+        main([*options.split(), f"--out={tmp_path}", "--publish"])
+
+
+def test_a_run_that_was_cut_short_is_not_published(publish):
+    with pytest.raises(ops.ArgumentError, match="cut short"):
+        publish([row("row", 1)])
