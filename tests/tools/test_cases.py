@@ -98,7 +98,7 @@ def test_a_benchmark_case_that_cannot_be_used_is_skipped_by_name(scale):
     cases = [
         bench_case("a", shape=["widht"]),
         bench_case("b", shape=["''.__class__"]),
-        {"name": "c", "attrs": {"scalefactor": 1}, "inputs": {}},
+        bench_case("c") | {"attrs": {"scalefactor": 1}},
         bench_case("d", shape=[-1]),
         bench_case("e", dist="zipf"),
         bench_case("f", dtype="bfloat16"),

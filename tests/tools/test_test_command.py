@@ -142,6 +142,21 @@ def test_a_case_that_cannot_be_used_is_skipped_by_name(scale, opgen):
     assert [line[: len(start)] for line, start in zip(lines, starts, strict=False)] == starts
 
 
+def test_a_case_that_lacks_something_required_is_skipped(scale, opgen):
+    scale.manifest["attributes"]["mode"] = {"type": "int"}
+    scale.manifest["attributeConstraints"] = {"mode": {"required": True}}
+    scale.manifest["args"] = {"most": {"kind": "f32", "required": True}}
+    given = {"inputs": {"x": tensor([1, 2])}, "attrs": {"mode": 1}, "args": {"most": 1}}
+    cases = [case(f"no {part}", **given | {part: {}}) for part in given]
+    scale.files["test.json"] = {"cases": [*cases, case("whole", [2, 4], **given)]}
+    assert opgen("test", scale.write()).out.splitlines()[:4] == [
+        "example.Scale: 1 passed, 3 skipped",
+        "  skipped no inputs: lacks the input 'x'",
+        "  skipped no attrs: lacks the attribute 'mode'",
+        "  skipped no args: lacks the argument 'most'",
+    ]
+
+
 @pytest.mark.parametrize(("more", "status"), [({}, 1), ({"skipGpu": {}}, 0)])
 def test_strict_fails_on_a_case_that_was_meant_to_run(scale, opgen, more, status):
     scale.files["test.json"] = {"cases": [case("doubles", [2, 4]), case("short", [2], **more)]}

@@ -43,6 +43,11 @@ class CaseFile:
             "argument": paired(manifest.args, definition.args),
             "tunable": {tunable.name: tunable.name for tunable in definition.tunables},
         }
+        self._required = {
+            "input": {port.name for port in definition.inputs if not port.optional},
+            "attribute": {each.name for each in definition.attributes if each.required},
+            "argument": {each.name for each in definition.args if each.required},
+        }
         self._parameters = {
             "attribute": definition.attributes,
             "argument": definition.args,
@@ -123,6 +128,9 @@ class CaseFile:
         for key in entries:
             if key not in names:
                 raise fatal(place, unknown(what, key, names))
+        for key, name in names.items():
+            if name in self._required.get(what, ()) and key not in entries:
+                raise fatal(place, f"lacks the {what} {key!r}")
         return {names[key]: value for key, value in entries.items()}
 
 
