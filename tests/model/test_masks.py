@@ -69,8 +69,9 @@ def test_odd_values_mean_what_they_do_to_onnxruntime(device, values):
         ([2**32 + 1, 3, 2 - 2**32, 1], [4, 3, 0, 1]),
     ],
 )
-def test_an_int64_tensor_is_not_cut_to_32_bits(device, wide, narrow):
-    assert_close(attend(ops.tensor(wide, "int64", device=device)), attended_by_onnxruntime(narrow))
+def test_int64_is_not_cut_to_32_bits(device, wide, narrow):
+    for mask in (wide, *both_forms(wide, "int64", device)):
+        assert_close(attend(mask), attended_by_onnxruntime(narrow))
 
 
 def test_a_negative_length_in_host_data_is_refused():

@@ -92,6 +92,13 @@ class Arguments:
                 options = [bound[port.dtype]]
             # Where nothing suits, the data keeps its own dtype and planning says what is wrong.
             dtype = options[0] if options else array.default_dtype
+            if (
+                dtype == "int32"
+                and "int64" in options
+                and _decides_alone(definition, port)
+                and not array.fits(dtype)
+            ):
+                dtype = "int64"
             bound.setdefault(port.dtype, dtype)
             if (
                 options
@@ -148,6 +155,12 @@ def _as_declared(
         name: TensorSpec(spec.shape, "int64") if storage.get(name) == spec.dtype else spec
         for name, spec in specs.items()
     }
+
+
+def _decides_alone(definition: Definition, port: Input) -> bool:
+    """Whether no other port follows its dtype, so that its values may choose one."""
+    ports: tuple[Input | Output, ...] = (*definition.inputs, *definition.outputs)
+    return all(other is port or other.dtype != port.dtype for other in ports)
 
 
 def _freedom(array: HostArray) -> tuple[bool, int]:
