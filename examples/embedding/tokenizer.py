@@ -17,6 +17,7 @@ class Tokenizer:
     def __init__(self, folder: ModelFolder, recipe: Recipe) -> None:
         stored = folder.settings(recipe.subfolder / "tokenizer.json", required=True)
         config = folder.settings(recipe.subfolder / "tokenizer_config.json")
+        _refuse_other_tokens(stored, config)
         side = config.get("truncation_side", stored.section("truncation").get("direction", "right"))
         changes = {
             "normalizer": _normalizer(stored, config, recipe.lower_case),
@@ -58,11 +59,35 @@ def check_text(name: str, text: object) -> None:
         ) from None
 
 
+def _is_bert(stored: Settings, config: Settings) -> bool:
+    """Whether transformers builds it from tokenizer_config.json, whatever tokenizer.json says."""
+    is_word_piece = stored.section("model").get("type", "WordPiece") == "WordPiece"
+    return is_word_piece and config.get("tokenizer_class", "Bert").startswith("Bert")
+
+
+def _refuse_other_tokens(stored: Settings, config: Settings) -> None:
+    """Refuses settings with which transformers would give other ids than tokenizer.json does."""
+    config.require({"split_special_tokens": None})
+    if _is_bert(stored, config) and "post_processor" not in stored.values:
+        raise ModelError(f"{stored.source} lacks the post_processor that adds [CLS] and [SEP]")
+    added = _contents(stored.values.get("added_tokens"))
+    for key in ("added_tokens_decoder", "additional_special_tokens", "extra_special_tokens"):
+        for token in _contents(config.values.get(key)):
+            if token not in added:
+                raise ModelError(f"{stored.source} lacks {token!r} of {key} in {config.source}")
+
+
+def _contents(tokens: object) -> list[object]:
+    """Tokens come in a list or by name, each as its text or as an object."""
+    listed = list(tokens.values()) if isinstance(tokens, dict) else tokens
+    if not isinstance(listed, list):
+        return []
+    return [token.get("content") if isinstance(token, dict) else token for token in listed]
+
+
 def _normalizer(stored: Settings, config: Settings, lower_case: bool) -> object:
     normalizer = stored.values.get("normalizer")
-    is_word_piece = stored.section("model").get("type", "WordPiece") == "WordPiece"
-    if is_word_piece and config.get("tokenizer_class", "Bert").startswith("Bert"):
-        # transformers builds this one from tokenizer_config.json, whatever tokenizer.json says.
+    if _is_bert(stored, config):
         normalizer = {
             "type": "BertNormalizer",
             "clean_text": True,

@@ -232,3 +232,18 @@ def test_a_model_is_refused_before_its_weights_are_downloaded(tiny_model, snapsh
 def test_real_models_of_other_kinds(name, message):
     download(name)
     assert message in error_of(name, "a")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"tokenizer_config.json": {"split_special_tokens": True}}, "split_special_tokens"),
+        ({"tokenizer.json": {"post_processor": None}}, "lacks the post_processor"),
+        ({"tokenizer_config.json": {"extra_special_tokens": ["a"]}}, "lacks 'a'"),
+        ({"tokenizer_config.json": {"added_tokens_decoder": {"3": {"content": "a"}}}}, "lacks 'a'"),
+    ],
+)
+def test_tokens_that_transformers_would_change_are_refused(tiny_model, files, message):
+    write_files(tiny_model, files)
+    with pytest.raises(ModelError, match=message):
+        Embedder(tiny_model)
