@@ -26,9 +26,9 @@ def fresh_device(ops):
 @pytest.fixture
 def submits(fresh_device, monkeypatch):
     """A list that grows with each submit to `fresh_device`."""
-    queue, calls = fresh_device.gpu.queue, []
-    submit = queue.submit
-    monkeypatch.setattr(queue, "submit", lambda buffers: (calls.append(1), submit(buffers)))
+    driver, calls = fresh_device._engine.queue.driver, []
+    submit = driver.submit
+    monkeypatch.setattr(driver, "submit", lambda *work: (calls.append(1), submit(*work)))
     return calls
 
 

@@ -98,12 +98,6 @@ def test_a_device_that_its_holder_destroys(survive, with_work_pending):
     """)
 
 
-def test_only_a_destroyed_device_is_called_destroyed(fresh_device, monkeypatch):
-    monkeypatch.setattr(fresh_device.gpu.queue, "on_submitted_work_done_async", lambda: None.other)
-    with pytest.raises(AttributeError, match="other"):
-        fresh_device.synchronize()
-
-
 def test_a_destroyed_device_leaves_the_others_alone(survive):
     survive("""
         y = ops.tensor([1.0], device=ops.Device.open(without=["timestamp-query"]))
@@ -121,14 +115,30 @@ def test_a_destroyed_device_leaves_the_others_alone(survive):
     """)
 
 
-def test_a_device_destroyed_during_a_read(survive):
-    survive("""
+@pytest.mark.parametrize("moment", ["Submit", "MapAsync", "Poll"])
+def test_a_device_destroyed_during_a_read(survive, moment):
+    survive(f"""
         y = ops.tensor([1.0], device=ops.Device.open())
-        queue = y.device.gpu.queue
-        submit = queue.submit
-        queue.submit = lambda buffers: (submit(buffers), y.device.gpu.destroy())
+        y = add(y, y)
+        calls = y.device._engine.queue.driver._checked
+        (name,) = [name for name in vars(calls) if name.endswith("{moment}")]
+        call = getattr(calls, name)
+        setattr(calls, name, lambda *arguments: (call(*arguments), y.device.gpu.destroy()))
         with raises(ops.DeviceError, "device"):
             y.tolist()
+        setattr(calls, name, call)
+    """)
+
+
+def test_a_batch_that_wgpu_refuses_is_not_submitted(survive):
+    survive("""
+        import wgpu
+        driver = x.device._engine.queue.driver
+        small, other = (x.device.gpu.create_buffer(size=4, usage="COPY_SRC") for _ in range(2))
+        with raises(wgpu.GPUValidationError, ""):
+            driver.submit([], [(small, 0, other, 0, 8)])
+        with raises(wgpu.GPUValidationError, ""):
+            driver.map(small, wgpu.MapMode.READ, 4)
     """)
 
 
@@ -367,22 +377,22 @@ def test_signals_wait_for_a_submit_and_none_is_lost(survive):
     survive("""
         import signal
 
-        events, queue = [], x.device.gpu.queue
+        events, driver = [], x.device._engine.queue.driver
 
         def handler(number, frame):
             events.append(number)
             raise TimeoutError
 
-        def submit(buffers):
-            del queue.submit
+        def submit(*work):
+            del driver.submit
             signal.raise_signal(signal.SIGALRM)
             signal.raise_signal(signal.SIGINT)
-            queue.submit(buffers)
+            driver.submit(*work)
             events.append(0)
 
         signal.signal(signal.SIGALRM, handler)
         signal.signal(signal.SIGINT, handler)
-        queue.submit = submit
+        driver.submit = submit
         with raises(TimeoutError, ""):
             queued.tolist()
         assert events[0] == 0 and set(events[1:]) == {signal.SIGALRM, signal.SIGINT}

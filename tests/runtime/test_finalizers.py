@@ -88,17 +88,17 @@ def test_a_device_or_shared_buffer_in_the_same_cycle(ops, fresh_device):
 
 def test_a_finalizer_that_interrupts_a_submit_spoils_nothing(ops, fresh_device, monkeypatch):
     one, total = (ops.tensor([n], device=fresh_device) for n in (1.0, 0.0))
-    queue, outcomes = fresh_device.gpu.queue, []
-    submit = queue.submit
+    driver, outcomes = fresh_device._engine.queue.driver, []
+    submit = driver.submit
 
-    def interrupted(buffers):
+    def interrupted(*work):
         monkeypatch.undo()
         outcomes.append(finalized(lambda: total, ops.Tensor.tolist))
         outcomes.append(finalized(lambda: total, lambda x: ops.Accumulate()(x, one)))
-        submit(buffers)
+        submit(*work)
 
     ops.Accumulate()(total, one)
-    monkeypatch.setattr(queue, "submit", interrupted)
+    monkeypatch.setattr(driver, "submit", interrupted)
     assert total.tolist() == [1]
     assert [type(outcome) for outcome in outcomes] == [ops.DeviceError] * 2
 

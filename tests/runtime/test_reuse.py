@@ -121,7 +121,7 @@ def test_a_long_replay_starts_an_idle_gpu_early(ops, fresh_device, submits):
 
 @pytest.mark.parametrize("spin_seconds", [0, 1e-5, 60])
 def test_every_way_to_wait(ops, fresh_device, spin_seconds):
-    fresh_device._engine.queue.spin_seconds = spin_seconds
+    fresh_device._engine.queue.driver.spin_seconds = spin_seconds
     values = np.arange(2**20, dtype="float32")
     x = ops.tensor(values, device=fresh_device)
     for _ in range(5):
@@ -134,11 +134,9 @@ def test_every_submit_counts_towards_a_wait(ops, fresh_device, submits, monkeypa
     one = ops.tensor([1.0], device=fresh_device)
     recording = ops.record(lambda: [ops.Add()(one, one) for _ in range(100)][-1])
     recording().tolist()
-    queue, ahead = fresh_device.gpu.queue, []
-    request = queue.on_submitted_work_done_async
-    monkeypatch.setattr(
-        queue, "on_submitted_work_done_async", lambda: (ahead.append(len(submits)), request())[1]
-    )
+    driver, ahead = fresh_device._engine.queue.driver, []
+    wait = driver.wait
+    monkeypatch.setattr(driver, "wait", lambda: (ahead.append(len(submits)), wait()))
     submits.clear()
     while not ahead:
         recording()
@@ -162,3 +160,16 @@ def test_a_device_dropped_inside_a_profile_is_timed(ops):
         ops.Reverse()(ops.tensor([1.0], device=ops.Device.open())).tolist()
         gc.collect()
     assert [each.name for each in profile.passes] == ["reverse", "store"]
+
+
+@pytest.mark.parametrize("size", [0, 3, 1022, 1024, 1025, 2048])
+def test_a_second_buffer_is_read_with_the_first(ops, fresh_device, submits, size):
+    values = np.arange(size, dtype="int32")
+    x, word = (ops.tensor(data, device=fresh_device) for data in (values, [7, 8]))
+    transfers, into, beside = fresh_device._engine.transfers, bytearray(4 * size), bytearray(8)
+    transfers._largest = 4096
+    submits.clear()
+    rider = word._lease.block.buffer, memoryview(beside)
+    transfers.read(x._lease.block.buffer, memoryview(into), rider)
+    assert (into, beside) == (values.tobytes(), np.int32([7, 8]).tobytes())
+    assert len(submits) == -(-(4 * size + 8) // 4096)

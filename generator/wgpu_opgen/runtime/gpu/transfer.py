@@ -1,12 +1,9 @@
 """Moves bytes between the host and the GPU."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from ..planning.buffers import padded
 from .memory import Pool
 from .queue import Queue
-from .webgpu import READ_SUBMITTED, BufferUsage, GPUBuffer, MapMode
+from .webgpu import BufferUsage, GPUBuffer, MapMode
 
 _LARGE_UPLOAD = 4 * 2**20
 _SMALLEST_STAGING = 2**16
@@ -25,47 +22,64 @@ class Transfers:
         self.staging: dict[int, GPUBuffer] = {}
 
     def write(self, buffer: GPUBuffer, data: memoryview) -> None:
-        queue = self._queue
+        queue, driver = self._queue, self._queue.driver
         # A write would overtake pending work, which may still read the block's former content.
         queue.flush()
         if len(data) < _LARGE_UPLOAD:
             if len(data) % 4:
                 data = memoryview(bytes(data).ljust(padded(len(data)), b"\0"))
-            queue.gpu.queue.write_buffer(buffer, 0, data)
+            driver.write(buffer, data)
             queue.release_later(max(len(data), _SMALLEST_STAGING))
             return
-        for offset, part in self._parts(data):
+        for offset in range(0, len(data), self._largest):
+            part = data[offset : offset + self._largest]
             size = padded(len(part))
-            with self._staging(_WRITE, size) as staging:
-                queue.complete(staging.map_async, MapMode.WRITE, 0, size)
-                staging.write_mapped(part, 0)
-                staging.unmap()
-                encoder = queue.encoder()
-                encoder.copy_buffer_to_buffer(staging, 0, buffer, offset, size)
-                queue.submit(encoder)
+            staging = self._take_staging(_WRITE, size)
+            mapped = driver.map(staging, MapMode.WRITE, size)
+            mapped[: len(part)] = part
+            mapped[len(part) :] = bytes(size - len(part))
+            driver.unmap(staging, mapped)
+            queue.submit([(staging, 0, buffer, offset, size)])
+            self.staging[_WRITE] = staging
 
-    def read(self, buffer: GPUBuffer, into: memoryview) -> None:
-        queue = self._queue
-        for offset, part in self._parts(into):
-            size = padded(len(part))
-            with self._staging(_READ, size) as staging:
-                encoder = queue.encoder()
-                encoder.copy_buffer_to_buffer(buffer, offset, staging, 0, size)
-                queue.submit(encoder)
-                queue.complete(staging.map_async, READ_SUBMITTED, 0, size)
-                part[:] = memoryview(staging.read_mapped(0, size, copy=False))[: len(part)]
-                staging.unmap()
+    def read(
+        self, buffer: GPUBuffer, into: memoryview, rider: tuple[GPUBuffer, memoryview] | None = None
+    ) -> None:
+        """Fills `into`. A rider is a small buffer with its own place, to read on the same trip."""
+        room = self._largest - (padded(len(rider[1])) if rider else 0)
+        offset = 0
+        while len(into) - offset > room:
+            self._fetch([(buffer, offset, into[offset : offset + self._largest])])
+            offset += self._largest
+        last = [(buffer, offset, into[offset:])] if offset < len(into) else []
+        if rider:
+            last.append((rider[0], 0, rider[1]))
+        if last:
+            self._fetch(last)
 
-    @contextmanager
-    def _staging(self, usage: int, size: int) -> Iterator[GPUBuffer]:
-        """A failure leaves the buffer's mapping unknown, so it is kept only after success."""
+    def _fetch(self, parts: list[tuple[GPUBuffer, int, memoryview]]) -> None:
+        """One submit and one wait, for parts that fit a staging buffer together."""
+        queue, driver = self._queue, self._queue.driver
+        starts, size = [], 0
+        for _, _, into in parts:
+            starts.append(size)
+            size += padded(len(into))
+        staging = self._take_staging(_READ, size)
+        copies = []
+        for start, (buffer, offset, into) in zip(starts, parts, strict=True):
+            copies.append((buffer, offset, staging, start, padded(len(into))))
+        queue.submit(copies)
+        mapped = driver.map(staging, MapMode.READ, size)
+        queue.note_idle()
+        for start, (_, _, into) in zip(starts, parts, strict=True):
+            into[:] = mapped[start : start + len(into)]
+        driver.unmap(staging, mapped)
+        self.staging[_READ] = staging
+
+    def _take_staging(self, usage: int, size: int) -> GPUBuffer:
+        """A failure leaves the buffer's mapping unknown, so it is put back only after success."""
         buffer = self.staging.pop(usage, None)
         if buffer is None or buffer.size < size:
             size = max(_SMALLEST_STAGING, 2 ** (size - 1).bit_length())
             buffer = self._pool.create_buffer(min(size, self._largest), usage)
-        yield buffer
-        self.staging[usage] = buffer
-
-    def _parts(self, data: memoryview) -> Iterator[tuple[int, memoryview]]:
-        for offset in range(0, len(data), self._largest):
-            yield offset, data[offset : offset + self._largest]
+        return buffer
