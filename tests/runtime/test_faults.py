@@ -138,7 +138,7 @@ def test_a_batch_that_wgpu_refuses_is_not_submitted(survive):
         with raises(wgpu.GPUValidationError, ""):
             driver.submit([], [(small, 0, other, 0, 8)])
         with raises(wgpu.GPUValidationError, ""):
-            driver.map(small, wgpu.MapMode.READ, 4)
+            driver.map(small, wgpu.MapMode.READ, 0, 4)
     """)
 
 

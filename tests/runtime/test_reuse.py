@@ -173,3 +173,19 @@ def test_a_second_buffer_is_read_with_the_first(ops, fresh_device, submits, size
     transfers.read(x._lease.block.buffer, memoryview(into), rider)
     assert (into, beside) == (values.tobytes(), np.int32([7, 8]).tobytes())
     assert len(submits) == -(-(4 * size + 8) // 4096)
+
+
+def test_small_uploads_keep_their_order_in_a_few_pages(ops, fresh_device):
+    sizes = [1, 3, 2**14 + 1, 2**16, 2**16 + 1, 5] * 4
+    kept = []
+    for index, size in enumerate(sizes):
+        # Dropped at once, so the next upload goes to the same block.
+        ops.tensor(np.full(size, -1, "float32"), device=fresh_device)
+        x = ops.tensor(np.full(size, index, "float32"), device=fresh_device)
+        kept.append(ops.Add()(x, x) if index % 5 == 0 else x)
+    for index, (x, size) in enumerate(zip(kept, sizes, strict=True)):
+        np.testing.assert_array_equal(x, np.full(size, index * (2 if index % 5 == 0 else 1)))
+    # Four pages, and 512 KiB for each direction.
+    assert ops.memory_stats(fresh_device).staging_bytes == 2 * 2**20
+    ops.empty_pool(fresh_device)
+    assert ops.memory_stats(fresh_device).staging_bytes == 0

@@ -21,21 +21,27 @@ listeners: dict[object, list[TimedBatch]] = {}
 
 
 def submit_profiled(
-    gpu: GPUDevice, driver: Driver, commands: Sequence[Command], copies: Sequence[Copy]
+    gpu: GPUDevice,
+    driver: Driver,
+    commands: Sequence[Command],
+    after: Sequence[Copy],
+    before: Sequence[Copy],
 ) -> None:
     """As `driver.submit`, and tells the listeners."""
     timed = []
     if "timestamp-query" in gpu.features:
         encoder = gpu.create_command_encoder()
+        for copy in before:
+            encoder.copy_buffer_to_buffer(*copy)
         for start in range(0, len(commands), _PASSES_PER_QUERY_SET):
             part = commands[start : start + _PASSES_PER_QUERY_SET]
             timed.append(TimedBatch(gpu, _labels(part), encode_timed(gpu, encoder, part)))
-        for copy in copies:
+        for copy in after:
             encoder.copy_buffer_to_buffer(*copy)
         gpu.queue.submit([encoder.finish()])
     else:
         timed.append(TimedBatch(gpu, _labels(commands), None))
-        driver.submit(commands, copies)
+        driver.submit(commands, after, before)
     for batches in list(listeners.values()):
         batches += timed
 

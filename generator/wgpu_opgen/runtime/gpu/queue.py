@@ -30,6 +30,8 @@ class Queue:
         # A software adapter needs the core that polling would take.
         self.driver = Driver(gpu, 0 if is_software else _SPIN_SECONDS)
         self.pending: list[Command] = []
+        self.uploads: list[Copy] = []
+        """Copies that come before all pending work."""
         self.weight = 0
         self.batch = _FIRST_BATCH
         """The weight at which pending work is submitted."""
@@ -60,7 +62,7 @@ class Queue:
         self._submits_in_flight += 1
 
     def flush(self) -> None:
-        if self.pending:
+        if self.pending or self.uploads:
             self.submit()
 
     def submit(self, copies: Sequence[Copy] = ()) -> None:
@@ -69,7 +71,7 @@ class Queue:
         self._keep_pace()
 
     def wait(self) -> None:
-        """Submits what is pending, small uploads included, and blocks until it has run."""
+        """Submits what is pending, and blocks until it has run."""
         self._send()
         self.driver.wait()
         self.note_idle()
@@ -104,7 +106,8 @@ class Queue:
 
     def _hand_over(self, commands: Sequence[Command], copies: Sequence[Copy] = ()) -> None:
         if listeners and commands:
-            submit_profiled(self.gpu, self.driver, commands, copies)
+            submit_profiled(self.gpu, self.driver, commands, copies, self.uploads)
         else:
-            self.driver.submit(commands, copies)
+            self.driver.submit(commands, copies, self.uploads)
+        self.uploads = []
         self._submits_in_flight += 1

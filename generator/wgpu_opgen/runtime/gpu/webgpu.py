@@ -97,50 +97,52 @@ class Driver:
         self._on_mapped = _callback_info(self._ffi, self._lib, "WGPUBufferMapCallback")
         self._on_done = _callback_info(self._ffi, self._lib, "WGPUQueueWorkDoneCallback")
 
-    def submit(self, dispatches: Sequence[Dispatch], copies: Sequence[Copy] = ()) -> None:
-        """Submits the dispatches in one compute pass, and the copies after them."""
+    def submit(
+        self,
+        dispatches: Sequence[Dispatch],
+        after: Sequence[Copy] = (),
+        before: Sequence[Copy] = (),
+    ) -> None:
+        """Submits the dispatches in one compute pass, between two lists of copies."""
         finished = self._finished
         try:
-            self._checked_encode(self, dispatches, copies)
+            self._checked_encode(self, before, dispatches, after)
             self._checked.wgpuQueueSubmit(self._gpu.queue._internal, 1, finished)
         finally:
             if commands := finished[0]:
                 finished[0] = self._ffi.NULL
                 self._lib.wgpuCommandBufferRelease(commands)
 
-    def write(self, buffer: Any, data: memoryview) -> None:
-        """Writes whole words at the start of the next submit."""
-        queue = self._gpu.queue._internal
-        # Released at once: CPython can crash when it collects a memoryview that is still exported.
-        with self._ffi.from_buffer(data) as start:
-            self._checked.wgpuQueueWriteBuffer(queue, buffer._internal, 0, start, len(data))
-
     def wait(self) -> None:
         """Blocks until all submitted work has run."""
         request, queue = self._checked.wgpuQueueOnSubmittedWorkDone, self._gpu.queue._internal
         self._complete(request, (queue,), self._on_done, self._lib.WGPUQueueWorkDoneStatus_Success)
 
-    def map(self, buffer: Any, mode: int, size: int) -> memoryview:
-        """Waits for the work on a buffer, and gives its first bytes, for `unmap` to take back."""
+    def map(self, buffer: Any, mode: int, offset: int, size: int) -> memoryview:
+        """Waits for the work on a buffer, and gives some of its bytes, for `unmap` to take back."""
         lib, handle = self._lib, buffer._internal
         request, success = self._checked.wgpuBufferMapAsync, lib.WGPUMapAsyncStatus_Success
-        self._complete(request, (handle, mode, 0, size), self._on_mapped, success)
-        return memoryview(self._ffi.buffer(lib.wgpuBufferGetMappedRange(handle, 0, size), size))
+        self._complete(request, (handle, mode, offset, size), self._on_mapped, success)
+        start = lib.wgpuBufferGetMappedRange(handle, offset, size)
+        return memoryview(self._ffi.buffer(start, size))
 
     def unmap(self, buffer: Any, mapped: memoryview) -> None:
         mapped.release()
         self._checked.wgpuBufferUnmap(buffer._internal)
 
-    def _encode(self, dispatches: Sequence[Dispatch], copies: Sequence[Any]) -> None:
+    def _encode(
+        self, before: Sequence[Any], dispatches: Sequence[Dispatch], after: Sequence[Any]
+    ) -> None:
         lib, null = self._lib, self._ffi.NULL
+        copy = lib.wgpuCommandEncoderCopyBufferToBuffer
         encoder = lib.wgpuDeviceCreateCommandEncoder(self._gpu._internal, null)
         try:
+            for source, start, target, offset, size in before:
+                copy(encoder, source._internal, start, target._internal, offset, size)
             if dispatches:
                 self._encode_pass(encoder, dispatches)
-            for source, start, target, offset, size in copies:
-                lib.wgpuCommandEncoderCopyBufferToBuffer(
-                    encoder, source._internal, start, target._internal, offset, size
-                )
+            for source, start, target, offset, size in after:
+                copy(encoder, source._internal, start, target._internal, offset, size)
             self._finished[0] = lib.wgpuCommandEncoderFinish(encoder, null)
         finally:
             lib.wgpuCommandEncoderRelease(encoder)
@@ -169,13 +171,14 @@ class Driver:
         """Polls in this thread. wgpu would hand the wait to its own, and have two to wake."""
         poll, null = self._checked.wgpuDevicePoll, self._ffi.NULL
         info.userdata1 = ticket = self._ffi.cast("void *", next(_tickets))
-        deadline = perf_counter() + self.spin_seconds
+        deadline, sleeps = perf_counter() + self.spin_seconds, False
         try:
             self._refuse_destroyed()
             request(*arguments, info[0])
             while ticket not in _outcomes:
                 self._refuse_destroyed()
-                poll(self._gpu._internal, perf_counter() >= deadline, null)
+                poll(self._gpu._internal, sleeps, null)
+                sleeps = perf_counter() >= deadline
         finally:
             status = _outcomes.pop(ticket, None)
         self._refuse_destroyed()
