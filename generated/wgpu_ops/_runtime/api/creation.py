@@ -16,10 +16,10 @@ from ..gpu.webgpu import BufferUsage, GPUBuffer, GPUDevice
 from ..gpu.work import Block
 from ..language.errors import ArgumentError, Error
 from ..planning.buffers import padded
-from ..planning.spec import Shape, TensorSpec, dtype_name, plain_name, whole_sizes
+from ..planning.spec import Shape, TensorSpec, dtype_name, plain_name, reshaped, whole_sizes
 from .host_data.elements import HostArray
 from .host_data.intake import host_array, is_raw, raw_array
-from .tensor import Tensor, duplicate, launch, reshaped
+from .tensor import Tensor, duplicate, launch
 from .tracing.active import current_trace
 
 

@@ -71,7 +71,7 @@ def _flush(candidates: Iterable[Engine]) -> dict[GPUDevice, Engine]:
     working = {}
     for engine in candidates:
         with engine.access(), suppress(GPUError):
-            engine.queue.submit(engine.queue.encoder())
+            engine.queue.submit()
             working[engine.gpu] = engine
     return working
 
@@ -99,9 +99,9 @@ def _measure_tick(engine: Engine) -> float:
 
     def sample() -> tuple[float, int, float]:
         before = time.perf_counter()
-        encoder = engine.queue.encoder()
+        encoder = engine.gpu.create_command_encoder()
         timestamps = encode_timed(engine.gpu, encoder, [None])
-        engine.queue.submit(encoder)
+        engine.gpu.queue.submit([encoder.finish()])
         return before, _read(engine, timestamps)[0], time.perf_counter()
 
     first_before, first, first_after = sample()

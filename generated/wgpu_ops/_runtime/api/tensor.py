@@ -19,7 +19,7 @@ from ..gpu.webgpu import BufferBinding
 from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..planning.buffers import padded
-from ..planning.spec import Shape, TensorSpec, whole_sizes
+from ..planning.spec import Shape, TensorSpec, reshaped
 from .host_data import elements, nibbles
 from .tracing.active import (
     current_trace,
@@ -226,15 +226,3 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
 
 def duplicate(source: Tensor) -> Tensor:
     return launch(Assignment.of(source._form, kernels.COPY), [source])[-1]
-
-
-def reshaped(old: Shape, new: Any) -> Shape:
-    """`new` with its -1 filled in, if it has as many elements as `old`."""
-    sizes = whole_sizes(new if isinstance(new, Iterable) else [new])
-    count, known = math.prod(old), math.prod(size for size in sizes if size != -1)
-    filled = sizes
-    if sizes.count(-1) == 1 and known > 0:
-        filled = tuple(count // known if size == -1 else size for size in sizes)
-    if min(filled, default=0) < 0 or math.prod(filled) != count:
-        raise ArgumentError(f"{count} elements cannot take the shape {list(sizes)}")
-    return filled

@@ -199,7 +199,7 @@ def memory_stats(device: Device | GPUDevice | None = None) -> MemoryStats:
                 MemoryStats(
                     tensor_bytes=sum(block.buffer.size for block in pool.blocks) - idle,
                     pooled_bytes=idle,
-                    staging_bytes=sum(b.size for b in engine.transfers.staging.values()),
+                    staging_bytes=engine.transfers.nbytes,
                     buffers=len(pool.blocks),
                     pipelines=len(engine.compiler.pipelines),
                     plans=len(engine.programs),
@@ -213,7 +213,7 @@ def empty_pool(device: Device | GPUDevice | None = None) -> None:
     for engine in engines(device):
         # A lost device holds nothing, and must not keep the others from being emptied.
         with engine.access(), suppress(GPUError):
-            engine.transfers.staging.clear()
+            engine.transfers.clear()
             engine.landing.clear()
             engine.pool.empty()
 

@@ -1,9 +1,9 @@
-"""Encodes dispatches: in one compute pass, or in a timed pass each while someone profiles."""
+"""Encodes dispatches in a timed pass each, while someone profiles."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .webgpu import BufferUsage, GPUBuffer, GPUCommandEncoder, GPUDevice
+from .webgpu import BufferUsage, Copy, Driver, GPUBuffer, GPUCommandEncoder, GPUDevice
 from .work import Command, Label
 
 _PASSES_PER_QUERY_SET = 2048
@@ -20,32 +20,34 @@ listeners: dict[object, list[TimedBatch]] = {}
 """By profile: the list that collects every device's batches."""
 
 
-def encode(gpu: GPUDevice, encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:
-    if not listeners:
-        encode_in_one_pass(encoder, commands)
-        return
-    for start in range(0, len(commands), _PASSES_PER_QUERY_SET):
-        part = commands[start : start + _PASSES_PER_QUERY_SET]
-        timestamps = None
-        if "timestamp-query" in gpu.features:
-            timestamps = encode_timed(gpu, encoder, part)
-        else:
-            encode_in_one_pass(encoder, part)
-        batch = TimedBatch(gpu, [command[-1] for command in part], timestamps)
-        for batches in list(listeners.values()):
-            batches.append(batch)
+def submit_profiled(
+    gpu: GPUDevice,
+    driver: Driver,
+    commands: Sequence[Command],
+    after: Sequence[Copy],
+    before: Sequence[Copy],
+) -> None:
+    """As `driver.submit`, and tells the listeners."""
+    timed = []
+    if "timestamp-query" in gpu.features:
+        encoder = gpu.create_command_encoder()
+        for copy in before:
+            encoder.copy_buffer_to_buffer(*copy)
+        for start in range(0, len(commands), _PASSES_PER_QUERY_SET):
+            part = commands[start : start + _PASSES_PER_QUERY_SET]
+            timed.append(TimedBatch(gpu, _labels(part), encode_timed(gpu, encoder, part)))
+        for copy in after:
+            encoder.copy_buffer_to_buffer(*copy)
+        gpu.queue.submit([encoder.finish()])
+    else:
+        timed.append(TimedBatch(gpu, _labels(commands), None))
+        driver.submit(commands, after, before)
+    for batches in list(listeners.values()):
+        batches += timed
 
 
-def encode_in_one_pass(encoder: GPUCommandEncoder, commands: Sequence[Command]) -> None:
-    compute = encoder.begin_compute_pass()
-    set_bind_group, dispatch = compute.set_bind_group, compute.dispatch_workgroups
-    current = None
-    for pipeline, bind_group, x, y, z, _ in commands:
-        if pipeline is not current:
-            compute.set_pipeline(current := pipeline)
-        set_bind_group(0, bind_group)
-        dispatch(x, y, z)
-    compute.end()
+def _labels(commands: Sequence[Command]) -> list[Label | None]:
+    return [command[-1] for command in commands]
 
 
 def encode_timed(

@@ -5,15 +5,15 @@ from __future__ import annotations
 import gc
 import threading
 import weakref
-from collections.abc import Hashable, Iterator, MutableMapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Hashable, MutableMapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ..language.errors import ArgumentError, DeviceError
 from ..planning.spec import TensorSpec
 from . import adapters
 from .cache import Cache
-from .interrupts import uninterrupted
+from .interrupts import Uninterrupted
 from .landing import Landing
 from .memory import Pool
 from .queue import Queue
@@ -48,31 +48,22 @@ class Engine:
         self.transfers = Transfers(self.queue, self.pool)
         self.landing = Landing()
 
-    @contextmanager
-    def access(self) -> Iterator[None]:
+    def access(self) -> AbstractContextManager[None]:
         """Surrounds every use of wgpu: one thread at a time, uninterrupted, and only our errors."""
-        self.check_caller()
-        with self.lock, uninterrupted():
-            self.pool.clock += 1
-            self.user = threading.current_thread()
-            try:
-                yield
-            except GPUError as error:
-                raise DeviceError(f"the device failed: {error}") from error
-            finally:
-                self.user = None
+        return _Access(self)
 
-    def check_caller(self) -> None:
+    def check_caller(self) -> threading.Thread:
         """Refuses, before the lock is taken, the moments at which a finalizer cannot be served."""
         adapters.check_process()
         if self._reachable() is None:
             raise DeviceError("the device is being garbage-collected; keep a reference to it")
         thread = threading.current_thread()
-        # Every wait depends on wgpu's own thread, in which garbage may be collected too.
+        # Garbage may be collected in wgpu's own thread too, in the middle of its polling.
         if thread is self.user or is_wgpu_thread(thread):
             raise DeviceError(
                 "a finalizer or signal handler cannot use a device whose work it interrupts"
             )
+        return thread
 
     def check_shared(self, block: Block, name: str) -> None:
         """Refuses a buffer that would abort the process if it were submitted."""
@@ -84,3 +75,32 @@ class Engine:
             self.compiler.probe(block)
         except GPUError as error:
             raise ArgumentError(f"the buffer of {name} {binding_fault(error)}") from error
+
+
+class _Access(Uninterrupted):
+    """Signals are held first and let go last, so that none can leave the lock taken."""
+
+    __slots__ = ("_engine",)
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def __enter__(self) -> None:
+        engine = self._engine
+        thread = engine.check_caller()
+        Uninterrupted.__enter__(self)
+        try:
+            engine.lock.__enter__()
+        except BaseException:
+            Uninterrupted.__exit__(self)
+            raise
+        engine.user = thread
+        engine.pool.clock += 1
+
+    def __exit__(self, *exception: object) -> None:
+        engine, error = self._engine, exception[1]
+        engine.user = None
+        engine.lock.__exit__(None, None, None)
+        Uninterrupted.__exit__(self)
+        if isinstance(error, GPUError):
+            raise DeviceError(f"the device failed: {error}") from error

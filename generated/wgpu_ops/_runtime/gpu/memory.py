@@ -66,6 +66,8 @@ class Pool:
         self.limit = min(2**30, 2 * limits.max_storage_buffer_binding_size)
         """The most idle bytes to keep."""
         self.blocks: set[Block] = set()
+        self._nbytes = 0
+        """In all of `blocks`."""
         self._queue = queue
         self._cache = cache
         self.largest_buffer = limits.max_buffer_size // 4 * 4
@@ -139,8 +141,8 @@ class Pool:
 
     def trim(self, limit: int | None = None) -> None:
         """Frees idle blocks, those unused for longest first, until they fit the limit."""
-        excess = self.idle_bytes - (self.limit if limit is None else limit)
-        if excess <= 0:
+        limit = self.limit if limit is None else limit
+        if self._nbytes <= limit or (excess := self.idle_bytes - limit) <= 0:
             return
         places: list[tuple[int, Shelf | tuple[int, int, int]]]
         places = [(shelf.last_used, shelf) for shelf in list(self._shelves.values())]
@@ -182,10 +184,13 @@ class Pool:
     def _new_block(self, size: int) -> Block:
         block = Block(self.create_buffer(size, _USAGE))
         self.blocks.add(block)
+        self._nbytes += size
         return block
 
     def _retire(self, block: Block) -> int:
         self._cache.forget(block)
-        self.blocks.discard(block)
+        if block in self.blocks:
+            self.blocks.remove(block)
+            self._nbytes -= block.buffer.size
         block.pooled, block.watcher, block.release = False, None, None
         return int(block.buffer.size)

@@ -8,11 +8,13 @@ from ..language.errors import ArgumentError, PlanError
 from ..planning.bindings import Storage
 from ..planning.buffers import Port, Scratch
 from ..planning.definition import Definition
+from ..planning.layout import Layout
 from ..planning.plan import Pass, Plan
+from ..planning.spec import TensorSpec
 from . import kernels
 from .device import Device
 from .forms import Form, form_of
-from .routine import Demand, Routine
+from .routine import Routine
 from .steps import Resource, Slot, Step
 from .webgpu import GPUValidationError
 from .work import Block, Label, Work
@@ -29,41 +31,20 @@ class Program(Routine):
         inputs: Mapping[str, Form],
         destinations: Mapping[str, Form],
     ) -> None:
-        self._op = definition.name
-        created = {
-            name: form_of(device, port.spec, name)
-            for name, port in plan.outputs.items()
-            if port.spec is not None and name not in destinations and name not in inputs
-        }
-        for name in inputs.keys() & destinations.keys():
-            if (wanted := inputs[name].spec) != (given := destinations[name].spec):
-                raise ArgumentError(f"out for {name} must be {wanted}, got {given}")
-        names = [*inputs, *(f"out for {name}" for name in destinations)]
-        super().__init__(device, names, tuple(created.values()))
+        self._op = self.title = definition.name
+        self.plan = plan
+        layout = Layout(definition, plan, _specs(inputs), _specs(destinations))
+        created = {name: form_of(device, spec, name) for name, spec in layout.created.items()}
+        super().__init__(device, layout.names, tuple(created.values()))
+        self.results, self.required = layout.results, layout.required
+        self.demands, self.written = layout.demands, layout.written
 
         self._sizes: list[int] = []
-        self._inputs = {name: self._slot(form.nbytes) for name, form in inputs.items()}
-        self._outputs = {name: self._inputs[name] for name in plan.outputs if name in inputs}
-        for name, form in (*destinations.items(), *created.items()):
-            self._outputs[name] = self._slot(form.nbytes)
-        self._tensor_count = len(self._sizes)
-
-        self.results = tuple(
-            self._outputs[port.name].position if port.name in self._outputs else None
-            for port in definition.outputs
-        )
-        """For each declared output, its position among the tensors."""
-        self.required = tuple(
-            self._outputs[port.name].position for port in definition.outputs if not port.optional
-        )
-        demands = {name: Demand(*span) for name, span in plan.ranges.items()}
-        for port in definition.inputs[:1]:
-            exact = "float32" in definition.allowed_dtypes(port)
-            demands[port.name] = demands.get(port.name, Demand())._replace(exact=exact)
-        self.demands = {
-            slot.position: demands[name] for name, slot in self._inputs.items() if name in demands
-        }
-        self.written = {s.position for s in self._outputs.values() if s.position < len(names)}
+        forms = (*inputs.values(), *destinations.values(), *created.values())
+        slots = [self._slot(form.nbytes) for form in forms]
+        self._inputs = {name: slots[at] for name, at in layout.inputs.items()}
+        self._outputs = {name: slots[at] for name, at in layout.outputs.items()}
+        self._tensor_count = len(slots)
         self.narrowed = {
             self._inputs[port.name].position: port.storage
             for port in definition.inputs
@@ -216,6 +197,10 @@ class Program(Routine):
             name = step.label.name if step.label else "a pass"
             raise PlanError(f"{self._op}: the device refused to run {name}: {error}") from error
         return work
+
+
+def _specs(forms: Mapping[str, Form]) -> dict[str, TensorSpec]:
+    return {name: form.spec for name, form in forms.items()}
 
 
 def _is_redundant(step: Step, blocks: Sequence[Block]) -> bool:

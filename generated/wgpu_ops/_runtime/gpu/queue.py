@@ -1,10 +1,9 @@
 """Gathers the dispatches of many calls into one compute pass and one submit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from ..language.errors import DeviceError
-from .encoding import encode, encode_in_one_pass
-from .webgpu import GPUCommandEncoder, GPUDevice, GPUPromise, is_destroyed, wait_for
+from .encoding import listeners, submit_profiled
+from .webgpu import Copy, Driver, GPUDevice
 from .work import Command, Work
 
 # An idle GPU gets a small batch, to work on while the host prepares the next. Batches then double
@@ -29,8 +28,10 @@ class Queue:
     def __init__(self, gpu: GPUDevice, is_software: bool) -> None:
         self.gpu = gpu
         # A software adapter needs the core that polling would take.
-        self.spin_seconds = 0 if is_software else _SPIN_SECONDS
+        self.driver = Driver(gpu, 0 if is_software else _SPIN_SECONDS)
         self.pending: list[Command] = []
+        self.uploads: list[Copy] = []
+        """Copies that come before all pending work."""
         self.weight = 0
         self.batch = _FIRST_BATCH
         """The weight at which pending work is submitted."""
@@ -48,46 +49,34 @@ class Queue:
         self.flush()
         start = 0
         for pause in work.pauses:
-            self.submit(self._encoded(work.commands[start:pause]))
+            self._hand_over(work.commands[start:pause])
             self.wait()
             start = pause
-        self.submit(self._encoded(work.commands[start:]))
+        self._hand_over(work.commands[start:])
+        self._keep_pace()
 
     def check(self, commands: Sequence[Command]) -> None:
         """Raises now what wgpu would raise only when the whole batch is finished."""
-        encoder = self.gpu.create_command_encoder()
-        encode_in_one_pass(encoder, [(*command[:2], 0, 0, 0, None) for command in commands])
         # Empty grids, submitted, because wgpu leaks a command buffer that is merely dropped.
-        self._hand_over(encoder)
+        self.driver.submit([(*command[:2], 0, 0, 0, None) for command in commands])
+        self._submits_in_flight += 1
 
     def flush(self) -> None:
-        if self.pending:
-            self.submit(self.encoder())
+        if self.pending or self.uploads:
+            self.submit()
 
-    def encoder(self) -> GPUCommandEncoder:
-        """An encoder with the pending work, which the caller adds to and passes to `submit`."""
-        return self._encoded(self.pending)
-
-    def submit(self, encoder: GPUCommandEncoder) -> None:
-        self._send(encoder)
-        if self._submits_in_flight >= _MAX_SUBMITS_IN_FLIGHT:
-            self.wait()
+    def submit(self, copies: Sequence[Copy] = ()) -> None:
+        """Submits the pending work, and the copies after it."""
+        self._send(copies)
+        self._keep_pace()
 
     def wait(self) -> None:
-        """Submits what is pending, `write_buffer` included, and blocks until it has run."""
-        self._send(self.encoder())
-        self.complete(self.gpu.queue.on_submitted_work_done_async)
+        """Submits what is pending, and blocks until it has run."""
+        self._send()
+        self.driver.wait()
+        self.note_idle()
 
-    def complete(self, request: Callable[..., GPUPromise[None]], *arguments: object) -> None:
-        """Asks wgpu for something that follows all submitted work, and blocks on it."""
-        try:
-            wait_for(request(*arguments), self.gpu, self.spin_seconds)
-        except AttributeError as error:  # wgpu reaches for the thread that `destroy` has ended.
-            if not is_destroyed(self.gpu):
-                raise
-            raise DeviceError("the device has been destroyed") from error
-        except RuntimeError as error:
-            raise DeviceError(f"the device did not finish its work: {error}") from error
+    def note_idle(self) -> None:
         self._submits_in_flight = self._bytes_in_flight = 0
         self.batch = _FIRST_BATCH
 
@@ -100,23 +89,25 @@ class Queue:
     def _submit_batches(self) -> None:
         # A replay adds many dispatches at once, and an idle GPU should not wait for them all.
         while self.batch < _FULL_BATCH and len(self.pending) >= 2 * self.batch:
-            self._hand_over(self._encoded(self.pending[: self.batch]))
+            self._hand_over(self.pending[: self.batch])
             del self.pending[: self.batch]
             self.batch *= 2
         self.batch = min(2 * self.batch, _FULL_BATCH)
         self.flush()
 
-    def _send(self, encoder: GPUCommandEncoder) -> None:
-        self._hand_over(encoder)
+    def _keep_pace(self) -> None:
+        if self._submits_in_flight >= _MAX_SUBMITS_IN_FLIGHT:
+            self.wait()
+
+    def _send(self, copies: Sequence[Copy] = ()) -> None:
+        self._hand_over(self.pending, copies)
         # Only now: after a failure, a read must fail too and not return what was never computed.
         self.pending, self.weight = [], 0
 
-    def _hand_over(self, encoder: GPUCommandEncoder) -> None:
-        self.gpu.queue.submit([encoder.finish()])
+    def _hand_over(self, commands: Sequence[Command], copies: Sequence[Copy] = ()) -> None:
+        if listeners and commands:
+            submit_profiled(self.gpu, self.driver, commands, copies, self.uploads)
+        else:
+            self.driver.submit(commands, copies, self.uploads)
+        self.uploads = []
         self._submits_in_flight += 1
-
-    def _encoded(self, commands: Sequence[Command]) -> GPUCommandEncoder:
-        encoder = self.gpu.create_command_encoder()
-        if commands:
-            encode(self.gpu, encoder, commands)
-        return encoder

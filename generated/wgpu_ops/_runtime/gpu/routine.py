@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
+from ..planning.layout import Demand
 from .device import Device
 from .forms import Form
 from .work import Block, Work
 
-
-class Demand(NamedTuple):
-    """What an input asks of host data, beyond that it fits the dtype."""
-
-    low: float = -math.inf
-    high: float = math.inf
-    """Elements lie in the half-open range."""
-    exact: bool = False
-    """Whether rounding to float16 is refused: this is the op's data, and not a weight."""
-
-    def __and__(self, other: Demand) -> Demand:
-        low, high = max(self.low, other.low), min(self.high, other.high)
-        return Demand(low, high, self.exact or other.exact)
+if TYPE_CHECKING:
+    from ..planning.plan import Plan
 
 
 class Routine(ABC):
     """Something to run on a row of blocks: those of the given tensors, then those it creates."""
+
+    title: str
+    """What a schedule calls it."""
+    plan: Plan | None = None
 
     def __init__(self, device: Device, names: Sequence[str], created: Sequence[Form]) -> None:
         self.device = device

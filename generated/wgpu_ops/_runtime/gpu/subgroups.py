@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..language.device_info import ANY_SUBGROUP_SIZE
-from .interrupts import uninterrupted
+from .interrupts import Uninterrupted
 from .webgpu import BufferUsage, GPUDevice, GPUError
 
 # No card is measured: a driver may pick a width for each pipeline, as AMD's and Intel's do.
@@ -28,7 +28,7 @@ def size_range(gpu: GPUDevice, vendor: str, is_software: bool) -> tuple[int, int
     adapter = gpu.adapter.summary
     if adapter not in _measured:
         try:
-            with uninterrupted():
+            with Uninterrupted():
                 _measured[adapter] = _measure(gpu)
         except (GPUError, RuntimeError):  # A lost device, which its first use reports.
             return ANY_SUBGROUP_SIZE

@@ -1,14 +1,15 @@
 """Moves bytes between the host and the GPU."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
 
 from ..planning.buffers import padded
 from .memory import Pool
 from .queue import Queue
-from .webgpu import READ_SUBMITTED, BufferUsage, GPUBuffer, MapMode
+from .webgpu import BufferUsage, GPUBuffer, MapMode
 
-_LARGE_UPLOAD = 4 * 2**20
+_PAGE_BYTES = 2**18
+_PAGES = 4
+_MAP_ALIGNMENT = 8
 _SMALLEST_STAGING = 2**16
 _LARGEST_STAGING = 64 * 2**20
 _READ = BufferUsage.MAP_READ | BufferUsage.COPY_DST
@@ -16,56 +17,107 @@ _WRITE = BufferUsage.MAP_WRITE | BufferUsage.COPY_SRC
 
 
 class Transfers:
-    """Keeps a staging buffer for each direction: mapping fresh memory costs more than the copy."""
+    """Keeps its staging buffers, since mapping fresh memory costs more than the copy.
+
+    Small uploads share a few pages, used in turn so that the host can work ahead of the GPU. wgpu's
+    `write_buffer` allocates each time, which takes 4 ms when that needs a new slab from the driver.
+    """
 
     def __init__(self, queue: Queue, pool: Pool) -> None:
         self._queue = queue
         self._pool = pool
         self._largest = min(_LARGEST_STAGING, pool.largest_buffer)
-        self.staging: dict[int, GPUBuffer] = {}
+        self._page_bytes = min(_PAGE_BYTES, self._largest)
+        self._staging: dict[int, GPUBuffer] = {}
+        """By usage: the buffer for read-backs, and the one for large uploads."""
+        self._pages = deque[GPUBuffer]()
+        """The last is the one that the queue's `uploads` are in."""
+        self._filled = 0
+
+    @property
+    def nbytes(self) -> int:
+        return sum(buffer.size for buffer in (*self._staging.values(), *self._pages))
+
+    def clear(self) -> None:
+        self._queue.flush()
+        self._staging.clear()
+        self._pages.clear()
 
     def write(self, buffer: GPUBuffer, data: memoryview) -> None:
-        queue = self._queue
-        # A write would overtake pending work, which may still read the block's former content.
-        queue.flush()
-        if len(data) < _LARGE_UPLOAD:
-            if len(data) % 4:
-                data = memoryview(bytes(data).ljust(padded(len(data)), b"\0"))
-            queue.gpu.queue.write_buffer(buffer, 0, data)
-            queue.release_later(max(len(data), _SMALLEST_STAGING))
+        if len(data) <= self._page_bytes:
+            self._write_small(buffer, data)
             return
-        for offset, part in self._parts(data):
+        self._queue.flush()  # The GPU can work while the host copies.
+        for offset in range(0, len(data), self._largest):
+            part = data[offset : offset + self._largest]
             size = padded(len(part))
-            with self._staging(_WRITE, size) as staging:
-                queue.complete(staging.map_async, MapMode.WRITE, 0, size)
-                staging.write_mapped(part, 0)
-                staging.unmap()
-                encoder = queue.encoder()
-                encoder.copy_buffer_to_buffer(staging, 0, buffer, offset, size)
-                queue.submit(encoder)
+            staging = self._take_staging(_WRITE, size)
+            self._fill(staging, 0, part)
+            self._queue.submit([(staging, 0, buffer, offset, size)])
+            self._staging[_WRITE] = staging
 
-    def read(self, buffer: GPUBuffer, into: memoryview) -> None:
-        queue = self._queue
-        for offset, part in self._parts(into):
-            size = padded(len(part))
-            with self._staging(_READ, size) as staging:
-                encoder = queue.encoder()
-                encoder.copy_buffer_to_buffer(buffer, offset, staging, 0, size)
-                queue.submit(encoder)
-                queue.complete(staging.map_async, READ_SUBMITTED, 0, size)
-                part[:] = memoryview(staging.read_mapped(0, size, copy=False))[: len(part)]
-                staging.unmap()
+    def read(
+        self, buffer: GPUBuffer, into: memoryview, rider: tuple[GPUBuffer, memoryview] | None = None
+    ) -> None:
+        """Fills `into`. A rider is a small buffer with its own place, to read on the same trip."""
+        room = self._largest - (padded(len(rider[1])) if rider else 0)
+        offset = 0
+        while len(into) - offset > room:
+            self._fetch([(buffer, offset, into[offset : offset + self._largest])])
+            offset += self._largest
+        last = [(buffer, offset, into[offset:])] if offset < len(into) else []
+        if rider:
+            last.append((rider[0], 0, rider[1]))
+        if last:
+            self._fetch(last)
 
-    @contextmanager
-    def _staging(self, usage: int, size: int) -> Iterator[GPUBuffer]:
-        """A failure leaves the buffer's mapping unknown, so it is kept only after success."""
-        buffer = self.staging.pop(usage, None)
+    def _write_small(self, buffer: GPUBuffer, data: memoryview) -> None:
+        queue, pages, size = self._queue, self._pages, padded(len(data))
+        # The copy would overtake pending work, which may still read the block's former content.
+        if queue.pending or self._filled + size > self._page_bytes:
+            queue.flush()
+        if queue.uploads:
+            page = pages[-1]
+        elif len(pages) == _PAGES:
+            pages.rotate(-1)
+            page, self._filled = pages[-1], 0
+        else:
+            page, self._filled = self._pool.create_buffer(self._page_bytes, _WRITE), 0
+            pages.append(page)
+        self._fill(page, self._filled, data)
+        queue.uploads.append((page, self._filled, buffer, 0, size))
+        self._filled += size + -size % _MAP_ALIGNMENT
+
+    def _fill(self, staging: GPUBuffer, offset: int, data: memoryview) -> None:
+        driver, size = self._queue.driver, padded(len(data))
+        mapped = driver.map(staging, MapMode.WRITE, offset, size)
+        mapped[: len(data)] = data
+        mapped[len(data) :] = bytes(size - len(data))
+        driver.unmap(staging, mapped)
+
+    def _fetch(self, parts: list[tuple[GPUBuffer, int, memoryview]]) -> None:
+        """One submit and one wait, for parts that fit a staging buffer together."""
+        queue, driver = self._queue, self._queue.driver
+        starts, size = [], 0
+        for _, _, into in parts:
+            starts.append(size)
+            size += padded(len(into))
+        staging = self._take_staging(_READ, size)
+        copies = []
+        for start, (buffer, offset, into) in zip(starts, parts, strict=True):
+            copies.append((buffer, offset, staging, start, padded(len(into))))
+        queue.submit(copies)
+        mapped = driver.map(staging, MapMode.READ, 0, size)
+        queue.note_idle()
+        for start, (_, _, into) in zip(starts, parts, strict=True):
+            into[:] = mapped[start : start + len(into)]
+        driver.unmap(staging, mapped)
+        self._staging[_READ] = staging
+
+    def _take_staging(self, usage: int, size: int) -> GPUBuffer:
+        """A failure leaves the buffer's mapping unknown, so it is put back only after success."""
+        buffer = self._staging.pop(usage, None)
         if buffer is None or buffer.size < size:
             size = max(_SMALLEST_STAGING, 2 ** (size - 1).bit_length())
             buffer = self._pool.create_buffer(min(size, self._largest), usage)
-        yield buffer
-        self.staging[usage] = buffer
-
-    def _parts(self, data: memoryview) -> Iterator[tuple[int, memoryview]]:
-        for offset in range(0, len(data), self._largest):
-            yield offset, data[offset : offset + self._largest]
+        return buffer

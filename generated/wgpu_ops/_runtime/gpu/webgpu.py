@@ -6,12 +6,17 @@ because it exports them through a computed `__all__`, which type checkers cannot
 
 # mypy: disable-error-code="import-untyped"
 
+import functools
+import itertools
 import threading
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import wgpu
 from wgpu import BufferBinding, BufferUsage, MapMode, ShaderStage
+
+from ..language.errors import DeviceError
 
 if TYPE_CHECKING:
     from wgpu._classes import (
@@ -23,7 +28,6 @@ if TYPE_CHECKING:
         GPUComputePipeline,
         GPUDevice,
         GPUError,
-        GPUPromise,
         GPUValidationError,
     )
 else:
@@ -36,14 +40,14 @@ else:
         GPUComputePipeline,
         GPUDevice,
         GPUError,
-        GPUPromise,
         GPUValidationError,
     )
 
 __all__ = [
-    "READ_SUBMITTED",
     "BufferBinding",
     "BufferUsage",
+    "Copy",
+    "Driver",
     "GPUAdapter",
     "GPUBindGroup",
     "GPUBindGroupLayout",
@@ -52,37 +56,153 @@ __all__ = [
     "GPUComputePipeline",
     "GPUDevice",
     "GPUError",
-    "GPUPromise",
     "GPUValidationError",
     "MapMode",
     "ShaderStage",
     "binding_fault",
     "device_count",
-    "is_destroyed",
     "is_out_of_memory",
     "is_wgpu_thread",
-    "wait_for",
     "wgpu",
 ]
 
-READ_SUBMITTED: Any = "READ_NOSYNC"
-"""Maps a buffer whose content has been submitted, without wgpu's empty submit before that."""
+Dispatch = tuple[GPUComputePipeline, GPUBindGroup, int, int, int, Any]
+Copy = tuple[GPUBuffer, int, GPUBuffer, int, int]
+"""The source and its offset, the target and its offset, and the size."""
+
+_tickets = itertools.count(1)
+_outcomes: dict[object, int] = {}
+"""By ticket: the status with which a request has ended."""
 
 
-def wait_for(promise: Any, gpu: Any, spin: float) -> None:
-    """Polls for up to `spin` seconds, and then sleeps.
+class Driver:
+    """Submits and waits through wgpu's C functions, for a third of what its methods cost.
 
-    wgpu waits in a thread of its own while the caller sleeps, and waking the two can take as long
-    as a small model's whole run.
+    Those functions abort on an invalid command buffer, on a destroyed or mapped buffer in a submit,
+    and on the range of a buffer that is not mapped. So a step is taken only if the one before it
+    reported no error, and callers pass only buffers that are ours or have just been checked.
     """
-    deadline = perf_counter() + spin
-    while promise._state == "pending" and perf_counter() < deadline:
-        gpu._poll()
-    promise.sync_wait()
+
+    def __init__(self, gpu: Any, spin_seconds: float) -> None:
+        # Late: importing the back end loads its library, which planning does not need.
+        from wgpu.backends.wgpu_native import _api
+
+        native: Any = _api
+        self._gpu, self._ffi, self._lib, self._checked = gpu, native.ffi, native.lib, native.libf
+        self.spin_seconds = spin_seconds
+        """How long a wait polls before it sleeps. Waking can take as long as a small model runs."""
+        # One check for errors around the whole batch, where wgpu has one around each call.
+        self._checked_encode = self._checked._make_proxy_func("encode", Driver._encode)
+        self._finished = self._ffi.new("WGPUCommandBuffer[1]")
+        self._on_mapped = _callback_info(self._ffi, self._lib, "WGPUBufferMapCallback")
+        self._on_done = _callback_info(self._ffi, self._lib, "WGPUQueueWorkDoneCallback")
+
+    def submit(
+        self,
+        dispatches: Sequence[Dispatch],
+        after: Sequence[Copy] = (),
+        before: Sequence[Copy] = (),
+    ) -> None:
+        """Submits the dispatches in one compute pass, between two lists of copies."""
+        finished = self._finished
+        try:
+            self._checked_encode(self, before, dispatches, after)
+            self._checked.wgpuQueueSubmit(self._gpu.queue._internal, 1, finished)
+        finally:
+            if commands := finished[0]:
+                finished[0] = self._ffi.NULL
+                self._lib.wgpuCommandBufferRelease(commands)
+
+    def wait(self) -> None:
+        """Blocks until all submitted work has run."""
+        request, queue = self._checked.wgpuQueueOnSubmittedWorkDone, self._gpu.queue._internal
+        self._complete(request, (queue,), self._on_done, self._lib.WGPUQueueWorkDoneStatus_Success)
+
+    def map(self, buffer: Any, mode: int, offset: int, size: int) -> memoryview:
+        """Waits for the work on a buffer, and gives some of its bytes, for `unmap` to take back."""
+        lib, handle = self._lib, buffer._internal
+        request, success = self._checked.wgpuBufferMapAsync, lib.WGPUMapAsyncStatus_Success
+        self._complete(request, (handle, mode, offset, size), self._on_mapped, success)
+        start = lib.wgpuBufferGetMappedRange(handle, offset, size)
+        return memoryview(self._ffi.buffer(start, size))
+
+    def unmap(self, buffer: Any, mapped: memoryview) -> None:
+        mapped.release()
+        self._checked.wgpuBufferUnmap(buffer._internal)
+
+    def _encode(
+        self, before: Sequence[Any], dispatches: Sequence[Dispatch], after: Sequence[Any]
+    ) -> None:
+        lib, null = self._lib, self._ffi.NULL
+        copy = lib.wgpuCommandEncoderCopyBufferToBuffer
+        encoder = lib.wgpuDeviceCreateCommandEncoder(self._gpu._internal, null)
+        try:
+            for source, start, target, offset, size in before:
+                copy(encoder, source._internal, start, target._internal, offset, size)
+            if dispatches:
+                self._encode_pass(encoder, dispatches)
+            for source, start, target, offset, size in after:
+                copy(encoder, source._internal, start, target._internal, offset, size)
+            self._finished[0] = lib.wgpuCommandEncoderFinish(encoder, null)
+        finally:
+            lib.wgpuCommandEncoderRelease(encoder)
+
+    def _encode_pass(self, encoder: object, dispatches: Sequence[Any]) -> None:
+        lib, null = self._lib, self._ffi.NULL
+        set_pipeline = lib.wgpuComputePassEncoderSetPipeline
+        set_bind_group = lib.wgpuComputePassEncoderSetBindGroup
+        dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
+        compute = lib.wgpuCommandEncoderBeginComputePass(encoder, null)
+        try:
+            current = None
+            for pipeline, bind_group, x, y, z, _ in dispatches:
+                if pipeline is not current:
+                    current = pipeline
+                    set_pipeline(compute, pipeline._internal)
+                set_bind_group(compute, 0, bind_group._internal, 0, null)
+                dispatch(compute, x, y, z)
+            lib.wgpuComputePassEncoderEnd(compute)
+        finally:
+            lib.wgpuComputePassEncoderRelease(compute)
+
+    def _complete(
+        self, request: Callable[..., object], arguments: Sequence[object], info: Any, success: int
+    ) -> None:
+        """Polls in this thread. wgpu would hand the wait to its own, and have two to wake."""
+        poll, null = self._checked.wgpuDevicePoll, self._ffi.NULL
+        info.userdata1 = ticket = self._ffi.cast("void *", next(_tickets))
+        deadline, sleeps = perf_counter() + self.spin_seconds, False
+        try:
+            self._refuse_destroyed()
+            request(*arguments, info[0])
+            while ticket not in _outcomes:
+                self._refuse_destroyed()
+                poll(self._gpu._internal, sleeps, null)
+                sleeps = perf_counter() >= deadline
+        finally:
+            status = _outcomes.pop(ticket, None)
+        self._refuse_destroyed()
+        if status != success:
+            raise DeviceError(f"the device did not finish its work (status {status})")
+
+    def _refuse_destroyed(self) -> None:
+        if self._gpu._poller is None:
+            raise DeviceError("the device has been destroyed")
 
 
-def is_destroyed(gpu: Any) -> bool:
-    return gpu._poller is None
+def _callback_info(ffi: Any, lib: Any, kind: str) -> Any:
+    mode = lib.WGPUCallbackMode_AllowProcessEvents
+    return ffi.new(f"{kind}Info *", {"mode": mode, "callback": _callback(ffi, kind)})
+
+
+@functools.cache
+def _callback(ffi: Any, kind: str) -> object:
+    """Kept for good, since wgpu may answer a request long after its wait has failed."""
+
+    def note(status: int, message: object, ticket: object, unused: object) -> None:
+        _outcomes[ticket] = status
+
+    return ffi.callback(kind, note)
 
 
 def is_wgpu_thread(thread: threading.Thread) -> bool:

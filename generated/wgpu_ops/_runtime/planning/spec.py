@@ -36,6 +36,18 @@ def whole_sizes(shape: Iterable[SupportsIndex | float]) -> Shape:
         raise ArgumentError(f"shape must be a sequence of integers, got {shape!r}") from None
 
 
+def reshaped(old: Shape, new: Any) -> Shape:
+    """`new` with its -1 filled in, if it has as many elements as `old`."""
+    sizes = whole_sizes(new if isinstance(new, Iterable) else [new])
+    count, known = math.prod(old), math.prod(size for size in sizes if size != -1)
+    filled = sizes
+    if sizes.count(-1) == 1 and known > 0:
+        filled = tuple(count // known if size == -1 else size for size in sizes)
+    if min(filled, default=0) < 0 or math.prod(filled) != count:
+        raise ArgumentError(f"{count} elements cannot take the shape {list(sizes)}")
+    return filled
+
+
 @dataclass(frozen=True, init=False)
 class TensorSpec:
     """Stands in for a tensor where only its shape and dtype matter, as in `plan`."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from ..planning.layout import Demand
 from . import kernels
 from .adapters import PACKAGE
 from .forms import Form
-from .routine import Demand, Routine
+from .routine import Routine
 from .steps import Slot
 from .work import Block, Label, Work
 
@@ -17,7 +18,8 @@ class Assignment(Routine):
         copies = word == kernels.COPY
         super().__init__(form.device, ["the tensor"] * copies, [form])
         self.demands = {0: Demand(exact=True)} if copies else {}
-        label = Label(PACKAGE, "copy" if copies else "clear")
+        self.title = "copy" if copies else "clear"
+        label = Label(PACKAGE, self.title)
         source = Slot(0, form.nbytes) if copies else None
         target = Slot(len(self.names), form.nbytes)
         self._steps = kernels.assign(self.engine.compiler, label, target, word, source)

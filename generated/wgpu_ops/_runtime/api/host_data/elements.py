@@ -151,9 +151,11 @@ class NumpyArray(HostArray):
         return bool((self.values == self.values.round()).all())
 
     def _converted(self, dtype: str) -> memoryview:
-        # Whatever `numpy.seterr` was told.
-        with sys.modules["numpy"].errstate(all="ignore", over="raise"):
-            values = self.values.astype(dtype, order="C", copy=False)
+        values = self.values
+        if values.dtype != dtype or not values.flags.c_contiguous:
+            # Whatever `numpy.seterr` was told.
+            with sys.modules["numpy"].errstate(all="ignore", over="raise"):
+                values = values.astype(dtype, order="C", copy=False)
         return memoryview(values.reshape(-1).view("B"))
 
 

@@ -2,8 +2,8 @@
 
 import math
 
-from ...gpu.routine import Demand
 from ...language.errors import ArgumentError
+from ...planning.layout import Demand
 from .elements import BOUNDS, HostArray
 
 _INTEGERS = ("int32", "int64", "uint32", "int16", "int8", "uint8")

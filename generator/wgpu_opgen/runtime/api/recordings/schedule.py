@@ -6,8 +6,9 @@ from itertools import groupby
 from ...gpu.device import Device, as_device
 from ...gpu.forms import Form
 from ...gpu.memory import Shelf
-from ...gpu.routine import Demand, Routine
+from ...gpu.routine import Routine
 from ...gpu.work import Block, Work
+from ...planning.layout import Demand
 from ..tracing.trace import Call, Trace, Value
 
 _BINDINGS_PER_CALL = 8

@@ -1,0 +1,66 @@
+"""The order of a call's tensors, and what the call does with each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..language.errors import ArgumentError
+from .spec import TensorSpec
+
+if TYPE_CHECKING:  # Importing a package does not load them.
+    from .definition import Definition
+    from .plan import Plan
+
+
+class Demand(NamedTuple):
+    """What an input asks of host data, beyond that it fits the dtype."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    """Elements lie in the half-open range."""
+    exact: bool = False
+    """Whether rounding to float16 is refused: this is the op's data, and not a weight."""
+
+    def __and__(self, other: Demand) -> Demand:
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Demand(low, high, self.exact or other.exact)
+
+
+class Layout:
+    """Positions count the inputs, then the destinations given, then the outputs to create."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        plan: Plan,
+        inputs: Mapping[str, TensorSpec],
+        destinations: Mapping[str, TensorSpec],
+    ) -> None:
+        for name in inputs.keys() & destinations.keys():
+            if (wanted := inputs[name]) != (given := destinations[name]):
+                raise ArgumentError(f"out for {name} must be {wanted}, got {given}")
+        self.names = [*inputs, *(f"out for {name}" for name in destinations)]
+        """What errors call each given tensor."""
+        self.created = {
+            name: port.spec
+            for name, port in plan.outputs.items()
+            if port.spec is not None and name not in destinations and name not in inputs
+        }
+        self.inputs = {name: position for position, name in enumerate(inputs)}
+        self.outputs = {name: self.inputs[name] for name in plan.outputs if name in inputs}
+        for position, name in enumerate((*destinations, *self.created), len(inputs)):
+            self.outputs[name] = position
+        self.written = {at for at in self.outputs.values() if at < len(self.names)}
+
+        self.results = tuple(self.outputs.get(port.name) for port in definition.outputs)
+        """For each declared output, its position."""
+        self.required = tuple(
+            self.outputs[port.name] for port in definition.outputs if not port.optional
+        )
+        demands = {name: Demand(*span) for name, span in plan.ranges.items()}
+        for port in definition.inputs[:1]:
+            exact = "float32" in definition.allowed_dtypes(port)
+            demands[port.name] = demands.get(port.name, Demand())._replace(exact=exact)
+        self.demands = {at: demands[name] for name, at in self.inputs.items() if name in demands}
