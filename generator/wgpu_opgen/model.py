@@ -20,6 +20,7 @@ class Port:
     rank: Expr | None
     shape: Expr | None
     range: Expr | None
+    range_check: str | None
     storage: str | None
     narrowing: str | None
     packed: bool

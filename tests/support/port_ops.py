@@ -6,6 +6,7 @@ from support.feature_ops import each_element
 from support.tiny_ops import manifest, step, variant, write_op
 
 PACKED = ["int8", "uint8", "int4", "uint4"]
+INTEGERS = ["int32", "uint32", "int16", "int64", *PACKED]
 
 _LANES = "{% set bits = dtypeBits(logicalDtypes.T) %}{% set lanes = 32 // bits %}\n"
 
@@ -30,6 +31,31 @@ OPS = {
             variants=[variant(passes=[step(bindings=["x", "total", "y"])])],
         ),
         each_element("y[i] = x[i] / 2; total[i] += x[i];"),
+    ),
+    "Take": (
+        manifest(
+            inputs={
+                "x": {"dtype": "float32"},
+                "at": {"dtype": "T", "range": ["-numel(shapes.x)", "numel(shapes.x)"]},
+            },
+            outputs={"y": {"dtype": "float32", "shape": "shapes.at"}},
+            typeConstraints={"T": INTEGERS},
+            variants=[
+                variant(passes=[step(bindings=["x", "at", "y"], dispatch={"x": "numel(shapes.y)"})])
+            ],
+        ),
+        each_element(
+            "let n = i32(arrayLength(&x));"
+            " y[i] = x[(i32(at[i]{{ '.x' if logicalDtypes.T == 'int64' else '' }}) + n) % n];"
+        ),
+    ),
+    "Narrow": (
+        manifest(
+            inputs={"x": {"dtype": "int64", "storage": "int32", "narrowing": "checked"}},
+            outputs={"y": {"dtype": "int32", "shape": "shapes.x"}},
+            typeConstraints={},
+        ),
+        each_element("y[i] = x[i];"),
     ),
 }
 

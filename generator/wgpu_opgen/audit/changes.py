@@ -151,10 +151,11 @@ def _text(step: Pass) -> str:
 
 
 def _outputs(plan: Plan) -> list[str]:
+    checks = [str(check) for check in plan.checks]
     ranges = [
         f"{name} in [{plain(low)}, {plain(high)})" for name, (low, high) in plan.ranges.items()
     ]
-    return [f"{name}: {port.spec}" for name, port in plan.outputs.items()] + ranges
+    return [f"{name}: {port.spec}" for name, port in plan.outputs.items()] + ranges + checks
 
 
 def _uniforms(step: Pass) -> list[str]:

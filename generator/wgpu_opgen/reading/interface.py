@@ -58,6 +58,8 @@ def _port(
         reader.report(place.key("layout"), "only a port of 8-bit or 4-bit integers may be packed")
     if "range" in value and allowed & {"float32", "float16"}:
         reader.report(place.key("range"), "only an integer input may have a range")
+    if "rangeCheck" in value and "range" not in value:
+        reader.report(place.key("rangeCheck"), "there is no range to check")
     return Port(
         key=key,
         onnx=value.get("onnx"),
@@ -66,6 +68,7 @@ def _port(
         rank=reader.optional(value, "rank", place),
         shape=reader.optional(value, "shape", place),
         range=reader.optional(value, "range", place),
+        range_check=value.get("rangeCheck"),
         storage=storage,
         narrowing=value.get("narrowing"),
         packed="layout" in value,

@@ -62,6 +62,7 @@ _INPUT = _object(
     **_PORT,
     narrowing={"enum": ["checked", "saturating"]},
     range=_list(_SIZE, 2) | {"maxItems": 2},
+    rangeCheck={"enum": ["device", "host"]},
 )
 _ARG = _object(
     ("kind",),

@@ -43,10 +43,12 @@ class Arguments:
         named: dict[str, TensorSpec | None] = dict.fromkeys(output_names(outputs))
         named |= _as_declared(definition.outputs, _specs(self.destinations))
         values = zip(definition.args, args, strict=True)
+        declared = _as_declared(definition.inputs, self.specs | self._widened())
         self.request = Request(
-            _as_declared(definition.inputs, self.specs | self._widened()),
+            declared,
             named,
             {arg.name: value for arg, value in values if value is not None},
+            {name: spec.dtype for name, spec in self.specs.items() if spec is not declared[name]},
         )
 
     def _destinations(self, out: object) -> dict[str, Any]:

@@ -21,8 +21,7 @@ from ..planning.spec import TensorSpec
 from .arguments import Arguments
 from .creation import as_tensor, is_tensor, upload
 from .host_data.conversion import encode_input
-from .host_data.elements import BOUNDS, HostArray
-from .host_data.intake import raw_array
+from .host_data.elements import HostArray
 from .tensor import Tensor, launch
 from .tracing.active import current_trace, recorders
 
@@ -66,7 +65,7 @@ class Caller:
             program.calls_left -= 1
         except (AttributeError, LookupError, TypeError):
             program = None
-        if program is None or program.narrowed or program.calls_left < 0 or recorders:
+        if program is None or program.calls_left < 0 or recorders:
             return self._call_in_full(inputs, args, outputs, out)
         return program, launch(program, tensors)
 
@@ -134,8 +133,6 @@ class Caller:
             else:
                 tensors += _ours({name: value})
         tensors += _ours(arguments.destinations)
-        for position, storage in program.narrowed.items():
-            _check_fits(program.names[position], tensors[position], storage)
         return program, launch(program, tensors)
 
 
@@ -144,13 +141,3 @@ _callers: weakref.WeakValueDictionary[Hashable, Caller] = weakref.WeakValueDicti
 
 def _ours(values: Mapping[str, object]) -> list[Tensor]:
     return [tensor for tensor in map(as_tensor, values.values()) if tensor is not None]
-
-
-def _check_fits(name: str, tensor: Tensor, storage: str) -> None:
-    """A shader cannot raise, so checked narrowing reads an int64 tensor back."""
-    if current_trace() is not None:
-        raise ArgumentError(
-            f"{name} must be {storage} in a recording, where int64 cannot be checked"
-        )
-    tensor._held(name)
-    raw_array(name, tensor.tobytes(), "int64").check_range(*BOUNDS[storage], f"{storage} ")

@@ -77,6 +77,7 @@ class Explanation:
     @staticmethod
     def _port_notes(plan: Plan) -> Iterator[str]:
         """What the runtime does around the passes."""
+        yield from (f"  {check}" for check in plan.checks)
         for name, port in {**plan.inputs, **plan.outputs}.items():
             if port.widened:
                 yield f"  {name} is widened on each call, to {port.nbytes} bytes: it is not packed"

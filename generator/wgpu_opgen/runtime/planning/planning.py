@@ -1,6 +1,7 @@
 """From a request to a checked plan. Pure: nothing here needs a GPU."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..language.device_info import DeviceInfo
@@ -14,6 +15,7 @@ from .plan import Plan
 from .plan_checks import check_plan
 from .request import Request, Settings
 from .selection import Selection
+from .value_checks import ValueCheck, value_checks
 
 
 def make_settings(
@@ -56,17 +58,28 @@ def select(
 
         plan.inputs = present(definition.inputs)
         plan.outputs = present(definition.outputs)
-        ranges = {}
-        for port in definition.inputs:
-            if port.range and port.name in plan.inputs:
-                try:
-                    low, high = port.range(call)
-                    ranges[port.name] = (number(low), number(high))
-                except EVALUATION_ERRORS as error:
-                    raise PlanError(f"cannot compute the range of {port.name}: {error}") from error
-        plan.ranges = ranges
+        ranges: dict[str, tuple[float, float]] = {}
+        checks: list[ValueCheck] = []
+        for name, bound in plan.inputs.items():
+            port = definition.input(name)
+            if port.range:
+                ranges[name] = _range(name, port.range, call)
+            if (port.range or port.narrowing) and bound.numel:
+                dtype = request.held_as.get(name, request.inputs[name].dtype)
+                checks += value_checks(port, name, dtype, ranges.get(name))
+        plan.ranges, plan.checks = ranges, checks
         check_plan(plan, device.limits)
     return selection
+
+
+def _range(name: str, bounds: Callable[[Any], Iterable[float]], call: Any) -> tuple[float, float]:
+    try:
+        low, high = map(number, bounds(call))
+        if math.isnan(low) or math.isnan(high):
+            raise ValueError("a bound is NaN")
+    except EVALUATION_ERRORS as error:
+        raise PlanError(f"cannot compute the range of {name}: {error}") from error
+    return low, high
 
 
 def make_plan(
