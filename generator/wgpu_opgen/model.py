@@ -24,6 +24,7 @@ class Port:
     storage: str | None
     narrowing: str | None
     packed: bool
+    host: bool
     description: str
     place: Place
 

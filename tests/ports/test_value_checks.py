@@ -33,9 +33,7 @@ def test_any_read_raises_the_first_error_once(ops, read):
     for _ in ("cold", "warm"):
         ops.Narrow()(wide)
         ops.Take()(TABLE, index)
-        with pytest.raises(
-            ops.ArgumentError, match=r"Narrow: x holds 2147483648, but int32"
-        ):
+        with pytest.raises(ops.ArgumentError, match=r"Narrow: x holds 2147483648, but int32"):
             read(ops)
         read(ops)
 

@@ -139,7 +139,7 @@ def test_narrowing(ops, suffix, storage, low, high, on_gpu):
     assert saturated(given(inside + outside)).tolist() == [*inside, low, high, low, high, high]
     for value in outside:
         with pytest.raises(ops.ArgumentError, match=f"x holds {value}, but {storage} values"):
-            checked(given([0, value, 0]))
+            checked(given([0, value, 0])).tolist()
 
 
 @pytest.mark.parametrize("shape", [(0,), (4, 0), (0, 4)])

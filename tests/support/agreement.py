@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from support import interpreter
 from wgpu_opgen.runtime.planning.shader import for_wgpu
 
@@ -33,7 +35,7 @@ DEVICES = [
 
 @dataclass
 class Request:
-    """By the manifest's keys. Tensors are (shape, dtype)."""
+    """By the manifest's keys. Tensors are (shape, dtype), and host inputs have values too."""
 
     inputs: dict
     outputs: dict = field(default_factory=dict)
@@ -55,6 +57,12 @@ def device_info(package, device):
     )
 
 
+def _argument(package, shape, dtype, values=None):
+    if values is None:
+        return package.TensorSpec(shape, dtype)
+    return np.array(values, dtype).reshape(shape)
+
+
 def compare(package, manifest, request, folders=None):
     """Returns the variant that both chose, or None. With `folders`, the WGSL is compared too."""
     op_class = package.load(f"{manifest.get('domain', 'ai.onnx')}.{manifest['name']}")
@@ -72,8 +80,8 @@ def compare(package, manifest, request, folders=None):
         k: p.get("storage") for k, p in manifest["inputs"].items() if p.get("dtype") == "int64"
     }
     declared = {
-        key: (shape, "int64" if dtype == storage.get(key) else dtype)
-        for key, (shape, dtype) in request.inputs.items()
+        key: (shape, "int64" if dtype == storage.get(key) else dtype, *values)
+        for key, (shape, dtype, *values) in request.inputs.items()
     }
     try:
         expected = interpreter.plan(
@@ -90,7 +98,7 @@ def compare(package, manifest, request, folders=None):
         op = op_class(**{names["attributes"][key]: value for key, value in request.attrs.items()})
         outputs = {names["outputs"][key]: spec for key, spec in request.outputs.items()}
         plan = op.plan(
-            **{names["inputs"][key]: package.TensorSpec(*s) for key, s in request.inputs.items()},
+            **{names["inputs"][key]: _argument(package, *s) for key, s in request.inputs.items()},
             **{names["args"][key]: value for key, value in request.args.items()},
             outputs=list(outputs),
             out={name: package.TensorSpec(*spec) for name, spec in outputs.items() if spec},

@@ -2,7 +2,7 @@
 
 import json
 
-from support.feature_ops import each_element
+from support.feature_ops import each_element, params
 from support.tiny_ops import manifest, step, variant, write_op
 
 PACKED = ["int8", "uint8", "int4", "uint4"]
@@ -49,6 +49,28 @@ OPS = {
             " y[i] = x[(i32(at[i]{{ '.x' if logicalDtypes.T == 'int64' else '' }}) + n) % n];"
         ),
     ),
+    "Range": (
+        manifest(
+            inputs={
+                "start": {"dtype": "T", "host": True, "rank": 0},
+                "limit": {"dtype": "T", "host": True, "rank": 0},
+            },
+            outputs={"y": {"dtype": "float32", "shape": ["count"]}},
+            typeConstraints={"T": ["int32", "int64", "float32"]},
+            derive={"count": "min(4, max(0, ceil(hostValues.limit[0] - hostValues.start[0])))"},
+            variants=[
+                variant(
+                    passes=[
+                        step(
+                            bindings=["y", params(start="hostValues.start[0]")],
+                            dispatch={"x": "count"},
+                        )
+                    ]
+                )
+            ],
+        ),
+        each_element("y[i] = params.start + f32(i);"),
+    ),
     "Narrow": (
         manifest(
             inputs={"x": {"dtype": "int64", "storage": "int32", "narrowing": "checked"}},
@@ -61,6 +83,25 @@ OPS = {
 
 _PACKED_PORT = {"dtype": "T", "layout": "packed"}
 STRATEGIES = {
+    "repeated": {
+        "inputs": {"x": {"dtype": "float32"}, "sizes": {"dtype": "int64", "host": True}},
+        "outputs": {"y": {"dtype": "float32"}},
+        "when": ["numel(hostValues.sizes) % numel(shapes.x) == 0"],
+        "variants": [
+            variant(
+                name,
+                when=when,
+                passes=[
+                    step(
+                        name="Repeat",
+                        shader="repeated.wgsl.jinja",
+                        dispatch={"workgroups": "numel(shapes.y)"},
+                    )
+                ],
+            )
+            for name, when in (("pairs", ["dim(hostValues.sizes, -1) == 2"]), ("any", [True]))
+        ],
+    },
     "words": {
         "inputs": {"x": _PACKED_PORT},
         "outputs": {"y": _PACKED_PORT},
@@ -78,8 +119,21 @@ STRATEGIES = {
         ],
     },
 }
-TEMPLATES = {"words.wgsl.jinja": each_element("y[i] = x[i];")}
+TEMPLATES = {
+    "repeated.wgsl.jinja": each_element("y[i] = x[i % arrayLength(&x)];"),
+    "words.wgsl.jinja": each_element("y[i] = x[i];"),
+}
 FAMILIES = {
+    "shaped": {
+        "inputs": {
+            "x": {"dtype": "float32"},
+            "shape": {"dtype": "int64", "host": True, "range": [0, 1000]},
+        },
+        "outputs": {"y": {"dtype": "float32", "shape": "hostValues.shape"}},
+        "use": ["repeated"],
+        "portAliases": {"sizes": "shape"},
+        "ops": [{"name": "Repeat"}],
+    },
     "copies": {
         "inputs": {"x": _PACKED_PORT},
         "outputs": {"y": _PACKED_PORT | {"shape": "shapes.x"}},

@@ -287,7 +287,9 @@ class Attention(Op):
             Input("input", "T"),
             Input("weights", "T"),
             Input("bias", "T", optional=True),
-            Input("mask_index", "M", optional=True, range=Call.mask_index_range),
+            Input(
+                "mask_index", "M", optional=True, range=Call.mask_index_range, range_check="host"
+            ),
             Input("past", "T", optional=True),
             Input("attention_bias", "T", optional=True),
             Input("past_sequence_length", "int32", optional=True),

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import model
 from ..problems import Problem
+from ..runtime.language.dtypes import BOUNDS
 from ..runtime.language.errors import ArgumentError
 from ..runtime.planning.definition import Parameter as DeclaredParameter
 from ..runtime.planning.parameters import checked
@@ -92,7 +93,9 @@ def resolve_interface(
 
     call_keywords = Names([*_METHOD_KEYWORDS, *(symbols[p.key].name for p in manifest.inputs)])
     return Interface(
-        inputs=[Port(port, symbols[port.key]) for port in manifest.inputs],
+        inputs=[
+            Port(port, symbols[port.key], _element(manifest, port)) for port in manifest.inputs
+        ],
         outputs=[Port(port, symbols[port.key]) for port in manifest.outputs],
         type_variables=variables,
         attributes=keywords(manifest.attributes, Names(_CONSTRUCTOR_KEYWORDS), "attribute"),
@@ -102,6 +105,14 @@ def resolve_interface(
             for source in _all_tunables(manifest, problems)
         ],
     )
+
+
+def _element(manifest: model.Manifest, port: model.Port) -> Type | None:
+    """Only an op's own constraint is final: the user of a strategy or family may give another."""
+    if not port.host:
+        return None
+    dtypes = manifest.types.get(port.dtype, ()) if manifest.role == "op" else ()
+    return types.INT if all(dtype in BOUNDS for dtype in dtypes or [port.dtype]) else types.FLOAT
 
 
 def _inferred_kind(attribute: model.Parameter) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from .. import model
 from ..problems import Place
 from ..syntax.nodes import Expr, Symbol
+from ..syntax.types import Type
 from .declarations import Signature
 from .facts import Facts
 from .template_code import Shader
@@ -15,6 +16,8 @@ from .template_code import Shader
 class Port:
     source: model.Port
     symbol: Symbol
+    element: Type | None = None
+    """Of a host input's values."""
     shape: Expr | None = None
     range: tuple[Symbol, Expr] | None = None
     """The method that gives the range, and its value."""

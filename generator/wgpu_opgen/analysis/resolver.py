@@ -33,7 +33,7 @@ Path = tuple[str, ...]
 """A name with constant members, such as `device.limits.maxBufferSize`."""
 
 NAMESPACES = (
-    *("shapes", "ranks", "present", "tensorDtypes", "dtypes", "logicalDtypes"),
+    *("shapes", "ranks", "present", "tensorDtypes", "dtypes", "logicalDtypes", "hostValues"),
     *("attrs", "args", "tunables", "repeat", "derive"),
 )
 _TYPO_SIMILARITY = 0.75

@@ -54,6 +54,15 @@ def _op_namespaces(interface: Interface) -> dict[Path, dict[str, Expr]]:
         ("shapes",): of_ports("shape", types.SHAPE),
         ("ranks",): of_ports("rank", types.SIZE),
         ("tensorDtypes",): of_ports("dtype", types.STRING),
+        ("hostValues",): {
+            key: Attribute(
+                ref(port.symbol),
+                "values",
+                type=types.list_of(port.element).or_undefined(port.source.optional),
+            )
+            for key, port in ports.items()
+            if port.element
+        },
         ("present",): {
             key: Attribute(ref(port.symbol), "present", type=types.BOOL)
             if port.source.optional

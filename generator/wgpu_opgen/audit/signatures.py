@@ -47,6 +47,7 @@ def _facts(definition: Definition, item: Input | Output | Parameter) -> dict[str
     held = (
         item.storage,
         isinstance(item, Input) and item.narrowing,
+        isinstance(item, Input) and item.host and "on the host",
         item.packed and "packed",
     )
     return {

@@ -25,7 +25,7 @@ from ..runtime.planning.selection import Selection
 from ..runtime.planning.spec import TensorSpec
 from ..syntax.nodes import Const, Expr, Source
 from ..temporary import temporary_package
-from . import tracing
+from . import host_inputs, tracing
 from .probe import MAX_RANK, Probe
 from .profiles import DESKTOP, LIMIT_RANGES
 
@@ -68,7 +68,7 @@ class Subject:
             parameter.name: parameter for parameter in (*definition.attributes, *definition.args)
         }
         self.ports: list[Input | Output] = [*definition.inputs, *definition.outputs]
-        self.inputs = {port.name: port for port in definition.inputs}
+        self.inputs = {port.name: port for port in definition.inputs if not port.host}
         outputs = zip(manifest.outputs, definition.outputs, strict=True)
         self.stated: dict[str, Input | Output] = self.inputs | {
             port.name: port
@@ -88,6 +88,12 @@ class Subject:
             if (rank := _constant(source.rank)) is not None
         }
         """The ranks that the manifest gives as numbers."""
+        self._host = {
+            port.name: host_inputs.as_parameter(definition, port, self.ranks.get(port.name))
+            for port in definition.inputs
+            if port.host
+        }
+        self.parameters |= self._host
         self.limits_read = [name for name in LIMIT_RANGES if name in code or "reported(" in code]
         self._shader_traces: dict[str, list[tracing.Comparison]] = {}
         self._attributes = {parameter.name for parameter in definition.attributes}
@@ -140,6 +146,8 @@ class Subject:
     def _probe_of(self, case: Case) -> Probe:
         tensors = {k: t for k, t in {**case.outputs, **case.inputs}.items() if k in self.stated}
         values = {**case.attributes, **case.args}
+        for name in self._host.keys() & case.inputs.keys():
+            values[name] = host_inputs.from_case(self._host[name], case.inputs[name])
         return Probe(
             {name: tensors[name].shape for name in self.stated if name in tensors},
             {name: tensor.dtype for name, tensor in tensors.items()},
@@ -155,10 +163,16 @@ class Subject:
         inputs = {name: specs.pop(name) for name in self.inputs if name in specs}
         for name in specs.keys() - {port.name for port in self.definition.outputs}:
             raise ArgumentError(f"there is no input {name}")
+        args = {k: v for k, v in probe.values.items() if k not in self._attributes}
+        host = {}
+        for name in (name for name in self._host if name in args):
+            given = self.definition, self._host[name], args.pop(name), inputs
+            inputs[name], host[name] = host_inputs.as_input(*given)
         request = Request(
             inputs,
             {**dict.fromkeys(probe.outputs), **specs},
-            {k: v for k, v in probe.values.items() if k not in self._attributes},
+            args,
+            host,
         )
         return make_settings(self.definition, attributes, None, variant), request
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
+from . import data
 from .case import Case, CaseTensor
 
 
@@ -33,22 +34,33 @@ class Caller:
             name: self._spec(tensor) for name, tensor in case.outputs.items() if tensor.stated
         }
         self._arguments = {**case.args, **({"out": stated} if stated else {})}
+        self._host = {
+            port.name: data.values(case.inputs[port.name])
+            for port in self.op.definition.inputs
+            if port.host and port.name in case.inputs
+        }
 
     def plan(self, device_info: object) -> Any:
         specs = {name: self._spec(tensor) for name, tensor in self.case.inputs.items()}
-        return self.op.plan(**specs, outputs=self._outputs, device=device_info, **self._arguments)
+        inputs = self._given(specs)
+        return self.op.plan(**inputs, outputs=self._outputs, device=device_info, **self._arguments)
 
     def __call__(self, inputs: Mapping[str, Any]) -> object:
         """The plainest call that gives the case's outputs, for timing."""
+        inputs = self._given(inputs)
         if self._outputs:
             return self.op.run(**inputs, outputs=self._outputs, **self._arguments)
         return self.op(**inputs, **self._arguments)
 
     def results(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs that are present, by name."""
-        result = self.op.run(**inputs, outputs=self._outputs, **self._arguments)
+        result = self.op.run(**self._given(inputs), outputs=self._outputs, **self._arguments)
         tensors = {port.name: getattr(result, port.name) for port in self.op.definition.outputs}
         return {name: tensor for name, tensor in tensors.items() if tensor is not None}
+
+    def _given(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+        """As the op takes them."""
+        return {**inputs, **self._host} if self._host else inputs
 
     def _spec(self, tensor: CaseTensor) -> object:
         return self.package.TensorSpec(tensor.shape, tensor.dtype)

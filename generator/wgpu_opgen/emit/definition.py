@@ -46,6 +46,7 @@ def definition(op: resolved.Unit, module: Module) -> Node:
             p,
             narrowing=p.source.narrowing,
             range=p.range and python.attribute("Call", p.range[0].name),
+            host=p.source.host or None,
             range_check=p.source.range_check,
         )
         for p in interface.inputs

@@ -44,6 +44,7 @@ def port_summary(op: resolved.Unit, port: resolved.Port) -> str:
     source = port.source
     return (
         listed(op.manifest.types.get(source.dtype, (source.dtype,)))
+        + ", host values" * source.host
         + ", optional" * source.optional
     )
 

@@ -92,6 +92,10 @@ class BindingReader:
         source = self._source(value, name, place)
         if source is None:
             return None
+        if isinstance(source, Port) and source.host:
+            advice = f"pass hostValues.{source.key} in a uniform"
+            self.reader.report(place, f"a host input has no buffer to bind: {advice}")
+            return None
         if not source.dtype and "elementType" not in value:
             self.reader.report(place, "needs an elementType, since its port has no dtype")
             return None

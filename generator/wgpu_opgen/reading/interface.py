@@ -30,6 +30,8 @@ def read_ports(
     for key, port in outputs.items():
         if key in inputs and (port.dtype, port.storage) != (inputs[key].dtype, inputs[key].storage):
             reader.report(port.place, "an in-place output must have its input's dtype and storage")
+        elif key in inputs and inputs[key].host:
+            reader.report(port.place, "a host input cannot be updated in place")
         elif key in inputs and _form(port) != _form(inputs[key]):
             reader.report(port.place, f"an in-place output must be {_form(inputs[key])} too")
     return tuple(inputs.values()), tuple(outputs.values())
@@ -60,6 +62,9 @@ def _port(
         reader.report(place.key("range"), "only an integer input may have a range")
     if "rangeCheck" in value and "range" not in value:
         reader.report(place.key("rangeCheck"), "there is no range to check")
+    for other in ("storage", "layout", "rangeCheck") if value.get("host") else ():
+        if other in value:
+            reader.report(place.key(other), "does not apply to a host input, which has no buffer")
     return Port(
         key=key,
         onnx=value.get("onnx"),
@@ -72,6 +77,7 @@ def _port(
         storage=storage,
         narrowing=value.get("narrowing"),
         packed="layout" in value,
+        host=value.get("host", False),
         description=value.get("description", ""),
         place=place,
     )
@@ -79,7 +85,7 @@ def _port(
 
 def _form(port: Port) -> str:
     """How expressions and shaders see a port, on which all that declare it must agree."""
-    return "packed" if port.packed else "plain"
+    return "host" if port.host else "packed" if port.packed else "plain"
 
 
 def outstanding_ports(

@@ -62,6 +62,7 @@ _INPUT = _object(
     **_PORT,
     narrowing={"enum": ["checked", "saturating"]},
     range=_list(_SIZE, 2) | {"maxItems": 2},
+    host=_BOOLEAN,
     rangeCheck={"enum": ["device", "host"]},
 )
 _ARG = _object(
@@ -250,11 +251,16 @@ MANIFEST: Schema = {
     **_object(("name", "inputs", "outputs"), **_IDENTITY, **_SIGNATURE, include=_INCLUDE, **_UNIT),
     **_either({"anyOf": [_has("include"), _has("use")]}, {}, {"required": ["variants"]}),
 }
-_NEEDED_PORTS = _map(_object(dtype=_LABEL, optional=_BOOLEAN, layout=_LAYOUT, description=TEXT))
+_NEEDED_PORT = {"dtype": _LABEL, "optional": _BOOLEAN, "layout": _LAYOUT, "description": TEXT}
 STRATEGY: Schema = {
     "title": "Strategy of WebGPU kernel manifests",
     **_COMMON,
-    **_object(inputs=_NEEDED_PORTS, outputs=_NEEDED_PORTS, needs=_map(_NEED), **_UNIT),
+    **_object(
+        inputs=_map(_object(**_NEEDED_PORT, host=_BOOLEAN)),
+        outputs=_map(_object(**_NEEDED_PORT)),
+        needs=_map(_NEED),
+        **_UNIT,
+    ),
 }
 ROW: Schema = _COMMON | _object(("name",), **_IDENTITY, **_UNIT)
 TABLE: Schema = _has("ops") | {

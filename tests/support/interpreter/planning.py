@@ -49,9 +49,11 @@ def _bind(manifest, inputs, outputs, scope):
     for name, port in manifest["inputs"].items():
         if name not in inputs and not port.get("optional"):
             raise Refused(f"input {name} is required")
+        if name in inputs and port.get("host", False) != (len(inputs[name]) == 3):
+            raise Refused(f"input {name} has values if, and only if, it is a host input")
     given = {name: inputs[name] for name in manifest["inputs"] if name in inputs}
     given |= {name: spec for name, spec in outputs.items() if spec and name not in inputs}
-    tensors = {name: (tuple(shape), dtype) for name, (shape, dtype) in given.items()}
+    tensors = {name: (tuple(shape), *rest) for name, (shape, *rest) in given.items()}
     wanted = {
         name: port
         for name, port in manifest["outputs"].items()

@@ -104,11 +104,12 @@ def ports(manifest):
 
 
 def tensor_scope(manifest, tensors):
-    """The names that describe `tensors`, a map from port to (shape, dtype)."""
+    """The names that describe `tensors`, a map from port to (shape, dtype, host values)."""
     scope = {name: {} for name in ("shapes", "ranks", "tensorDtypes", "dtypes", "logicalDtypes")}
+    scope["hostValues"] = {name: list(t[2]) for name, t in tensors.items() if len(t) == 3}
     scope["present"] = {name: name in tensors for name in ports(manifest)}
     constraints = manifest.get("typeConstraints", {})
-    for name, (shape, dtype) in tensors.items():
+    for name, (shape, dtype, *_) in tensors.items():
         port = ports(manifest)[name]
         declared, stored = port.get("dtype", "float32"), port.get("storage", dtype)
         if dtype not in constraints.get(declared, [declared]):
@@ -120,7 +121,7 @@ def tensor_scope(manifest, tensors):
                 raise Refused(f"the ports of type {declared} disagree")
             scope["dtypes"].setdefault(declared, DTYPES[stored][0])
     for alias, key in manifest["portAliases"].items():
-        for group in ("shapes", "ranks", "tensorDtypes", "present"):
+        for group in ("shapes", "ranks", "tensorDtypes", "present", "hostValues"):
             if key in scope[group]:
                 scope[group][alias] = scope[group][key]
     return scope

@@ -167,11 +167,11 @@ class Tensor:
 
     def _read_into(self, data: memoryview) -> None:
         lease, engine = self._held_to("read a tensor"), self._form.engine
-        if not data:
+        if not data and not engine.faults.armed:
             return
         with engine.access():
             block = lease.block
-            if block.shared:
+            if block.shared and data:
                 # Its holder may have destroyed it, which aborts a copy but only fails a binding.
                 engine.check_shared(block, "the tensor")
                 blocks = [*engine.pool.scratch([self.nbytes]), block]
@@ -179,7 +179,7 @@ class Tensor:
                 for step in kernels.assign(engine.compiler, None, target, kernels.COPY, source):
                     engine.queue.add(step.bind(engine.gpu, blocks))
                 block = blocks[0]
-            engine.transfers.read(block.buffer, data)
+            (engine.faults if engine.faults.armed else engine.transfers).read(block.buffer, data)
             engine.pool.trim()
 
 
@@ -209,6 +209,8 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
         work = engine.bound.get(tuple(key))
         queue = engine.queue
         if work is not None and not work.urgent and queue.weight + work.weight < queue.batch:
+            if work.checks:
+                engine.faults.armed = True
             queue.pending += work.commands
             queue.weight += work.weight
         else:
@@ -217,7 +219,9 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
                 for name, block in zip(routine.names, blocks, strict=False):
                     if block.shared:
                         engine.check_shared(block, name)
-                queue.add(work or routine.work(blocks))
+                work = work or routine.work(blocks)
+                engine.faults.armed |= work.checks
+                queue.add(work)
 
     if recorders and (trace := current_trace()):
         trace.add(routine, [(tensor._form, tensor._held()) for tensor in tensors])

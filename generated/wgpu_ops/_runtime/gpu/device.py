@@ -117,10 +117,11 @@ class Device:
             self._engine.queue.flush()
 
     def synchronize(self) -> None:
-        """Blocks until every call made so far has run."""
+        """Blocks until every call made so far has run, and raises what the GPU found in them."""
         with self._engine.access():
             self._engine.queue.wait()
             self._engine.pool.trim()
+            self._engine.faults.raise_found()
 
     def __repr__(self) -> str:
         return f"<Device {self.gpu.adapter.summary}>"

@@ -13,6 +13,7 @@ from ..language.errors import ArgumentError, DeviceError
 from ..planning.spec import TensorSpec
 from . import adapters
 from .cache import Cache
+from .faults import Faults
 from .interrupts import Uninterrupted
 from .landing import Landing
 from .memory import Pool
@@ -46,6 +47,7 @@ class Engine:
         self.bound = WorkCache(8192)
         self.pool = Pool(self.queue, self.bound, self.info.limits)
         self.transfers = Transfers(self.queue, self.pool)
+        self.faults = Faults(self.compiler, self.pool, self.transfers)
         self.landing = Landing()
 
     def access(self) -> AbstractContextManager[None]:

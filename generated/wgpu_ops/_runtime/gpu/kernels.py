@@ -5,10 +5,11 @@ work on a user's buffer that has no copy usage.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..language.errors import DeviceError
 from ..planning.buffers import padded
-from .steps import Compiler, Slot, Step
+from .steps import Compiler, Resource, Slot, Step
 from .work import Label
 
 # Each is the value of word `i` of the target, given the words of `source`.
@@ -52,10 +53,25 @@ fn sign_word(word: u32) -> u32 { return select(0u, 0xffffffffu, word >= 0x800000
 """
 
 
-def _wgsl(word: str, has_source: bool) -> str:
-    return f"""
-@group(0) @binding(0) var<storage, read_write> words: array<u32>;
-{_SOURCE if has_source else ""}
+_TARGET = "@group(0) @binding(0) var<storage, read_write> words: array<u32>;"
+
+
+def scan(
+    compiler: Compiler,
+    label: Label | None,
+    resources: Sequence[Resource],
+    count: int,
+    declarations: str,
+    end: str,
+    statement: str,
+) -> Step:
+    """Runs `statement` for each `i` below `count`, which the shader knows as `end`.
+
+    The second resource, if there is one, is `source`.
+    """
+    wgsl = f"""
+{declarations}
+{_SOURCE if len(resources) > 1 else ""}
 @compute @workgroup_size({_LANES})
 fn main(
   @builtin(workgroup_id) group: vec3<u32>,
@@ -63,12 +79,21 @@ fn main(
   @builtin(local_invocation_index) lane: u32,
 ) {{
   let start = (group.y * grid.x + group.x) * {_WORDS_PER_GROUP};
-  let end = min(start + {_WORDS_PER_GROUP}, arrayLength(&words));
+  let end = min(start + {_WORDS_PER_GROUP}, {end});
   for (var i = start + lane; i < end; i += {_LANES}) {{
-    words[i] = {word};
+    {statement};
   }}
 }}
 """
+    groups = -(-count // _WORDS_PER_GROUP)
+    most = compiler.limits.max_compute_workgroups_per_dimension
+    if groups > most**2:
+        raise DeviceError(
+            f"{4 * count:,} bytes are too many for a limit of {most} workgroups a dimension"
+        )
+    rows = -(-groups // most)
+    grid = (-(-groups // rows), rows, 1)
+    return Step(label, compiler.pipeline("scan", wgsl, resources), resources, grid)
 
 
 def assign(
@@ -84,14 +109,8 @@ def assign(
     slots = [target._replace(writable=True)]
     if source is not None:
         slots.append(source._replace(writable=False))
-    pipeline = compiler.pipeline("assign", _wgsl(word, source is not None), slots)
-    groups = -(-padded(target.nbytes) // (4 * _WORDS_PER_GROUP))
-    most = compiler.limits.max_compute_workgroups_per_dimension
-    if groups > most**2:
-        raise DeviceError(
-            f"{target.nbytes:,} bytes are too many for a limit of {most} workgroups a dimension"
-        )
-    rows = -(-groups // most)
-    grid = (-(-groups // rows), rows, 1)
-    identities = [(source.position, target.position)] if source and word == COPY else []
-    return (Step(label, pipeline, slots, grid, identities=identities),)
+    count = padded(target.nbytes) // 4
+    step = scan(compiler, label, slots, count, _TARGET, "arrayLength(&words)", f"words[i] = {word}")
+    if source and word == COPY:
+        step = replace(step, identities=[(source.position, target.position)])
+    return (step,)

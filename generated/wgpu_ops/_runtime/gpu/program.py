@@ -45,13 +45,10 @@ class Program(Routine):
         self._inputs = {name: slots[at] for name, at in layout.inputs.items()}
         self._outputs = {name: slots[at] for name, at in layout.outputs.items()}
         self._tensor_count = len(slots)
-        self.narrowed = {
-            self._inputs[port.name].position: port.storage
-            for port in definition.inputs
-            if port.storage and port.narrowing == "checked" and port.name in inputs
-            if inputs[port.name].spec.dtype == "int64"
-        }
-        """By position: the dtype that an int64 input must be seen to fit before a launch."""
+        self._value_checks = [
+            (self._inputs[c.input], self.engine.faults.step(self._op, c, inputs[c.input].spec))
+            for c in plan.checks
+        ]
 
         self._poisoned: list[Slot] = []
         self._steps = self._compile(plan, {**destinations, **created}, inputs)
@@ -68,7 +65,10 @@ class Program(Routine):
         row = [*blocks, *self.engine.pool.scratch(sizes)]
         gpu = self.engine.gpu
 
-        parts = []
+        parts = [
+            check.bind(gpu, [self.engine.faults.block, blocks[slot.position]])
+            for slot, check in self._value_checks
+        ]
         for position, slot in enumerate(endangered, len(self._sizes)):
             copy = self._assign("copy input", slot._replace(position=position), kernels.COPY, slot)
             parts += [step.bind(gpu, row) for step in copy]
@@ -78,7 +78,7 @@ class Program(Routine):
         parts += [self._bind_checked(step, row) for step in steps]
         work = Work.join(parts)
         # Also the blocks that no step binds, for the cache's key holds them.
-        return Work(work.commands, work.weight, row + list(blocks), work.pauses)
+        return Work(work.commands, work.weight, [*work.blocks, *row, *blocks], work.pauses)
 
     def _slot(self, nbytes: int) -> Slot:
         self._sizes.append(nbytes)

@@ -16,6 +16,7 @@ class Block:
         "buffer",
         "claim",
         "dependents",
+        "holds_faults",
         "offset",
         "pooled",
         "release",
@@ -30,6 +31,8 @@ class Block:
         self.shared = shared
         """Whether code outside this package holds the buffer, and may write or destroy it."""
         self.pooled = not shared
+        self.holds_faults = False
+        """Whether this is the record in which checks leave what they find."""
         self.watcher: object = None
         """A weak reference to the present lease, whose callback is `release`."""
         self.release: Callable[[object], None] | None = None
@@ -53,7 +56,7 @@ Command = tuple[GPUComputePipeline, GPUBindGroup, int, int, int, Label | None]
 class Work:
     """Commands that are ready for the queue."""
 
-    __slots__ = ("blocks", "commands", "pauses", "urgent", "weight")
+    __slots__ = ("blocks", "checks", "commands", "pauses", "urgent", "weight")
 
     def __init__(
         self,
@@ -70,6 +73,7 @@ class Work:
         """The numbers of commands after which to submit and wait."""
         self.urgent = bool(pauses) or any(block.shared for block in self.blocks)
         """Work on a shared buffer cannot wait: its other holder does not know of our queue."""
+        self.checks = any(block.holds_faults for block in self.blocks)
 
     @staticmethod
     def join(parts: Sequence[Work]) -> Work:

@@ -9,6 +9,12 @@ def listed(items: Iterable[object], conjunction: str = "or") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def out_of_range(name: str, value: float, low: float, high: float, meaning: str = "") -> str:
+    """`meaning` says whose range it is, such as "int32 "."""
+    allowed = f"from {low:.0f} to {int(high) - 1}" if low < high else "absent"
+    return f"{name} holds {value}, but {meaning}values must be {allowed}"
+
+
 def suggestion(name: object, known: Iterable[str]) -> str:
     """Such as "; did you mean 'axis'?", or nothing if no known name is near."""
     import difflib  # Only errors need it, and importing the package should be quick.

@@ -25,6 +25,8 @@ class Port:
     numel: int
     dtype: str
     """The dtype on the GPU: `spec.dtype`, unless the port declares a storage type."""
+    values: tuple[Any, ...]
+    """The elements, which only a host input has."""
 
     def __init__(
         self, name: str, spec: TensorSpec | None, storage: str | None = None, packed: bool = False

@@ -27,6 +27,10 @@ class Input:
     """Whether shaders see 8-bit and 4-bit elements as the tensor holds them, and not widened."""
     range: Callable[[Any], tuple[float, float]] | None = None
     """Gives, for a call, the half-open range that every element must lie in."""
+    host: bool = False
+    """Whether its values stay on the host, where guards and shapes read them."""
+    range_check: str = "device"
+    """Or "host", if only host data is held to the range and shaders cope with the rest."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,9 @@ class Definition:
                     own = replace(value, name=name, member=member if member != name else None)
                     found.setdefault(name, own)
         return tuple(found.values())
+
+    def input(self, name: str) -> Input:
+        return next(port for port in self.inputs if port.name == name)
 
     def allowed_dtypes(self, port: Input | Output) -> tuple[str, ...]:
         return self.types.get(port.dtype, (port.dtype,))

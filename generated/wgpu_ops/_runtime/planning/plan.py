@@ -10,6 +10,7 @@ from ..language.values import integer
 from .bindings import Binding, Storage, declarations
 from .buffers import Port, Scratch
 from .shader import Shader
+from .value_checks import ValueCheck
 
 Grid = tuple[int, int, int]
 
@@ -101,11 +102,13 @@ class Plan:
         self.variant = variant
         self.passes = passes
         self.inputs: Mapping[str, Port] = {}
-        """The inputs that are present."""
+        """The inputs that are present on the GPU."""
         self.outputs: Mapping[str, Port] = {}
         """The outputs that are present."""
         self.ranges: Mapping[str, tuple[float, float]] = {}
         """For integer inputs that index something: each element must be in [low, high)."""
+        self.checks: Sequence[ValueCheck] = ()
+        """What the GPU verifies before the passes. A failure raises at the next read."""
 
     @property
     def scratch(self) -> tuple[Scratch, ...]:

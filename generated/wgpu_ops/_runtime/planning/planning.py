@@ -1,12 +1,13 @@
 """From a request to a checked plan. Pure: nothing here needs a GPU."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..language.device_info import DeviceInfo
 from ..language.errors import ArgumentError, NoVariantError, PlanError
 from ..language.values import EVALUATION_ERRORS, number
-from ..language.wording import unknown
+from ..language.wording import out_of_range, unknown
 from .buffers import Port
 from .definition import Definition, Input, Output
 from .parameters import checked
@@ -14,6 +15,7 @@ from .plan import Plan
 from .plan_checks import check_plan
 from .request import Request, Settings
 from .selection import Selection
+from .value_checks import ValueCheck, value_checks
 
 
 def make_settings(
@@ -54,19 +56,35 @@ def select(
             bound: Iterable[Port] = (getattr(call, port.name) for port in ports)
             return {port.name: port for port in bound if port.present}
 
-        plan.inputs = present(definition.inputs)
+        plan.inputs = present(port for port in definition.inputs if not port.host)
         plan.outputs = present(definition.outputs)
-        ranges = {}
-        for port in definition.inputs:
-            if port.range and port.name in plan.inputs:
-                try:
-                    low, high = port.range(call)
-                    ranges[port.name] = (number(low), number(high))
-                except EVALUATION_ERRORS as error:
-                    raise PlanError(f"cannot compute the range of {port.name}: {error}") from error
-        plan.ranges = ranges
+        for name, values in request.host_values.items():
+            if bounds := definition.input(name).range:
+                low, high = _range(name, bounds, call)
+                for value in (value for value in values if not low <= value < high):
+                    raise ArgumentError(out_of_range(name, value, low, high))
+        ranges: dict[str, tuple[float, float]] = {}
+        checks: list[ValueCheck] = []
+        for name, bound in plan.inputs.items():
+            port = definition.input(name)
+            if port.range:
+                ranges[name] = _range(name, port.range, call)
+            if (port.range or port.narrowing) and bound.numel:
+                dtype = request.held_as.get(name, request.inputs[name].dtype)
+                checks += value_checks(port, name, dtype, ranges.get(name))
+        plan.ranges, plan.checks = ranges, checks
         check_plan(plan, device.limits)
     return selection
+
+
+def _range(name: str, bounds: Callable[[Any], Iterable[float]], call: Any) -> tuple[float, float]:
+    try:
+        low, high = map(number, bounds(call))
+        if math.isnan(low) or math.isnan(high):
+            raise ValueError("a bound is NaN")
+    except EVALUATION_ERRORS as error:
+        raise PlanError(f"cannot compute the range of {name}: {error}") from error
+    return low, high
 
 
 def make_plan(

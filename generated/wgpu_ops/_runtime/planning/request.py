@@ -25,3 +25,7 @@ class Request:
     outputs: Mapping[str, TensorSpec | None] = field(default_factory=dict)
     """The outputs that the caller named, each with its destination's spec if there is one."""
     args: Mapping[str, Any] = field(default_factory=dict)
+    host_values: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """The elements of each host input, in row-major order. Its spec is in `inputs`."""
+    held_as: Mapping[str, str] = field(default_factory=dict)
+    """The dtype of each tensor that stands for one of a wider dtype in `inputs`."""

@@ -8,10 +8,11 @@ from ..language.errors import ArgumentError
 from ..planning.definition import Definition, Input, Output
 from ..planning.request import Request
 from ..planning.spec import TensorSpec
-from .creation import is_tensor
+from .creation import is_described, is_tensor
 from .host_data.conversion import conversions, widenings
 from .host_data.elements import NARROW, HostArray
 from .host_data.intake import host_array
+from .host_values import host_input, host_values
 
 
 class Arguments:
@@ -27,39 +28,38 @@ class Arguments:
     ) -> None:
         self._definition = definition
         self.inputs: dict[str, Any] = {}
-        """Tensors, specs and host arrays, in declaration order."""
+        """Tensors, specs and host arrays, in declaration order. Each takes a block on the GPU."""
+        self.host: dict[str, HostArray] = {}
+        """The host inputs."""
         for port, value in zip(definition.inputs, inputs, strict=True):
-            if _is_described(value):
-                self.inputs[port.name] = value
-            elif value is not None:
-                self.inputs[port.name] = host_array(port.name, value)
-        self.destinations = self._destinations(out)
+            if value is None:
+                continue
+            if port.host:
+                self.host[port.name] = host_input(port.name, value)
+            else:
+                self._add_input(port.name, value)
+        self.destinations = named_destinations(definition, out)
         """Tensors and specs."""
         self.device = self._device()
         """That of the tensors. None if there are none."""
-        self.specs = self._input_specs()
+        specs = self._input_specs()
+        self.specs = {name: specs[name] for name in self.inputs}
         """The inputs as they are, or will be, on the GPU."""
 
         named: dict[str, TensorSpec | None] = dict.fromkeys(output_names(outputs))
         named |= _as_declared(definition.outputs, _specs(self.destinations))
         values = zip(definition.args, args, strict=True)
-        declared = _as_declared(definition.inputs, self.specs | self._widened())
+        declared = _as_declared(definition.inputs, specs | self._widened())
         self.request = Request(
             declared,
             named,
             {arg.name: value for arg, value in values if value is not None},
+            {name: host_values(array, specs[name].dtype) for name, array in self.host.items()},
             {name: spec.dtype for name, spec in self.specs.items() if spec is not declared[name]},
         )
 
-    def _destinations(self, out: object) -> dict[str, Any]:
-        if not isinstance(out, Mapping):
-            out = {self._definition.outputs[0].name: out}
-        destinations = {name: value for name, value in out.items() if value is not None}
-        for name, value in destinations.items():
-            if not _is_described(value):
-                wanted = f"a Tensor or a TensorSpec, got {type(value).__name__}"
-                raise ArgumentError(f"out for {name} must be {wanted}")
-        return destinations
+    def _add_input(self, name: str, value: object) -> None:
+        self.inputs[name] = value if is_described(value) else host_array(name, value)
 
     def _device(self) -> Device | None:
         values = (*self.inputs.items(), *self.destinations.items())
@@ -83,9 +83,12 @@ class Arguments:
         }
         bound |= {p.dtype: specs[p.name].dtype for p in definition.inputs if p.name in specs}
 
-        ports = [p for p in definition.inputs if p.name in self.inputs and p.name not in specs]
-        for port in sorted(ports, key=lambda port: _freedom(self.inputs[port.name])):
-            array = self.inputs[port.name]
+        given = self.inputs | self.host
+        # These bind their type variable first. The end of a slice is commonly the largest int64.
+        large = {k for k, array in self.host.items() if _needs_64_bits(array)}
+        arrays = (name for name in given if name not in specs)
+        for name in sorted(arrays, key=lambda k: (*_freedom(given[k]), k not in large)):
+            array, port = given[name], definition.input(name)
             allowed = definition.allowed_dtypes(port)
             options = [dtype for dtype in conversions(array) if dtype in allowed]
             if bound.get(port.dtype) in options and array.dtype not in allowed:
@@ -95,7 +98,7 @@ class Arguments:
             if (
                 dtype == "int32"
                 and "int64" in options
-                and _decides_alone(definition, port)
+                and (port.host or _decides_alone(definition, port))
                 and not array.fits(dtype)
             ):
                 dtype = "int64"
@@ -106,8 +109,8 @@ class Arguments:
                 and (port.narrowing == "checked" or array.fits(port.storage))
             ):
                 dtype = port.storage
-            specs[port.name] = TensorSpec(array.shape, dtype)
-        return {name: specs[name] for name in self.inputs}
+            specs[name] = TensorSpec(array.shape, dtype)
+        return {name: specs[name] for name in given}
 
     def _widened(self) -> dict[str, TensorSpec]:
         """The narrow inputs that are read as 32-bit integers."""
@@ -124,6 +127,17 @@ class Arguments:
         return widened
 
 
+def named_destinations(definition: Definition, out: object) -> dict[str, Any]:
+    if not isinstance(out, Mapping):
+        out = {definition.outputs[0].name: out}
+    destinations = {name: value for name, value in out.items() if value is not None}
+    for name, value in destinations.items():
+        if not is_described(value):
+            wanted = f"a Tensor or a TensorSpec, got {type(value).__name__}"
+            raise ArgumentError(f"out for {name} must be {wanted}")
+    return destinations
+
+
 def output_names(outputs: Iterable[str] | None) -> tuple[str, ...]:
     if isinstance(outputs, str):
         return (outputs,)
@@ -132,11 +146,6 @@ def output_names(outputs: Iterable[str] | None) -> tuple[str, ...]:
         if all(isinstance(name, str) for name in names):
             return names
     raise ArgumentError(f"outputs must list the names of outputs, got {outputs!r}")
-
-
-def _is_described(value: object) -> bool:
-    """Whether it is a tensor or a spec, of this or of another generated package."""
-    return is_tensor(value) or type(value).__name__ == TensorSpec.__name__
 
 
 def _specs(values: Mapping[str, Any]) -> dict[str, TensorSpec]:
@@ -162,6 +171,10 @@ def _decides_alone(definition: Definition, port: Input) -> bool:
     """Whether no other port follows its dtype, so that its values may choose one."""
     ports: tuple[Input | Output, ...] = (*definition.inputs, *definition.outputs)
     return all(other is port or other.dtype != port.dtype for other in ports)
+
+
+def _needs_64_bits(array: HostArray) -> bool:
+    return array.dtype is None and array.kind != "float" and not array.fits("int32")
 
 
 def _freedom(array: HostArray) -> tuple[bool, int]:

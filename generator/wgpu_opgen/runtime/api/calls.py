@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..gpu.device import Device, as_device
+from ..gpu.device import Device, as_device, default_device
 from ..gpu.forms import form_of
 from ..gpu.program import Program
 from ..language.device_info import DeviceInfo
@@ -18,10 +18,11 @@ from ..planning.definition import Definition
 from ..planning.planning import make_plan
 from ..planning.request import Settings
 from ..planning.spec import TensorSpec
-from .arguments import Arguments
+from .arguments import Arguments, named_destinations
 from .creation import as_tensor, is_tensor, upload
 from .host_data.conversion import encode_input
 from .host_data.elements import HostArray
+from .host_values import host_key
 from .tensor import Tensor, launch
 from .tracing.active import current_trace, recorders
 
@@ -39,7 +40,8 @@ class Caller:
 
     @classmethod
     def of(cls, definition: Definition, settings: Settings) -> Caller:
-        return _callers.setdefault((definition, repr(settings)), cls(definition, settings))
+        kind = _GeneralCaller if any(port.host for port in definition.inputs) else Caller
+        return _callers.setdefault((definition, repr(settings)), kind(definition, settings))
 
     def call(
         self, inputs: Sequence[Any], args: Sequence[Any], outputs: tuple[str, ...], out: Any
@@ -84,7 +86,11 @@ class Caller:
         engine = device._engine
         inputs = {name: form_of(device, spec, name) for name, spec in arguments.specs.items()}
         key: list[Any] = [self, outputs, args and (args, repr(args))]
-        key += [inputs.get(port.name) for port in self.definition.inputs]
+        for port in self.definition.inputs:
+            if port.name in arguments.host:
+                key.append(host_key(port.name, arguments.host[port.name].source))
+            else:
+                key.append(inputs.get(port.name))
         destinations = {}
         for name, value in arguments.destinations.items():
             spec = TensorSpec(value.shape, value.dtype)
@@ -124,6 +130,9 @@ class Caller:
         device = as_device(arguments.device)
         program = self.prepare(arguments, args, outputs, device, current_trace() is not None)
 
+        if trace := current_trace():
+            for array in arguments.host.values():
+                trace.captures.add(array)
         tensors = []
         for position, (name, value) in enumerate(arguments.inputs.items()):
             if isinstance(value, HostArray):
@@ -133,6 +142,37 @@ class Caller:
             else:
                 tensors += _ours({name: value})
         tensors += _ours(arguments.destinations)
+        return program, launch(program, tensors)
+
+
+class _GeneralCaller(Caller):
+    """For an op with more than one tensor or none at a port. Others keep the shorter warm call."""
+
+    def call(
+        self, inputs: Sequence[Any], args: Sequence[Any], outputs: tuple[str, ...], out: Any
+    ) -> tuple[Program, list[Tensor]]:
+        try:
+            key: list[Any] = [self, outputs, args and (args, repr(args))]
+            tensors: list[Tensor] = []
+            for port, value in zip(self.definition.inputs, inputs, strict=True):
+                if value is None:
+                    key.append(None)
+                elif port.host:
+                    key.append(host_key(port.name, value))
+                else:
+                    key.append(value._form)
+                    tensors.append(value)
+            if out is not None:
+                for name, value in named_destinations(self.definition, out).items():
+                    key += name, value._form
+                    tensors.append(value)
+            engine = tensors[0]._form.engine if tensors else default_device()._engine
+            program = engine.programs[tuple(key)]
+            program.calls_left -= 1
+        except (AttributeError, LookupError, TypeError, OverflowError):
+            program = None
+        if program is None or program.calls_left < 0 or recorders:
+            return self._call_in_full(inputs, args, outputs, out)
         return program, launch(program, tensors)
 
 

@@ -159,6 +159,11 @@ def is_tensor(value: object) -> bool:
     return hasattr(type(value), "gpu_buffer")
 
 
+def is_described(value: object) -> bool:
+    """Whether it is a tensor or a spec, of this or of another generated package."""
+    return is_tensor(value) or type(value).__name__ == TensorSpec.__name__
+
+
 def as_tensor(value: Any) -> Tensor | None:
     """Our view of a tensor, which for another package's shares its buffer. Else None."""
     if isinstance(value, Tensor):

@@ -121,6 +121,8 @@ class BaseCall:
         for port in definition.inputs:
             spec = request.inputs.get(port.name)
             members[port.name] = Port(port.name, spec, port.storage, port.packed)
+            if port.host:
+                members[port.name].values = request.host_values.get(port.name)
         for output in definition.outputs:
             if output.name not in members and not hasattr(type(self), output.name):
                 members[output.name] = self._output(output.name, None)

@@ -27,6 +27,8 @@ class Input:
     """Whether shaders see 8-bit and 4-bit elements as the tensor holds them, and not widened."""
     range: Callable[[Any], tuple[float, float]] | None = None
     """Gives, for a call, the half-open range that every element must lie in."""
+    host: bool = False
+    """Whether its values stay on the host, where guards and shapes read them."""
     range_check: str = "device"
     """Or "host", if only host data is held to the range and shaders cope with the rest."""
 

@@ -37,7 +37,8 @@ class Explanation:
         view = SourceView(call)
         settings = call._settings
         values = {**settings.attributes, **call._request.args, **settings.tunables}
-        parts = [f"{name}: {spec}" for name, spec in call._request.inputs.items()]
+        host = {name: f" = {list(values)}" for name, values in call._request.host_values.items()}
+        parts = [f"{key}: {spec}{host.get(key, '')}" for key, spec in call._request.inputs.items()]
         parts += [f"{name}={value!r}" for name, value in values.items() if value is not None]
         parts += [f"variant={settings.variant!r}"] if settings.variant else []
         passed_over = tuple(

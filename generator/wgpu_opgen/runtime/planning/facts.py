@@ -76,6 +76,8 @@ def _port_fact(view: SourceView, node: ast.expr) -> str | None:
         return f"{port.name}'s {which} has {view.value(node)}"
     if fact == "numel" or (fact == "dim" and port.rank == 1):
         return f"{port.name} has {port.numel} element{'s' * (port.numel != 1)}"
+    if fact == "values":
+        return f"{port.name} holds {_shown(port.values)}"
     if fact == "dtype":
         return f"{port.name} is {port.dtype}"
     if fact == "rank":

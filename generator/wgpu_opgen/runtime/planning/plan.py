@@ -102,7 +102,7 @@ class Plan:
         self.variant = variant
         self.passes = passes
         self.inputs: Mapping[str, Port] = {}
-        """The inputs that are present."""
+        """The inputs that are present on the GPU."""
         self.outputs: Mapping[str, Port] = {}
         """The outputs that are present."""
         self.ranges: Mapping[str, tuple[float, float]] = {}

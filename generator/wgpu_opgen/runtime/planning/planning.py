@@ -7,7 +7,7 @@ from typing import Any
 from ..language.device_info import DeviceInfo
 from ..language.errors import ArgumentError, NoVariantError, PlanError
 from ..language.values import EVALUATION_ERRORS, number
-from ..language.wording import unknown
+from ..language.wording import out_of_range, unknown
 from .buffers import Port
 from .definition import Definition, Input, Output
 from .parameters import checked
@@ -56,8 +56,13 @@ def select(
             bound: Iterable[Port] = (getattr(call, port.name) for port in ports)
             return {port.name: port for port in bound if port.present}
 
-        plan.inputs = present(definition.inputs)
+        plan.inputs = present(port for port in definition.inputs if not port.host)
         plan.outputs = present(definition.outputs)
+        for name, values in request.host_values.items():
+            if bounds := definition.input(name).range:
+                low, high = _range(name, bounds, call)
+                for value in (value for value in values if not low <= value < high):
+                    raise ArgumentError(out_of_range(name, value, low, high))
         ranges: dict[str, tuple[float, float]] = {}
         checks: list[ValueCheck] = []
         for name, bound in plan.inputs.items():

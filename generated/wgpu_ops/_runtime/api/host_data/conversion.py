@@ -2,9 +2,10 @@
 
 import math
 
+from ...language.dtypes import BOUNDS
 from ...language.errors import ArgumentError
 from ...planning.layout import Demand
-from .elements import BOUNDS, HostArray
+from .elements import HostArray
 
 _INTEGERS = ("int32", "int64", "uint32", "int16", "int8", "uint8")
 _SMALLEST = ("int4", "uint4", "bool")

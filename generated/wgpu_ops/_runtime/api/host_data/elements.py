@@ -11,24 +11,12 @@ from collections.abc import Hashable, Sequence
 from itertools import islice
 from typing import Any
 
-from ...language.dtypes import DTYPES
+from ...language.dtypes import BOUNDS, DTYPES
 from ...language.errors import ArgumentError
+from ...language.wording import out_of_range
 from ...planning.buffers import padded
 from ...planning.spec import Shape, TensorSpec
 from . import nibbles
-
-BOUNDS = {
-    "int32": (-(2**31), 2**31),
-    "int16": (-(2**15), 2**15),
-    "int8": (-(2**7), 2**7),
-    "int4": (-(2**3), 2**3),
-    "uint32": (0, 2**32),
-    "uint8": (0, 2**8),
-    "uint4": (0, 2**4),
-    "int64": (-(2**63), 2**63),
-    "bool": (0, 2),
-}
-"""The half-open range of each integer dtype."""
 
 DLPACK_CPU = 1
 NARROW = ("int16", "int8", "int4", "uint8", "uint4", "bool")
@@ -66,10 +54,7 @@ class HostArray:
             return
         for value in self.extremes():
             if not low <= value < high:
-                allowed = f"from {low:.0f} to {int(high) - 1}" if low < high else "absent"
-                raise ArgumentError(
-                    f"{self.name} holds {value}, but {meaning}values must be {allowed}"
-                )
+                raise ArgumentError(out_of_range(self.name, value, low, high, meaning))
 
     def fits(self, dtype: str) -> bool:
         """Whether every value is in the range of that integer dtype."""

@@ -1,0 +1,108 @@
+"""Errors that the GPU finds in the values of tensors.
+
+A shader cannot raise, and waiting for one would stall every call. So a check writes the first bad
+value into one record for the device, and the next read brings that record along.
+"""
+
+import math
+import struct
+from functools import cached_property
+
+from ..language.dtypes import DTYPES
+from ..language.errors import ArgumentError
+from ..language.wording import out_of_range
+from ..planning.spec import TensorSpec
+from ..planning.value_checks import ValueCheck
+from .kernels import UNPACK, scan
+from .memory import Pool
+from .steps import Compiler, Resource, Slot, Step
+from .transfer import Transfers
+from .webgpu import BufferUsage, GPUBuffer
+from .work import Block, Label
+
+# Whether it is taken, the number of the check's site, the value, and the first and last allowed.
+_RECORD = struct.Struct("<IIqqq")
+# The count of elements, the site, and the first and last allowed value.
+_CHECK = struct.Struct("<IIqq8x")
+
+_DECLARATIONS = """
+alias Int64 = vec2<u32>;
+struct Record { taken: atomic<u32>, site: u32, value: Int64, first: Int64, last: Int64 }
+struct Check { count: u32, site: u32, first: Int64, last: Int64 }
+@group(0) @binding(0) var<storage, read_write> record: Record;
+@group(0) @binding(2) var<uniform> check: Check;
+
+fn less(a: Int64, b: Int64) -> bool {
+  return select(bitcast<i32>(a.y) < bitcast<i32>(b.y), a.x < b.x, a.y == b.y);
+}
+fn signed_word(word: u32) -> Int64 { return Int64(word, sign_word(word)); }
+fn verify(value: Int64) {
+  if ((less(value, check.first) || less(check.last, value)) && atomicOr(&record.taken, 1u) == 0u) {
+    record.site = check.site;
+    record.value = value;
+    record.first = check.first;
+    record.last = check.last;
+  }
+}
+"""
+
+
+class Faults:
+    """Callers hold the device's lock."""
+
+    def __init__(self, compiler: Compiler, pool: Pool, transfers: Transfers) -> None:
+        self._compiler, self._pool, self._transfers = compiler, pool, transfers
+        self.armed = False
+        """Whether a check has been queued since the record was last read."""
+        self._sites: dict[tuple[str, str, str], int] = {}
+        """Numbers each op, input and meaning of a range."""
+
+    @cached_property
+    def block(self) -> Block:
+        usage = BufferUsage.STORAGE | BufferUsage.COPY_SRC | BufferUsage.COPY_DST
+        block = Block(self._pool.create_buffer(_RECORD.size, usage))
+        block.holds_faults = True
+        return block
+
+    def step(self, op: str, check: ValueCheck, spec: TensorSpec) -> Step:
+        """To be bound to two blocks: `block`, and that of the tensor."""
+        site = self._sites.setdefault((op, check.input, check.meaning), len(self._sites))
+        first, last = (check.low, check.high - 1) if check.low < check.high else (1, 0)
+        count = math.prod(spec.shape)
+        resources: list[Resource] = [
+            Slot(0, _RECORD.size, writable=True),
+            Slot(1, spec.nbytes),
+            self._compiler.uniform(_CHECK.pack(count, site, first, last)),
+        ]
+        statement = f"verify({_element(spec.dtype)})"
+        label = Label(op, f"check {check.input}")
+        return scan(
+            self._compiler, label, resources, count, _DECLARATIONS, "check.count", statement
+        )
+
+    def read(self, buffer: GPUBuffer, into: memoryview) -> None:
+        """Reads a buffer and the record in one trip, and raises what the record holds, once."""
+        record = memoryview(bytearray(_RECORD.size))
+        self._transfers.read(buffer, into, (self.block.buffer, record))
+        taken, site, value, first, last = _RECORD.unpack(record)
+        if taken:
+            self._transfers.write(self.block.buffer, memoryview(bytes(_RECORD.size)))
+        self.armed = False
+        if taken:
+            op, name, meaning = list(self._sites)[site]
+            raise ArgumentError(
+                f"{op}: {out_of_range(name, value, first, last + 1, meaning)}. The GPU found this "
+                "in an earlier call, whose results are wrong"
+            )
+
+    def raise_found(self) -> None:
+        if self.armed:
+            self.read(self.block.buffer, memoryview(b""))
+
+
+def _element(dtype: str) -> str:
+    """Element `i` of `source`, in 64 bits."""
+    if dtype == "int64":
+        return "Int64(low(i), high(i))"
+    word = UNPACK.get(dtype, "source[i]")
+    return f"signed_word({word})" if DTYPES[dtype].wgsl == "i32" else f"Int64({word}, 0u)"

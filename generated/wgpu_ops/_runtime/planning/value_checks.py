@@ -1,0 +1,39 @@
+"""What the GPU must verify of a call's tensors, since the host never sees their values."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..language.dtypes import BOUNDS
+
+if TYPE_CHECKING:
+    from .definition import Input
+
+
+class ValueCheck(NamedTuple):
+    """Every element of the input must lie in the half-open range."""
+
+    input: str
+    low: int
+    high: int
+    meaning: str = ""
+    """Whose range it is, where it is not the port's own."""
+
+    def __str__(self) -> str:
+        return f"{self.input} is checked on the GPU to be from {self.low} to {self.high - 1}"
+
+
+def value_checks(
+    port: "Input", name: str, dtype: str, span: tuple[float, float] | None
+) -> Iterator[ValueCheck]:
+    """For a tensor of `dtype` at a port with that range. Nothing is checked that must hold."""
+    least, end = BOUNDS.get(dtype, (0, 0))
+    if span and port.range_check == "device":
+        low, high = (math.ceil(min(max(bound, least), end)) for bound in span)
+        if (low, high) != (least, end):
+            yield ValueCheck(name, low, high)
+            least, end = low, high
+    if port.storage and port.narrowing == "checked":
+        low, high = BOUNDS[port.storage]
+        if least < low or high < end:
+            yield ValueCheck(name, low, high, f"{port.storage} ")
