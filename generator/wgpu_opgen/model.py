@@ -25,6 +25,7 @@ class Port:
     narrowing: str | None
     packed: bool
     host: bool
+    variadic: bool
     description: str
     place: Place
 
@@ -79,6 +80,8 @@ class StorageBinding:
     writable: bool
     element: Expr
     length: Expr | None
+    items: Expr | None
+    """For a variadic port: the start and the end of the tensors to bind."""
     when: tuple[Expr, ...]
 
 

@@ -35,7 +35,10 @@ DEVICES = [
 
 @dataclass
 class Request:
-    """By the manifest's keys. Tensors are (shape, dtype), and host inputs have values too."""
+    """By the manifest's keys. Tensors are (shape, dtype), and host inputs have values too.
+
+    A variadic input has a list of shapes.
+    """
 
     inputs: dict
     outputs: dict = field(default_factory=dict)
@@ -58,9 +61,15 @@ def device_info(package, device):
 
 
 def _argument(package, shape, dtype, values=None):
+    if isinstance(shape, list) and shape and not isinstance(shape[0], int):
+        return [package.TensorSpec(each, dtype) for each in shape]
     if values is None:
         return package.TensorSpec(shape, dtype)
     return np.array(values, dtype).reshape(shape)
+
+
+def _items(port, shape):
+    return [(f"[{i}]", s) for i, s in enumerate(shape)] if port.get("variadic") else [("", shape)]
 
 
 def compare(package, manifest, request, folders=None):
@@ -112,7 +121,9 @@ def compare(package, manifest, request, folders=None):
     assert expected is not None, f"{request} should be refused"
     assert plan.variant == expected.variant, request
     assert {name: (port.shape, port.spec.dtype) for name, port in plan.outputs.items()} == {
-        names["outputs"][key]: spec for key, spec in expected.outputs.items()
+        names["outputs"][key] + suffix: (each, dtype)
+        for key, (shape, dtype) in expected.outputs.items()
+        for suffix, each in _items(manifest["outputs"][key], shape)
     }, request
     ports = names["inputs"] | names["outputs"]
     for step, wanted in zip(plan.passes, expected.passes, strict=True):
@@ -136,6 +147,7 @@ def _compare_pass(step, wanted, ports, scratch, request):
             continue
         found = binding.source.name, binding.writable, binding.element, binding.length
         source = other.source if other.is_scratch else ports[other.source]
+        source += "" if other.item is None else f"[{other.item}]"
         assert found == (source, other.access == "read_write", other.element, other.length), request
         if other.is_scratch:
             made = binding.source

@@ -10,6 +10,40 @@ INTEGERS = ["int32", "uint32", "int16", "int64", *PACKED]
 
 _LANES = "{% set bits = dtypeBits(logicalDtypes.T) %}{% set lanes = 32 // bits %}\n"
 
+
+def _in_batches(port, other, shader):
+    """A variant's keys: as many of a variadic port's tensors as fit are bound beside `other`."""
+    sizes = f"sizesAt(shapes.{port}, 0)"
+    inner = f"inner(shapes.{other}, 0)"
+    one_batch = step(
+        name="Batch",
+        shader=shader,
+        derive={
+            "first": "repeat.index * batch",
+            "sizes": f"{sizes}[first:first + batch]",
+            "offset": f"{sizes}[:first] | sum",
+            "stride": inner,
+        },
+        bindings=[{"name": "item", "arg": port, "items": ["first", "first + batch"]}, other],
+        dispatch={"workgroups": f"numel(shapes.{other})"},
+    )
+    repeat = {"count": f"ceilDiv(shapes.{port} | length, batch)", "index": "group"}
+    return {
+        "derive": {"batch": "device.limits.maxStorageBuffersPerShaderStage - 1"},
+        "passes": [{"repeat": repeat, "passes": [one_batch]}],
+    }
+
+
+def _batch_template(statement):
+    return each_element(
+        "var start = {{ offset * stride }}u;\n"
+        "{% for k in range(sizes | length) %}\n"
+        f"if (i >= start && i - start < {{{{ sizes[k] * stride }}}}u) {{ {statement} }}\n"
+        "start += {{ sizes[k] * stride }}u;\n"
+        "{% endfor %}\n"
+    )
+
+
 OPS = {
     "Dequantize": (
         manifest(
@@ -71,6 +105,21 @@ OPS = {
         ),
         each_element("y[i] = params.start + f32(i);"),
     ),
+    "Split": (
+        manifest(
+            inputs={"x": {"dtype": "T"}, "sizes": {"dtype": "int64", "host": True}},
+            outputs={
+                "parts": {
+                    "dtype": "T",
+                    "variadic": True,
+                    "shape": "splitShapes(shapes.x, 0, hostValues.sizes)",
+                }
+            },
+            typeConstraints={"T": ["float32", "int8"]},
+            variants=[variant(**_in_batches("parts", "x", "main.wgsl.jinja"))],
+        ),
+        _batch_template("item{{ k }}[i - start] = x[i];"),
+    ),
     "Narrow": (
         manifest(
             inputs={"x": {"dtype": "int64", "storage": "int32", "narrowing": "checked"}},
@@ -83,6 +132,15 @@ OPS = {
 
 _PACKED_PORT = {"dtype": "T", "layout": "packed"}
 STRATEGIES = {
+    "joined": {
+        "inputs": {"pieces": {"dtype": "T", "variadic": True}},
+        "outputs": {"y": {"dtype": "T"}},
+        "typeConstraints": {"T": ["float32", "int32", "uint8"]},
+        "variants": [
+            variant(name, when=when, **_in_batches("pieces", "y", "joined.wgsl.jinja"))
+            for name, when in (("two", ["shapes.pieces | length == 2"]), ("any", [True]))
+        ],
+    },
     "repeated": {
         "inputs": {"x": {"dtype": "float32"}, "sizes": {"dtype": "int64", "host": True}},
         "outputs": {"y": {"dtype": "float32"}},
@@ -120,10 +178,18 @@ STRATEGIES = {
     },
 }
 TEMPLATES = {
+    "joined.wgsl.jinja": _batch_template("y[i] = item{{ k }}[i - start];"),
     "repeated.wgsl.jinja": each_element("y[i] = x[i % arrayLength(&x)];"),
     "words.wgsl.jinja": each_element("y[i] = x[i];"),
 }
 FAMILIES = {
+    "joins": {
+        "inputs": {"inputs": {"dtype": "T", "variadic": True}},
+        "outputs": {"y": {"dtype": "T", "shape": "concatShape(shapes.inputs, 0)"}},
+        "use": ["joined"],
+        "portAliases": {"pieces": "inputs"},
+        "ops": [{"name": "Concat"}],
+    },
     "shaped": {
         "inputs": {
             "x": {"dtype": "float32"},

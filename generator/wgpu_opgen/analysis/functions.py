@@ -215,14 +215,23 @@ HELPERS = {
     "isUniqueIntList": Function(helpers.is_unique_int_list),
     "has": Function(helpers.has),
     "dtypeBytes": Function(helpers.dtype_bytes, lambda _: types.POSITIVE),
-    "dtypeBits": Function(helpers.dtype_bits, lambda _: types.POSITIVE),
     "onnxDtypeCode": Function(helpers.onnx_dtype_code),
     "pick": Function(helpers.pick),
     "f16Ok": Function(helpers.f16_ok),
 }
+EXTRA_HELPERS = {
+    "dtypeBits": Function(helpers.dtype_bits, lambda _: types.POSITIVE),
+    "sizesAt": Function(helpers.sizes_at, lambda *_: types.SHAPE),
+    "concatShape": Function(helpers.concat_shape, lambda *_: types.SHAPE),
+    "splitShapes": Function(helpers.split_shapes, lambda *_: types.list_of(types.SHAPE)),
+    "broadcastShapes": Function(helpers.broadcast_shapes, lambda _: types.SHAPE),
+}
+"""The published format lacks them, so its manifests may have derives of these names."""
+HELPERS |= EXTRA_HELPERS
 # A derive that calls one of these checks the request, even if nothing reads its value.
 REFUSING_HELPERS = frozenset(
     {helpers.broadcast_shape, helpers.matmul_shape, helpers.move_axis, helpers.permute_shape}
+    | {helpers.concat_shape, helpers.split_shapes, helpers.broadcast_shapes}
 )
 
 

@@ -19,7 +19,8 @@ from .resolved import Interface, Member, Parameter, Port
 # What `BaseCall` has, and what the body of a `Call` class reads.
 CALL_NAMES = (
     *("device", "logical_dtypes", "tunable", "demote_if", "commit", "op_name"),
-    *("derived", "output_of_shape", "Any", "Port", "Collection", *ANNOTATION_NAMES),
+    *("derived", "output_of_shape", "outputs_of_shapes"),
+    *("Any", "Port", "Ports", "Collection", *ANNOTATION_NAMES),
 )
 _METHOD_KEYWORDS = ("self", "out", "outputs", "device")
 _CONSTRUCTOR_KEYWORDS = ("self", "super", "tunables", "variant")
@@ -69,7 +70,9 @@ def resolve_interface(
             )
             names = (snake_case(port.onnx or port.key), snake_case(port.key))
             symbols[port.key] = member(
-                port.key, types.PORT, *(n + "_" * (n in reserved) for n in names)
+                port.key,
+                types.PORTS if port.variadic else types.PORT,
+                *(n + "_" * (n in reserved) for n in names),
             )
 
     members.reserve(inherited)

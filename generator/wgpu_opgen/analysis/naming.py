@@ -66,6 +66,7 @@ def annotation(value: Type, name_of: Callable[[Record], str] = attrgetter("name"
         Kind.STRING: "str",
         Kind.MAP: "dict[str, Any]",
         Kind.PORT: "Port",
+        Kind.PORTS: "Ports",
         Kind.SCRATCH: "Scratch",
         Kind.FEATURES: "Collection[str]",
         Kind.DEVICE: "DeviceInfo",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .. import model
 from ..problems import Place
 from ..syntax.nodes import Expr, Symbol
-from ..syntax.types import Type
+from ..syntax.types import Kind, Type
 from .declarations import Signature
 from .facts import Facts
 from .template_code import Shader
@@ -109,6 +109,10 @@ class Storage:
     element: Expr
     length: Expr | None
     condition: Expr | None
+
+    @property
+    def is_variadic(self) -> bool:
+        return self.source.type.kind is Kind.PORTS
 
     def expressions(self) -> Iterator[Expr]:
         return filter(None, (self.source, self.element, self.length, self.condition))

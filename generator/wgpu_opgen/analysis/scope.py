@@ -12,13 +12,13 @@ from ..syntax.nodes import Apply, Attribute, Expr, MapOf, Ref, Symbol
 from ..syntax.types import Kind, Type
 from .constants import TRUE, literal
 from .facts import Facts
-from .functions import HELPERS
-from .resolved import Interface, Member
+from .functions import EXTRA_HELPERS, HELPERS
+from .resolved import Interface, Member, Port
 from .resolver import DEVICE_NAMESPACES, NAMESPACES, Path
 from .reuse import NamedValues
 
 RESERVED_NAMES = frozenset(
-    {*NAMESPACES, *HELPERS, "device", "DISPATCH_FOLD_WIDTH"}
+    {*NAMESPACES, *(HELPERS.keys() - EXTRA_HELPERS.keys()), "device", "DISPATCH_FOLD_WIDTH"}
     | {"true", "false", "none", "True", "False", "None"}
     | {"env", "constants", "source", "range", "loop", "namespace", "dict"}
 )
@@ -41,10 +41,12 @@ def _op_namespaces(interface: Interface) -> dict[Path, dict[str, Expr]]:
     ports = interface.ports
 
     def of_ports(fact: str, value: Type) -> dict[str, Expr]:
-        return {
-            key: Attribute(ref(port.symbol), fact, type=value.or_undefined(port.source.optional))
-            for key, port in ports.items()
-        }
+        return {key: of_port(port, fact, value) for key, port in ports.items()}
+
+    def of_port(port: Port, fact: str, value: Type) -> Expr:
+        if port.source.variadic and fact != "dtype":
+            fact, value = f"{fact}s", types.list_of(value)
+        return Attribute(ref(port.symbol), fact, type=value.or_undefined(port.source.optional))
 
     logical = ref(Symbol("logicalDtypes", is_member=True, name="logical_dtypes"))
     device = ref(DEVICE)

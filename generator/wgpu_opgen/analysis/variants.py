@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from .. import model
 from ..runtime.language import helpers, values
 from ..runtime.language.device_info import Limits
+from ..runtime.planning.buffers import between
 from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
-from ..syntax.nodes import Apply, Expr, Invoke, Symbol
+from ..syntax.nodes import Apply, Expr, Invoke, ListOf, Symbol
 from ..syntax.types import Kind
 from .arithmetic import as_number, as_text, text_of
 from .constants import apply, is_literally, list_of, literal
@@ -194,9 +195,11 @@ class BodyResolver:
             if element.type.kind is not Kind.STRING:
                 element = apply(values.text, types.STRING, element)
             length = binding.length and as_number(resolver.expression(binding.length))
-            resolved = Storage(
-                binding.name, ref(source), binding.writable, element, length, condition
-            )
+            buffer = ref(source)
+            if isinstance(binding.items, ListOf):
+                bounds = (as_number(resolver.expression(bound)) for bound in binding.items.items)
+                buffer = Apply(between, (buffer, *bounds), type=types.PORTS)
+            resolved = Storage(binding.name, buffer, binding.writable, element, length, condition)
         return None if _never(condition) else resolved
 
     def _fields(
@@ -224,12 +227,16 @@ def _never(condition: Expr | None) -> bool:
 def _budget_guard(variant: Variant, scope: Scope) -> list[Expr]:
     """States a need for more buffers than WebGPU promises. The runtime checks every other case."""
     always = [step.bindings for step in variant.passes() if step.condition is None]
-    counts = (sum(isinstance(b, Storage) and not b.condition for b in group) for group in always)
+    counts = (sum(map(_is_one_buffer, group)) for group in always)
     needed = max(counts, default=0)
     if needed <= Limits.max_storage_buffers_per_shader_stage:
         return []
     limit = scope.namespaces["device", "limits"]["maxStorageBuffersPerShaderStage"]
     return [comparison(">=", limit, literal(needed))]
+
+
+def _is_one_buffer(binding: Binding) -> bool:
+    return isinstance(binding, Storage) and not binding.condition and not binding.is_variadic
 
 
 def _as_field(value: Expr) -> Expr:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..runtime.planning.definition import Parameter
 from ..runtime.planning.spec import Shape
+from ..runtime.planning.variadic import port_name
 from .probe import USUAL_RANK, Probe
 from .profiles import PROFILES
 from .subject import Subject
@@ -66,7 +67,8 @@ class Mutator:
 
     def shapes_for(self, probe: Probe, name: str) -> list[Shape]:
         """Likely shapes for a port that the request lacks: parts of the others'."""
-        shapes = [
+        shapes = [shape for k, shape in probe.shapes.items() if port_name(k) == port_name(name)]
+        shapes = shapes * (name != port_name(name)) + [
             part
             for shape in probe.shapes.values()
             for part in (shape, shape[-1:], shape[:1], shape[1:2], shape[:-1], shape[1:])

@@ -8,6 +8,7 @@ from typing import Any
 from ..runtime.language.device_info import DeviceInfo
 from ..runtime.planning.spec import Shape
 from .profiles import PLAIN, PROFILES, device_of, moved_limits
+from .variadic_inputs import without_gaps
 
 MAX_RANK = 128
 USUAL_RANK = 8
@@ -78,13 +79,15 @@ class Probe:
         return replace(self, profile=profile, limits=())
 
     def with_port(self, name: str, shape: Shape, dtype: str) -> "Probe":
-        return replace(self.with_shape(name, shape), dtypes={**self.dtypes, name: dtype})
+        """A variadic port's new tensor comes after the others, whatever number `name` has."""
+        shapes, dtypes = {**self.shapes, name: shape}, {**self.dtypes, name: dtype}
+        return replace(self, shapes=without_gaps(shapes), dtypes=without_gaps(dtypes))
 
     def without(self, *names: str) -> "Probe":
         return replace(
             self,
-            shapes={name: shape for name, shape in self.shapes.items() if name not in names},
-            dtypes={name: dtype for name, dtype in self.dtypes.items() if name not in names},
+            shapes=without_gaps({k: v for k, v in self.shapes.items() if k not in names}),
+            dtypes=without_gaps({k: v for k, v in self.dtypes.items() if k not in names}),
             outputs=self.outputs.difference(names),
         )
 

@@ -13,6 +13,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from .mutation import Mutator
 from .probe import MAX_ELEMENTS, Probe, with_rank
@@ -22,6 +23,7 @@ from .subject import Status, Subject
 from .thresholds import Thresholds
 from .tracing import Comparison, gap, sites
 from .trial import Trial, Variants
+from .variadic_inputs import omissions
 
 # An image, a batch of token vectors and a matrix, as models have them.
 _TYPICAL_SHAPES = ((32, 3, 224, 224), (32, 224, 224, 3), (8, 512, 768), (4096, 1024))
@@ -216,14 +218,12 @@ class Search:
         subject = mutator.subject
         index = self._subjects.index(subject)
         bases = self._bases(mutator)
-        optional = [name for name, port in subject.stated.items() if port.optional]
-        optional += subject.optional_outputs
+        optional = omissions(subject.stated.values())
+        optional += [[[name], []] for name in subject.optional_outputs]
         used = {port.dtype for port in subject.stated.values()}
         types = {name: dtypes for name, dtypes in subject.definition.types.items() if name in used}
-        for choice in self._some_of([*types.values(), *[(False, True)] * len(optional)]):
-            absent = [
-                name for name, kept in zip(optional, choice[len(types) :], strict=True) if not kept
-            ]
+        for choice in self._some_of([*types.values(), *optional]):
+            absent = [name for names in choice[len(types) :] for name in names]
             for profile in (PLAIN, DESKTOP):
                 for count, base in enumerate(bases, 1):
                     probe = base.on(profile).without(*absent)
@@ -258,7 +258,7 @@ class Search:
             made_up.append(replace(probe, outputs=frozenset(mutator.subject.optional_outputs)))
         return list({probe.key: probe for probe in made_up}.values())
 
-    def _some_of(self, options: Sequence[Sequence[object]]) -> Iterable[Sequence[object]]:
+    def _some_of(self, options: Sequence[Sequence[object]]) -> Iterable[Sequence[Any]]:
         if math.prod(map(len, options)) <= _COMBINATIONS:
             return itertools.product(*options)
         return ([self._random.choice(o) for o in options] for _ in range(_COMBINATIONS))

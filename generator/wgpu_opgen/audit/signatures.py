@@ -53,5 +53,6 @@ def _facts(definition: Definition, item: Input | Output | Parameter) -> dict[str
     return {
         "dtype": listed(sorted(definition.allowed_dtypes(item))),
         "presence": "optional" if item.optional else "required",
+        "count": "variadic" if item.variadic else "one",
         "storage": ", ".join(fact for fact in held if fact) or "plain",
     }

@@ -16,6 +16,7 @@ from ..reading.sources import Sources
 from ..runtime.language.device_info import binding_limit
 from ..runtime.language.errors import ArgumentError, Error, PlanError
 from ..runtime.language.values import EVALUATION_ERRORS
+from ..runtime.planning.buffers import tensors_of
 from ..runtime.planning.definition import Definition, Input, Output, Parameter
 from ..runtime.planning.explanation import Explanation
 from ..runtime.planning.plan import Pass, Plan
@@ -23,11 +24,13 @@ from ..runtime.planning.planning import make_settings, select
 from ..runtime.planning.request import Request, Settings
 from ..runtime.planning.selection import Selection
 from ..runtime.planning.spec import TensorSpec
+from ..runtime.planning.variadic import port_name
 from ..syntax.nodes import Const, Expr, Source
 from ..temporary import temporary_package
 from . import host_inputs, tracing
 from .probe import MAX_RANK, Probe
 from .profiles import DESKTOP, LIMIT_RANGES
+from .variadic_inputs import as_ports
 
 
 class Status(Enum):
@@ -68,11 +71,13 @@ class Subject:
             parameter.name: parameter for parameter in (*definition.attributes, *definition.args)
         }
         self.ports: list[Input | Output] = [*definition.inputs, *definition.outputs]
-        self.inputs = {port.name: port for port in definition.inputs if not port.host}
+        on_gpu = [port for port in definition.inputs if not port.host]
+        self.inputs = {item.name: item for port in on_gpu for item in as_ports(port)}
         outputs = zip(manifest.outputs, definition.outputs, strict=True)
         self.stated: dict[str, Input | Output] = self.inputs | {
             port.name: port
             for source, port in outputs
+            if not port.variadic
             if port.name not in self.inputs and (not source.shape or self._dtype_is_open(port))
         }
         """The ports whose shape and dtype a request gives."""
@@ -88,6 +93,7 @@ class Subject:
             if (rank := _constant(source.rank)) is not None
         }
         """The ranks that the manifest gives as numbers."""
+        self.ranks |= {k: self.ranks[p] for k in self.inputs if (p := port_name(k)) in self.ranks}
         self._host = {
             port.name: host_inputs.as_parameter(definition, port, self.ranks.get(port.name))
             for port in definition.inputs
@@ -150,8 +156,8 @@ class Subject:
             values[name] = host_inputs.from_case(self._host[name], case.inputs[name])
         return Probe(
             {name: tensors[name].shape for name in self.stated if name in tensors},
-            {name: tensor.dtype for name, tensor in tensors.items()},
-            frozenset(case.outputs).intersection(self.optional_outputs),
+            {name: tensors[name].dtype for name in self.stated if name in tensors},
+            frozenset(map(port_name, case.outputs)).intersection(self.optional_outputs),
             {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()},
         )
 
@@ -166,8 +172,10 @@ class Subject:
         args = {k: v for k, v in probe.values.items() if k not in self._attributes}
         host = {}
         for name in (name for name in self._host if name in args):
-            given = self.definition, self._host[name], args.pop(name), inputs
-            inputs[name], host[name] = host_inputs.as_input(*given)
+            parameter, value = self._host[name], args.pop(name)
+            inputs[name], host[name] = host_inputs.as_input(
+                self.definition, parameter, value, inputs
+            )
         request = Request(
             inputs,
             {**dict.fromkeys(probe.outputs), **specs},
@@ -181,13 +189,11 @@ class Subject:
         device = probe.device
         with suppress(Error):
             call = self.definition.call(self.definition, *self._request(probe, None), device)
-            ports = [getattr(call, port.name) for port in self.ports]
+            ports = [t for port in self.ports for t in tensors_of(getattr(call, port.name))]
             limit = binding_limit(device.limits)
             has_f16 = "shader-f16" in device.features
             return all(
-                port.nbytes <= limit and (has_f16 or port.dtype != "float16")
-                for port in ports
-                if port.present
+                port.nbytes <= limit and (has_f16 or port.dtype != "float16") for port in ports
             )
         return False
 

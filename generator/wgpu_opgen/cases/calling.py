@@ -5,6 +5,7 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
+from ..runtime.planning.variadic import grouped, itemized, port_name
 from . import data
 from .case import Case, CaseTensor
 
@@ -28,12 +29,13 @@ class Caller:
         self._outputs = [
             port.name
             for port in self.op.definition.outputs
-            if port.optional and port.name in case.outputs
+            if port.optional and port.name in map(port_name, case.outputs)
         ]
         stated = {
             name: self._spec(tensor) for name, tensor in case.outputs.items() if tensor.stated
         }
-        self._arguments = {**case.args, **({"out": stated} if stated else {})}
+        self._arguments = {**case.args, **({"out": grouped(stated)} if stated else {})}
+        self._has_lists = any(port.variadic for port in self.op.definition.inputs)
         self._host = {
             port.name: data.values(case.inputs[port.name])
             for port in self.op.definition.inputs
@@ -55,11 +57,15 @@ class Caller:
     def results(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs that are present, by name."""
         result = self.op.run(**self._given(inputs), outputs=self._outputs, **self._arguments)
-        tensors = {port.name: getattr(result, port.name) for port in self.op.definition.outputs}
-        return {name: tensor for name, tensor in tensors.items() if tensor is not None}
+        tensors: dict[str, Any] = {}
+        for port in self.op.definition.outputs:
+            if (value := getattr(result, port.name)) is not None:
+                tensors |= itemized(port.name, value) if port.variadic else {port.name: value}
+        return tensors
 
     def _given(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         """As the op takes them."""
+        inputs = grouped(inputs) if self._has_lists else inputs
         return {**inputs, **self._host} if self._host else inputs
 
     def _spec(self, tensor: CaseTensor) -> object:

@@ -13,6 +13,7 @@ from ..reading.validation import violations
 from ..runtime.language.values import plain
 from ..runtime.language.wording import unknown
 from ..runtime.planning.definition import Definition, Parameter
+from ..runtime.planning.variadic import itemized, port_name
 from . import schema
 from .case import Case, CaseTensor
 from .data import RECIPES, values
@@ -71,15 +72,15 @@ class CaseFile:
     def case(
         self, entry: Json, place: Place, read_input: TensorReader, read_output: TensorReader
     ) -> Case:
-        inputs, outputs = (
-            {key: read(t, place.key(side).key(key)) for key, t in entry.get(side, {}).items()}
-            for side, read in (("inputs", read_input), ("outputs", read_output))
-        )
-        settled = {port.dtype for port in self.manifest.inputs if port.key in inputs}
+        inputs = self._tensors(entry, "inputs", read_input, place)
+        outputs = self._tensors(entry, "outputs", read_output, place)
+        settled = {
+            port.dtype for port in self.manifest.inputs if port.key in entry.get("inputs", {})
+        }
         for port in self.manifest.outputs:
-            if port.key in outputs and port.key not in inputs:
-                output, dtypes = outputs[port.key], self.manifest.types.get(port.dtype, ())
-                outputs[port.key] = replace(
+            for key in (k for k in outputs if port.key in (k, port_name(k)) and k not in inputs):
+                output, dtypes = outputs[key], self.manifest.types.get(port.dtype, ())
+                outputs[key] = replace(
                     output,
                     # An input may keep its storage type, but a result is widened.
                     dtype="int64" if output.dtype == port.storage else output.dtype,
@@ -87,8 +88,8 @@ class CaseFile:
                 )
         return Case(
             name=entry["name"],
-            inputs=self._renamed("input", inputs, place),
-            outputs=self._renamed("output", outputs, place),
+            inputs=self._ports_renamed("input", inputs),
+            outputs=self._ports_renamed("output", outputs),
             attributes=self.settings("attribute", entry.get("attrs", {}), place),
             args=self.settings("argument", entry.get("args", {}), place),
             tunables=self.settings("tunable", entry.get("tunables", {}), place),
@@ -122,6 +123,30 @@ class CaseFile:
         except (TypeError, ValueError, ArithmeticError) as error:
             raise fatal(place, f"cannot make the data: {error}") from None
         return tensor
+
+    def _tensors(
+        self, entry: Json, side: str, read: TensorReader, place: Place
+    ) -> dict[str, CaseTensor]:
+        variadic = {port.key: port.variadic for port in getattr(self.manifest, side)}
+        tensors: dict[str, CaseTensor] = {}
+        for key, stated in entry.get(side, {}).items():
+            at, is_list = place.key(side).key(key), isinstance(stated, list)
+            if key not in variadic:
+                raise fatal(place, unknown(side.removesuffix("s"), key, variadic))
+            if variadic[key] != is_list:
+                raise fatal(at, "a port has a list of tensors if, and only if, it is variadic")
+            if is_list:
+                tensors |= itemized(key, (read(t, at.item(i)) for i, t in enumerate(stated)))
+            else:
+                tensors[key] = read(stated, at)
+        return tensors
+
+    def _ports_renamed(self, what: str, tensors: Json) -> dict[str, CaseTensor]:
+        renamed = {}
+        for key, tensor in tensors.items():
+            port = key if key in self._names[what] else key.rpartition("[")[0]
+            renamed[self._names[what][port] + key.removeprefix(port)] = tensor
+        return renamed
 
     def _renamed(self, what: str, entries: Json, place: Place) -> dict[str, Any]:
         names = self._names[what]

@@ -13,6 +13,11 @@ def _object(*required: str, **properties: Schema) -> Schema:
     return {"type": "object", "required": list(required), "properties": properties}
 
 
+def _ports(tensor: Schema) -> Schema:
+    """A variadic port has a list."""
+    return map_of({"if": {"type": "array"}, "then": list_of(tensor), "else": tensor})
+
+
 FILE = _object("cases", cases=list_of({}, 0), fixtureArrays=_object(), tunableSpace=_object())
 CANDIDATES = list_of({"type": ["number", "string", "boolean"]})
 
@@ -33,8 +38,8 @@ _TEST_TENSOR = {
     "data": _DATA,
 }
 TEST = _object(
-    inputs=map_of(_object("dtype", "shape", **_TEST_TENSOR)),
-    outputs=map_of(_object("dtype", "shape", **_TEST_TENSOR, **_TOLERANCES)),
+    inputs=_ports(_object("dtype", "shape", **_TEST_TENSOR)),
+    outputs=_ports(_object("dtype", "shape", **_TEST_TENSOR, **_TOLERANCES)),
     variant=TEXT,
     **_CASE,
     **_TOLERANCES,
@@ -45,8 +50,8 @@ _BENCH_TENSOR: dict[str, Schema] = {
     "shape": list_of({"type": ["integer", "string"]}, 0),
 }
 BENCHMARK = _object(
-    inputs=map_of(_object("dtype", "shape", **_BENCH_TENSOR, dist=TEXT, data=_DATA)),
-    outputs=map_of(_object("dtype", "shape", **_BENCH_TENSOR)),
+    inputs=_ports(_object("dtype", "shape", **_BENCH_TENSOR, dist=TEXT, data=_DATA)),
+    outputs=_ports(_object("dtype", "shape", **_BENCH_TENSOR)),
     dtypes=list_of(_DTYPE),
     vars=_object(),
     draw=map_of(list_of({"type": "integer", "minimum": 1}, 3) | {"maxItems": 3}),

@@ -116,15 +116,21 @@ class BodyEmitter:
     def _binding(self, binding: resolved.Binding) -> Entry:
         emit = self._emit
         if isinstance(binding, resolved.Splice):
-            node = self._conditional(emit(binding.call), binding.condition, cst.Tuple([]))
-            return python.parenthesized(node) if binding.condition else node, True
+            return self._spread(emit(binding.call), binding.condition)
         if isinstance(binding, resolved.Storage):
             length = {"length": emit(binding.length)} if binding.length else {}
             arguments = string(binding.name), emit(binding.source), emit(binding.element)
-            node = self._runtime("write" if binding.writable else "read", *arguments, **length)
+            access = ("write" if binding.writable else "read") + "_each" * binding.is_variadic
+            node = self._runtime(access, *arguments, **length)
+            if binding.is_variadic:
+                return self._spread(node, binding.condition)
         else:
             node = self._uniform(binding)
         return self._conditional(node, binding.condition, python.name("None")), False
+
+    def _spread(self, entries: Node, condition: Expr | None) -> Entry:
+        node = self._conditional(entries, condition, cst.Tuple([]))
+        return python.parenthesized(node) if condition else node, True
 
     def _conditional(self, node: Node, condition: Expr | None, otherwise: Node) -> Node:
         return cst.IfExp(self._emit(condition, Level.OR), node, otherwise) if condition else node

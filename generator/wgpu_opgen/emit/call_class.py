@@ -14,6 +14,7 @@ from .literals import docstring, string
 from .python import Module, Node, Statement, call, line
 
 _ABOUT_AN_OP = "One request on one device, and the values that the manifest names."
+_SHAPED = {False: "output_of_shape", True: "outputs_of_shapes"}
 _GIVEN = ("port", "type variable", "attribute", "argument")
 _RESULTS = {"bindings": "Bindings", "fields": "Fields", "shader": "Shader", "passes": "Passes"}
 
@@ -92,7 +93,9 @@ class CallClassEmitter:
     def _port_methods(self) -> list[Statement]:
         interface, emit = self._unit.interface, self._emit
         methods = [
-            self._method(port.symbol.name, port.shape.type, emit(port.shape), "output_of_shape")
+            self._method(
+                port.symbol.name, port.shape.type, emit(port.shape), _SHAPED[port.source.variadic]
+            )
             for port in interface.outputs
             if port.shape
         ]

@@ -20,7 +20,7 @@ def definition(op: resolved.Unit, module: Module) -> Node:
     def port(kind: str, port: resolved.Port, **options: object) -> Node:
         source = port.source
         common = {"optional": source.optional or None, "storage": source.storage}
-        common["packed"] = source.packed or None
+        common |= {"packed": source.packed or None, "variadic": source.variadic or None}
         return record(kind, port.symbol.name, source.dtype, **common, **options)
 
     def parameter(parameter: resolved.Parameter) -> Node:

@@ -27,10 +27,16 @@ def parameter_annotation(parameter: resolved.Parameter) -> str:
     return _ANNOTATIONS[parameter.kind]
 
 
+def _result(port: resolved.Port) -> str:
+    return "Sequence[Tensor]" if port.source.variadic else "Tensor"
+
+
 def outputs_class(op: resolved.Unit, module: Module) -> Statement:
     fields = [
         python.assign(
-            port.symbol.name, None, module.annotation("Tensor" + " | None" * port.source.optional)
+            port.symbol.name,
+            None,
+            module.annotation(_result(port) + " | None" * port.source.optional),
         )
         for port in op.interface.outputs
     ]
@@ -44,6 +50,7 @@ def port_summary(op: resolved.Unit, port: resolved.Port) -> str:
     source = port.source
     return (
         listed(op.manifest.types.get(source.dtype, (source.dtype,)))
+        + ", a list of tensors" * source.variadic
         + ", host values" * source.host
         + ", optional" * source.optional
     )
@@ -162,11 +169,12 @@ class OpClassEmitter:
         module = self._module
         inputs = [python.SELF]
         for port in self._interface.inputs:
+            declared = f"Sequence[{input_type}]" if port.source.variadic else input_type
             if port.source.optional:
-                inputs.append(module.parameter(port.symbol.name, f"{input_type} | None", _NONE))
+                inputs.append(module.parameter(port.symbol.name, f"{declared} | None", _NONE))
             else:
                 default = module.use("REQUIRED") if inputs[-1].default else None
-                inputs.append(module.parameter(port.symbol.name, input_type, default))
+                inputs.append(module.parameter(port.symbol.name, declared, default))
         keywords = [*map(self._keyword, self._interface.args)]
         for option in options:
             declared = {"outputs": "Iterable[str]", "out": "Destination", "device": "DeviceLike"}[
@@ -184,19 +192,27 @@ class OpClassEmitter:
         return call(python.attribute("self", method), *self._given, *map(python.name, options))
 
     def call_method(self) -> cst.FunctionDef:
-        required = [
-            port.symbol.name for port in self._interface.outputs if not port.source.optional
-        ]
-        tensors = self._delegate("_call", ["out"])
+        ports = [port for port in self._interface.outputs if not port.source.optional]
+        required, results = [port.symbol.name for port in ports], [*map(_result, ports)]
+        tensors = self._delegate(
+            "_call_for_lists" if "Sequence[Tensor]" in results else "_call", ["out"]
+        )
 
         def item(owner: Node, index: int) -> Node:
             return cst.Subscript(owner, [cst.SubscriptElement(cst.Index(cst.Integer(str(index))))])
 
         body: list[Statement]
-        if len(required) == 1:
-            returns, body = "Tensor", [line(cst.Return(item(tensors, 0)))]
+        if len(required) == 1 and ports[0].source.variadic:
+            returns = results[0]
+            declared = self._module.annotation(returns)
+            body = [
+                python.assign("_tensors", item(tensors, 0), declared),
+                line(cst.Return(python.name("_tensors"))),
+            ]
+        elif len(required) == 1:
+            returns, body = results[0], [line(cst.Return(item(tensors, 0)))]
         else:
-            returns = f"tuple[{', '.join(['Tensor'] * len(required)) or '()'}]"
+            returns = f"tuple[{', '.join(results) or '()'}]"
             each = python.tuple_of(item(python.name("_tensors"), i) for i in range(len(required)))
             body = [python.assign("_tensors", tensors), line(cst.Return(each))]
         about = f"Returns {listed((f'`{name}`' for name in required), 'and')}, on the GPU."

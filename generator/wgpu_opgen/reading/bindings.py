@@ -96,6 +96,9 @@ class BindingReader:
             advice = f"pass hostValues.{source.key} in a uniform"
             self.reader.report(place, f"a host input has no buffer to bind: {advice}")
             return None
+        if ("items" in value) != (isinstance(source, Port) and source.variadic):
+            self.reader.report(place, "a binding has items if, and only if, its port is variadic")
+            return None
         if not source.dtype and "elementType" not in value:
             self.reader.report(place, "needs an elementType, since its port has no dtype")
             return None
@@ -106,6 +109,7 @@ class BindingReader:
             writable=buffer == "storage" if buffer else writable,
             element=lookup(value.get("elementType") or _scalar(source), place.key("elementType")),
             length=lookup(value["length"], place.key("length")) if "length" in value else None,
+            items=self.reader.optional(value, "items", place),
             when=when,
         )
 
@@ -162,6 +166,6 @@ def conflicts(bound: Iterable[tuple[Binding, Place]], place: Place) -> Iterator[
                 yield Problem(place, f"two different structs are named {binding.struct_name}")
             continue
         other = buffers.setdefault(id(binding.source), binding)
-        if other is not binding and (other.writable or binding.writable):
+        if other is not binding and not binding.items and (other.writable or binding.writable):
             message = f"{other.name} and {binding.name} bind one buffer, and one writes to it"
             yield Problem(place, message)

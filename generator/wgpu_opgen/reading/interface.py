@@ -30,8 +30,10 @@ def read_ports(
     for key, port in outputs.items():
         if key in inputs and (port.dtype, port.storage) != (inputs[key].dtype, inputs[key].storage):
             reader.report(port.place, "an in-place output must have its input's dtype and storage")
-        elif key in inputs and inputs[key].host:
-            reader.report(port.place, "a host input cannot be updated in place")
+        elif key in inputs and (inputs[key].host or inputs[key].variadic):
+            reader.report(port.place, f"a {_form(inputs[key])} input cannot be updated in place")
+        elif port.variadic and not port.shape and role != "strategy":
+            reader.report(port.place, "a variadic output needs a shape: the list of its shapes")
         elif key in inputs and _form(port) != _form(inputs[key]):
             reader.report(port.place, f"an in-place output must be {_form(inputs[key])} too")
     return tuple(inputs.values()), tuple(outputs.values())
@@ -62,7 +64,7 @@ def _port(
         reader.report(place.key("range"), "only an integer input may have a range")
     if "rangeCheck" in value and "range" not in value:
         reader.report(place.key("rangeCheck"), "there is no range to check")
-    for other in ("storage", "layout", "rangeCheck") if value.get("host") else ():
+    for other in ("storage", "layout", "rangeCheck", "variadic") if value.get("host") else ():
         if other in value:
             reader.report(place.key(other), "does not apply to a host input, which has no buffer")
     return Port(
@@ -77,6 +79,7 @@ def _port(
         storage=storage,
         narrowing=value.get("narrowing"),
         packed="layout" in value,
+        variadic=value.get("variadic", False),
         host=value.get("host", False),
         description=value.get("description", ""),
         place=place,
@@ -85,7 +88,8 @@ def _port(
 
 def _form(port: Port) -> str:
     """How expressions and shaders see a port, on which all that declare it must agree."""
-    return "host" if port.host else "packed" if port.packed else "plain"
+    forms = {"host": port.host, "variadic": port.variadic, "packed": port.packed}
+    return " ".join(form for form, holds in forms.items() if holds) or "plain"
 
 
 def outstanding_ports(

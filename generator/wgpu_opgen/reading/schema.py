@@ -56,6 +56,7 @@ _PORT = {
     "shape": {"type": ["string", "array"], "items": _SIZE},
     "storage": _DTYPE,
     "layout": _LAYOUT,
+    "variadic": _BOOLEAN,
     "description": TEXT,
 }
 _INPUT = _object(
@@ -108,6 +109,7 @@ _BINDING = _object(
     length=_either(
         TEXT, _text_like(r"\$\w+", "a $name or an integer"), {"type": "integer", "minimum": 1}
     ),
+    items=_list(_SIZE, 2) | {"maxItems": 2},
     structName=_IDENTIFIER,
     struct=_FIELDS,
     when=_GUARDS,
@@ -251,7 +253,13 @@ MANIFEST: Schema = {
     **_object(("name", "inputs", "outputs"), **_IDENTITY, **_SIGNATURE, include=_INCLUDE, **_UNIT),
     **_either({"anyOf": [_has("include"), _has("use")]}, {}, {"required": ["variants"]}),
 }
-_NEEDED_PORT = {"dtype": _LABEL, "optional": _BOOLEAN, "layout": _LAYOUT, "description": TEXT}
+_NEEDED_PORT = {
+    "dtype": _LABEL,
+    "optional": _BOOLEAN,
+    "layout": _LAYOUT,
+    "variadic": _BOOLEAN,
+    "description": TEXT,
+}
 STRATEGY: Schema = {
     "title": "Strategy of WebGPU kernel manifests",
     **_COMMON,

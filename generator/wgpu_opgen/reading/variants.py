@@ -98,7 +98,7 @@ class VariantReader:
 
     def _pass(self, value: dict[str, Any], place: Place, pass_id: str) -> Pass:
         bindings = self._bindings(value, place)
-        storage = [binding.name for binding in bindings if isinstance(binding, StorageBinding)]
+        storage = [b.name for b in bindings if isinstance(b, StorageBinding) and not b.items]
         for pair, at in items(value, "viewAlias", place):
             for name in pair.values():
                 if name not in storage:

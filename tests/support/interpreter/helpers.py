@@ -1,6 +1,7 @@
 """The format's helper functions, and its table of dtypes."""
 
 import math
+from functools import reduce
 from itertools import zip_longest
 
 from . import values
@@ -104,6 +105,29 @@ def broadcast_shape(a, b):
     return [y if x == 1 else x for x, y in pairs]
 
 
+def sizes_at(shapes, axis):
+    return [shape[_axis(axis, len(_list(shape)))] for shape in _list(shapes)]
+
+
+def _with_size(shape, axis, size):
+    return [size if i == _axis(axis, len(shape)) else old for i, old in enumerate(shape)]
+
+
+def concat_shape(shapes, axis):
+    total = sum(sizes_at(shapes, axis))
+    joined = {tuple(_with_size(shape, axis, total)) for shape in shapes}
+    if len(joined) != 1:
+        raise EvaluationError(f"{shapes} cannot be joined")
+    return list(joined.pop())
+
+
+def split_shapes(shape, axis, sizes):
+    are_sizes = all(is_whole(size) and size >= 0 for size in _list(sizes))
+    if not are_sizes or [sum(sizes)] != sizes_at([shape], axis):
+        raise EvaluationError(f"{shape} cannot be split into {sizes}")
+    return [_with_size(shape, axis, size) for size in sizes]
+
+
 def matmul_shape(a, b):
     a, b = _list(a), _list(b)
     if not a or not b or a[-1] != b[-2:][0]:
@@ -183,6 +207,10 @@ def helpers(features=()):
         "shapeOutline": lambda shape: [_extreme(min, math.inf)(size, 2) for size in _list(shape)],
         "reversedAxes": lambda rank: list(range(_count(rank, math.inf)))[::-1],
         "broadcastShape": broadcast_shape,
+        "broadcastShapes": lambda shapes: reduce(broadcast_shape, _list(shapes), []),
+        "sizesAt": sizes_at,
+        "concatShape": concat_shape,
+        "splitShapes": split_shapes,
         "matmulShape": matmul_shape,
         "broadcastable": broadcastable,
         "sameShape": same_shape,

@@ -2,7 +2,7 @@
 
 from .expressions import evaluate_all
 from .scopes import derived, holds, seen_by, with_values
-from .values import as_type, plain
+from .values import Refused, as_type, is_whole, plain
 
 
 def entered(manifest, use, scope):
@@ -34,5 +34,12 @@ def flattened(manifest, kind, entries, scope):
         if "part" in entry:
             part, inner = entered(manifest, entry, scope)
             yield from flattened(manifest, kind, part[kind], inner)
+        elif "items" in entry:
+            key, name = entry.get("arg") or entry["name"], entry.get("name") or entry["arg"]
+            start, end = evaluate_all(entry["items"], scope)
+            if not all(is_whole(at) and at >= 0 for at in (start, end)):
+                raise Refused(f"{key} has no items from {start!r} to {end!r}")
+            for number, index in enumerate(range(len(scope["shapes"].get(key, [])))[start:end]):
+                yield entry | {"arg": key, "name": f"{name}{number}", "$item": index}, scope
         else:
             yield entry, scope

@@ -29,6 +29,8 @@ class Binding:
     length: int | None = None
     fields: dict = field(default_factory=dict)
     """A struct's field types by name."""
+    item: int | None = None
+    """Which tensor of a variadic port."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,8 @@ def _buffer(manifest, scratch, entry, scope):
     if "length" in entry and not (is_whole(length) and length > 0):
         raise Refused(f"{name} cannot have length {length!r}")
     element = _look_up(entry.get("elementType", element), scope)
-    return Binding(name, "read_write" if writable else "read", element, source, is_scratch, length)
+    access = "read_write" if writable else "read"
+    return Binding(name, access, element, source, is_scratch, length, item=entry.get("$item"))
 
 
 def _look_up(value, scope):

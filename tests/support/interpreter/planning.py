@@ -66,7 +66,9 @@ def _bind(manifest, inputs, outputs, scope):
     scope = scopes.seen_by(scopes.top_level_derived(scope, manifest)[0], manifest["$files"][0])
     for name, port in wanted.items():
         if "shape" in port:
-            shape = scopes.as_shape(evaluate_all(port["shape"], scope))
+            shape = (_as_shapes if port.get("variadic") else scopes.as_shape)(
+                evaluate_all(port["shape"], scope)
+            )
             if name not in tensors:
                 tensors[name] = shape, _output_dtype(manifest, port, scope, tensors)
             elif tensors[name][0] != shape:
@@ -74,6 +76,12 @@ def _bind(manifest, inputs, outputs, scope):
         elif name not in tensors:
             raise Refused(f"the caller must give the shape of {name}")
     return tensors
+
+
+def _as_shapes(value):
+    if not isinstance(value, list) or not value:
+        raise Refused(f"{value!r} is no list of shapes")
+    return tuple(map(scopes.as_shape, value))
 
 
 def _output_dtype(manifest, port, scope, tensors):
@@ -152,7 +160,8 @@ def _within_budget(manifest, variant, scope, tunables):
         return fit([handles.get(b, {}) if isinstance(b, str) else b for b in entry["bindings"]])
 
     # Only a variant that might be over needs its parts and its conditions decided.
-    return (not manifest["parts"] and fit_as_written(variant)) or all(
+    has_lists = any(port.get("variadic") for port in scopes.ports(manifest).values())
+    return (not manifest["parts"] and not has_lists and fit_as_written(variant)) or all(
         fit([b for b, _ in flattened(manifest, "bindings", entry["bindings"], pass_scope)])
         for _, entry, pass_scope in passes.expand(
             manifest, variant["passes"], _variant_scope(variant, scope, tunables)
@@ -168,7 +177,11 @@ def _variant_scope(variant, scope, requested):
 
 def _plan(manifest, variant, scope, outputs):
     scratch = {e["id"]: passes.intermediate(e, scope) for e in variant.get("intermediates", [])}
-    is_empty = all(0 in shape for shape, _ in outputs.values())
+    is_empty = all(
+        0 in each
+        for name, (shape, _) in outputs.items()
+        for each in (shape if manifest["outputs"][name].get("variadic") else [shape])
+    )
     built = [
         passes.build(manifest, scratch, *expanded, is_empty)
         for expanded in passes.expand(manifest, variant["passes"], scope)

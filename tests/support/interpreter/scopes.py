@@ -115,6 +115,8 @@ def tensor_scope(manifest, tensors):
         if dtype not in constraints.get(declared, [declared]):
             raise Refused(f"{name} cannot be {dtype}")
         scope["shapes"][name], scope["ranks"][name] = list(shape), len(shape)
+        if port.get("variadic"):
+            scope["shapes"][name], scope["ranks"][name] = [*map(list, shape)], [*map(len, shape)]
         scope["tensorDtypes"][name] = stored
         if declared in constraints:
             if scope["logicalDtypes"].setdefault(declared, dtype) != dtype:

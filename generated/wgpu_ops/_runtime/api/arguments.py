@@ -5,9 +5,11 @@ from typing import Any
 
 from ..gpu.device import Device, as_device
 from ..language.errors import ArgumentError
+from ..language.wording import unknown
 from ..planning.definition import Definition, Input, Output
 from ..planning.request import Request
 from ..planning.spec import TensorSpec
+from ..planning.variadic import itemized, port_name
 from .creation import is_described, is_tensor
 from .host_data.conversion import conversions, widenings
 from .host_data.elements import NARROW, HostArray
@@ -36,8 +38,10 @@ class Arguments:
                 continue
             if port.host:
                 self.host[port.name] = host_input(port.name, value)
-            else:
-                self._add_input(port.name, value)
+                continue
+            given = _items(port.name, value) if port.variadic else {port.name: value}
+            for name, item in given.items():
+                self.inputs[name] = item if is_described(item) else host_array(name, item)
         self.destinations = named_destinations(definition, out)
         """Tensors and specs."""
         self.device = self._device()
@@ -58,9 +62,6 @@ class Arguments:
             {name: spec.dtype for name, spec in self.specs.items() if spec is not declared[name]},
         )
 
-    def _add_input(self, name: str, value: object) -> None:
-        self.inputs[name] = value if is_described(value) else host_array(name, value)
-
     def _device(self) -> Device | None:
         values = (*self.inputs.items(), *self.destinations.items())
         devices = [(name, as_device(value.device)) for name, value in values if is_tensor(value)]
@@ -76,12 +77,10 @@ class Arguments:
         """Gives host data a dtype that its port allows, in agreement with the other arguments."""
         definition = self._definition
         specs, destinations = _specs(self.inputs), _specs(self.destinations)
-        bound = {
-            p.dtype: destinations[p.name].dtype
-            for p in definition.outputs
-            if p.name in destinations
-        }
-        bound |= {p.dtype: specs[p.name].dtype for p in definition.inputs if p.name in specs}
+        bound: dict[str, str] = {}
+        for ports, known in ((definition.outputs, destinations), (definition.inputs, specs)):
+            dtypes = {port_name(name): spec.dtype for name, spec in known.items()}
+            bound |= {port.dtype: dtypes[port.name] for port in ports if port.name in dtypes}
 
         given = self.inputs | self.host
         # These bind their type variable first. The end of a slice is commonly the largest int64.
@@ -118,24 +117,43 @@ class Arguments:
         for name, spec in self.specs.items():
             if spec.dtype not in NARROW:
                 continue
-            port = next(port for port in definition.inputs if port.name == name)
+            port = definition.input(name)
             allowed = (*definition.allowed_dtypes(port), port.storage)
             options = [dtype for dtype in widenings(spec.dtype) if dtype in allowed]
             in_place = any(output.name == port.name for output in definition.outputs)
             if options and spec.dtype not in allowed and not in_place:
-                widened[port.name] = TensorSpec(spec.shape, options[0])
+                widened[name] = TensorSpec(spec.shape, options[0])
         return widened
 
 
 def named_destinations(definition: Definition, out: object) -> dict[str, Any]:
     if not isinstance(out, Mapping):
         out = {definition.outputs[0].name: out}
-    destinations = {name: value for name, value in out.items() if value is not None}
+    variadic = [port.name for port in definition.outputs if port.variadic]
+    destinations: dict[str, Any] = {}
+    for name, value in out.items():
+        if value is None:
+            continue
+        if name in variadic:
+            destinations |= (items := _items(name, value, "out for "))
+            if len(set(map(is_tensor, items.values()))) > 1:
+                raise ArgumentError(f"out for {name} must list only tensors, or only TensorSpecs")
+        elif isinstance(name, str) and name == port_name(name):
+            destinations[name] = value
+        else:
+            raise ArgumentError(unknown("output", name, (p.name for p in definition.outputs)))
     for name, value in destinations.items():
         if not is_described(value):
             wanted = f"a Tensor or a TensorSpec, got {type(value).__name__}"
             raise ArgumentError(f"out for {name} must be {wanted}")
     return destinations
+
+
+def _items(port: str, value: object, role: str = "") -> dict[str, Any]:
+    if not isinstance(value, list | tuple) or not value:
+        given = "none" if isinstance(value, list | tuple) else f"a {type(value).__name__}"
+        raise ArgumentError(f"{role}{port} must be a list of one or more tensors, got {given}")
+    return itemized(port, value)
 
 
 def output_names(outputs: Iterable[str] | None) -> tuple[str, ...]:
@@ -162,7 +180,9 @@ def _as_declared(
     """A tensor that already has an int64 port's storage type stands for an int64 one."""
     storage = {port.name: port.storage for port in ports}
     return {
-        name: TensorSpec(spec.shape, "int64") if storage.get(name) == spec.dtype else spec
+        name: TensorSpec(spec.shape, "int64")
+        if storage.get(port_name(name)) == spec.dtype
+        else spec
         for name, spec in specs.items()
     }
 

@@ -30,7 +30,8 @@ class SupportsArray(Protocol):
 TensorLike: TypeAlias = Tensor | SupportsArray | Sequence[Any] | float
 """A tensor, or host data: an array, a buffer, nested lists or a number."""
 SpecLike: TypeAlias = TensorLike | TensorSpec
-Destination: TypeAlias = Tensor | TensorSpec | Mapping[str, Tensor | TensorSpec] | None
+_Place: TypeAlias = Tensor | TensorSpec | Sequence[Tensor] | Sequence[TensorSpec]
+Destination: TypeAlias = _Place | Mapping[str, _Place] | None
 """Where the first output goes, or a mapping from the names of outputs to where they go."""
 DeviceLike: TypeAlias = DeviceInfo | Device | None
 Tunables: TypeAlias = Mapping[str, int | float | str | bool] | None
@@ -82,6 +83,12 @@ class Op:
     ) -> Sequence[Tensor]:
         program, tensors = self._caller.call(inputs, args, (), out)
         return [tensors[position] for position in program.required]
+
+    def _call_for_lists(
+        self, inputs: Sequence[Any], args: Sequence[Any], out: Destination
+    ) -> Sequence[Any]:
+        """`_call`, typed for an op with a variadic output."""
+        return self._call(inputs, args, out)
 
     def _run(
         self,

@@ -153,6 +153,8 @@ class Program(Routine):
         )
 
     def _refuse_overlapping_outputs(self, blocks: Sequence[Block]) -> None:
+        if len({blocks[s.position].buffer for s in self._outputs.values()}) == len(self._outputs):
+            return
         for (first, a), (second, b) in combinations(self._outputs.items(), 2):
             one, other = blocks[a.position], blocks[b.position]
             end = min(one.offset + a.nbytes, other.offset + b.nbytes)

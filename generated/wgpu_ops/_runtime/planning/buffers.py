@@ -1,10 +1,12 @@
 """The buffers that a plan names: the call's tensors, and scratch memory between passes."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from ..language.dtypes import DTYPES
+from ..language.values import integer
 from .spec import Shape, TensorSpec
 
 
@@ -54,6 +56,38 @@ class Port:
 
     def __repr__(self) -> str:
         return f"Port({self.name!r}, {self.spec})"
+
+
+class Ports:
+    """A variadic input or output. Its facts are None if it is absent, as those of a `Port` are."""
+
+    shapes: tuple[Shape, ...]
+    ranks: tuple[int, ...]
+    dtype: str
+
+    def __init__(self, name: str, items: Iterable[Port]) -> None:
+        self.name = name
+        self.items = tuple(items)
+        self.present = bool(self.items)
+        facts: tuple[Any, ...] = (None,) * 3
+        if self.items:
+            shapes = tuple(item.shape for item in self.items)
+            facts = (shapes, tuple(map(len, shapes)), self.items[0].dtype)
+        self.shapes, self.ranks, self.dtype = facts
+
+    def __repr__(self) -> str:
+        return f"Ports({self.name!r}, {list(self.items)})"
+
+
+def between(ports: Ports, start: float, end: float) -> Ports:
+    """The tensors from `start` up to `end`, or up to the last if there are fewer."""
+    first, last = (integer(f"an item of {ports.name}", at, 0, 2**32) for at in (start, end))
+    return Ports(ports.name, ports.items[first:last])
+
+
+def tensors_of(port: Port | Ports) -> tuple[Port, ...]:
+    """Those that are present."""
+    return port.items if isinstance(port, Ports) else (port,) * port.present
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..language.values import EVALUATION_ERRORS, Record, plain
 from ..language.wording import listed
-from .buffers import Port
+from .buffers import Port, Ports
 from .call import DeriveError
 from .source_view import SourceView, member_name
 
@@ -52,7 +52,7 @@ def _fact(view: SourceView, node: ast.expr) -> str | None:
             return f"{view.text(node)} is {_shown(view.value(node))}"
     if name and name != "device":
         value = view.value(node)
-        return None if isinstance(value, Port) else f"{name} is {_shown(value)}"
+        return None if isinstance(value, Port | Ports) else f"{name} is {_shown(value)}"
     return None
 
 
@@ -64,12 +64,17 @@ def _port_fact(view: SourceView, node: ast.expr) -> str | None:
             port = view.value(owner)
         case _:
             return None
-    if not isinstance(port, Port):
+    if not isinstance(port, Port | Ports):
         return None
     if not port.present or fact == "present":
         is_input = any(port.name == other.name for other in view.call._definition.inputs)
         state = "given" if is_input else "requested"
         return f"{port.name} is {state if port.present else 'not ' + state}"
+    if fact == "dtype":
+        return f"{port.name} is {port.dtype}"
+    if isinstance(port, Ports):
+        each = map(list, port.shapes) if fact == "shapes" else port.ranks
+        return f"{port.name} has the {fact} {listed(each, 'and')}"
     if fact == "dim" and port.rank > 1:
         index = view.value(axis) % port.rank
         which = "last axis" if index == port.rank - 1 else f"axis {plain(index)}"
@@ -78,8 +83,6 @@ def _port_fact(view: SourceView, node: ast.expr) -> str | None:
         return f"{port.name} has {port.numel} element{'s' * (port.numel != 1)}"
     if fact == "values":
         return f"{port.name} holds {_shown(port.values)}"
-    if fact == "dtype":
-        return f"{port.name} is {port.dtype}"
     if fact == "rank":
         return f"{port.name} has rank {port.rank}"
     return f"{port.name} has shape {list(port.shape)}"

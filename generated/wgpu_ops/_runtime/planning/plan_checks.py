@@ -5,10 +5,10 @@ import re
 
 from ..language.device_info import Limits, binding_limit
 from ..language.errors import ArgumentError, PlanError
+from ..language.helpers import checked_shape
 from ..language.values import EVALUATION_ERRORS, integer, is_number, plain
 from .bindings import Storage, Uniform
 from .buffers import Port, Scratch, padded
-from .call import checked_shape
 from .plan import Pass, Plan
 
 _INTEGER_RANGES = {"u32": (0, 2**32 - 1), "i32": (-(2**31), 2**31 - 1)}

@@ -1,5 +1,6 @@
 """Settles which ports a request has, and the dtype of each."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from ..language.dtypes import DTYPES
@@ -7,6 +8,7 @@ from ..language.errors import ArgumentError
 from ..language.wording import listed, unknown
 from .definition import Definition, Input, Output
 from .request import Request, Settings
+from .variadic import item_name, items_among
 
 
 @dataclass
@@ -17,16 +19,19 @@ class PortTypes:
     first_ports: dict[str, Input | Output] = field(default_factory=dict)
     """The port that bound each type variable."""
 
-    def bind(self, port: Input | Output, dtype: str) -> None:
+    def bind(self, port: Input | Output, dtype: str, name: str = "") -> None:
+        """`name` is that of the tensor, if the port is variadic."""
+        name = name or port.name
         allowed = self.definition.allowed_dtypes(port)
         if dtype not in allowed:
             accepted = listed(filter(None, (port.storage, *allowed)))
-            raise ArgumentError(f"{port.name} must be {accepted}, got {dtype}")
-        self.dtypes[port.name] = dtype
+            raise ArgumentError(f"{name} must be {accepted}, got {dtype}")
+        self.dtypes.setdefault(port.name, dtype)
         first = self.first_ports.setdefault(port.dtype, port)
         if self.dtypes[first.name] != dtype:
             expected = self.dtypes[first.name]
-            raise ArgumentError(f"{port.name} must be {expected} like {first.name}, got {dtype}")
+            model = item_name(first.name, 0) if first.variadic else first.name
+            raise ArgumentError(f"{name} must be {expected} like {model}, got {dtype}")
 
     def infer(self, port: Output, settings: Settings) -> str:
         allowed = self.definition.allowed_dtypes(port)
@@ -49,23 +54,29 @@ class PortTypes:
         )
 
 
+def _names(port: Input | Output, given: Container[str]) -> list[str]:
+    return items_among(port.name, given) if port.variadic else [port.name] * (port.name in given)
+
+
 def port_types(definition: Definition, settings: Settings, request: Request) -> PortTypes:
     output_names = [port.name for port in definition.outputs]
-    for name in request.outputs:
-        if name not in output_names:
+    items = {name for port in definition.outputs for name in _names(port, request.outputs)}
+    for name, destination in request.outputs.items():
+        if name not in output_names and not (destination and name in items):
             raise ArgumentError(unknown("output", name, output_names))
     types = PortTypes(definition)
     for port in definition.inputs:
-        if port.name in request.inputs:
-            types.bind(port, request.inputs[port.name].dtype)
-        elif not port.optional:
+        for name in _names(port, request.inputs):
+            types.bind(port, request.inputs[name].dtype, name)
+        if port.name not in types.dtypes and not port.optional:
             raise ArgumentError(f"{port.name} is required")
     input_names = {port.name for port in definition.inputs}
     for output in definition.outputs:
         if output.name in input_names:
             continue
-        if destination := request.outputs.get(output.name):
-            types.bind(output, destination.dtype)
+        for name in _names(output, request.outputs):
+            if destination := request.outputs[name]:
+                types.bind(output, destination.dtype, name)
     for output in definition.outputs:
         wanted = output.name in request.outputs or not output.optional
         if wanted and output.name not in types.dtypes and output.name not in input_names:

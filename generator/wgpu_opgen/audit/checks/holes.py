@@ -10,6 +10,7 @@ from ..profiles import DESKTOP, PLAIN
 from ..search import Search
 from ..shrinking import smallest
 from ..subject import Outcome, Status, Subject
+from ..variadic_inputs import counts
 from .base import Check, Finding
 
 
@@ -17,7 +18,7 @@ class Combination(NamedTuple):
     dtypes: tuple[str, ...]
     """Such as "T=float16", for each type variable that has a choice."""
     optional: tuple[str, ...]
-    """The optional tensors that are present."""
+    """The optional tensors that are present, and the count of each variadic input."""
 
     def __str__(self) -> str:
         present = listed(self.optional, "and") if self.optional else "no optional tensor"
@@ -64,7 +65,12 @@ class Holes(Check):
         bound = {self.subject.stated[name].dtype: dtype for name, dtype in probe.dtypes.items()}
         types = self.subject.definition.types
         present = {*probe.shapes, *probe.outputs}
+        optional = {p.name: None for p in self.subject.ports if p.optional and p.name in present}
+        lists = (
+            f"{n} tensor{'s' * (n > 1)} in {port}"
+            for port, n in sorted(counts(probe.shapes).items())
+        )
         return Combination(
             tuple(f"{name}={bound[name]}" for name in types if name in bound and types[name][1:]),
-            tuple({p.name: None for p in self.subject.ports if p.optional and p.name in present}),
+            (*optional, *lists),
         )

@@ -14,10 +14,11 @@ from ..gpu.forms import form_of
 from ..gpu.program import Program
 from ..language.device_info import DeviceInfo
 from ..language.errors import ArgumentError, Error
-from ..planning.definition import Definition
+from ..planning.definition import Definition, Input, Output
 from ..planning.planning import make_plan
 from ..planning.request import Settings
 from ..planning.spec import TensorSpec
+from ..planning.variadic import items_among
 from .arguments import Arguments, named_destinations
 from .creation import as_tensor, is_tensor, upload
 from .host_data.conversion import encode_input
@@ -40,7 +41,10 @@ class Caller:
 
     @classmethod
     def of(cls, definition: Definition, settings: Settings) -> Caller:
-        kind = _GeneralCaller if any(port.host for port in definition.inputs) else Caller
+        ports: list[Input | Output] = [*definition.inputs, *definition.outputs]
+        has_lists = any(port.variadic for port in ports)
+        has_values = any(port.host for port in definition.inputs)
+        kind = _GeneralCaller if has_lists or has_values else Caller
         return _callers.setdefault((definition, repr(settings)), kind(definition, settings))
 
     def call(
@@ -89,6 +93,8 @@ class Caller:
         for port in self.definition.inputs:
             if port.name in arguments.host:
                 key.append(host_key(port.name, arguments.host[port.name].source))
+            elif port.variadic:
+                key.append(tuple(inputs[name] for name in items_among(port.name, inputs)) or None)
             else:
                 key.append(inputs.get(port.name))
         destinations = {}
@@ -159,6 +165,11 @@ class _GeneralCaller(Caller):
                     key.append(None)
                 elif port.host:
                     key.append(host_key(port.name, value))
+                elif port.variadic:
+                    # Anything but a list misses, and is refused below.
+                    items = value if type(value) in (list, tuple) else ()
+                    key.append(tuple([item._form for item in items]))
+                    tensors += items
                 else:
                     key.append(value._form)
                     tensors.append(value)

@@ -82,7 +82,7 @@ def _list_ops(package: ModuleType) -> None:
     for op_id in package.OPS:
         definition = package.load(op_id).definition
         inputs, outputs = (
-            ", ".join(port.name + "?" * port.optional for port in ports)
+            ", ".join(port.name + "..." * port.variadic + "?" * port.optional for port in ports)
             for ports in (definition.inputs, definition.outputs)
         )
         since = f"  since opset {definition.since_version}" if definition.since_version else ""
@@ -139,7 +139,8 @@ def _explain(package: ModuleType, arguments: argparse.Namespace) -> Explanation:
         group = next((group for group in groups.values() if name in group), None)
         if group is None:
             raise ArgumentError(unknown("name", name, (n for g in groups.values() for n in g)))
-        group[name] = _value(text)
+        is_list = any(p.variadic for p in definition.inputs + definition.outputs if p.name == name)
+        group[name] = [*map(_value, re.split(r"(?<=\]), *", text))] if is_list else _value(text)
     device = None if arguments.features is None else _any_device_with(arguments.features)
     if arguments.exact_sizes:
         device = replace(device_info(device), exact_sizes=True)

@@ -170,6 +170,51 @@ def broadcast_shape(left: Sequence[Number], right: Sequence[Number]) -> tuple[Nu
     return tuple(b if a == 1 else a for a, b in _aligned(left, right))[::-1]
 
 
+def broadcast_shapes(shapes: Sequence[Any]) -> tuple[int, ...]:
+    result: tuple[int, ...] = ()
+    for shape in to_list(shapes):
+        result = broadcast_shape(result, checked_shape(shape))
+    return result
+
+
+def sizes_at(shapes: Sequence[Any], axis: float) -> tuple[int, ...]:
+    """The size of each shape at `axis`, which it must have."""
+    return tuple(
+        shape[_checked_axis(axis, len(shape))] for shape in map(checked_shape, to_list(shapes))
+    )
+
+
+def concat_shape(shapes: Sequence[Any], axis: float) -> tuple[int, ...]:
+    """Of tensors that are joined along `axis`, and alike in their other sizes."""
+    first = checked_shape(at(to_list(shapes), 0))
+    position = _checked_axis(axis, len(first))
+    before, after = first[:position], first[position + 1 :]
+    for shape in map(checked_shape, shapes):
+        if len(shape) != len(first) or shape != (*before, shape[position], *after):
+            raise EvaluationError(
+                f"shapes {list(first)} and {list(shape)} cannot be joined along axis {position}"
+            )
+    return (*before, sum(sizes_at(shapes, axis)), *after)
+
+
+def split_shapes(
+    shape: Sequence[float], axis: float, sizes: Sequence[float]
+) -> tuple[tuple[int, ...], ...]:
+    """Of the parts of a tensor that have these sizes along `axis`."""
+    whole, parts = checked_shape(shape), checked_shape(sizes)
+    position = _checked_axis(axis, len(whole))
+    if sum(parts) != whole[position]:
+        raise EvaluationError(f"sizes {list(parts)} do not add up to {whole[position]}")
+    return tuple((*whole[:position], size, *whole[position + 1 :]) for size in parts)
+
+
+def checked_shape(shape: object) -> tuple[int, ...]:
+    sizes = to_list(shape)
+    if not all(is_whole(size) and size >= 0 for size in sizes):
+        raise EvaluationError(f"the shape {list(sizes)} is not made of non-negative integers")
+    return tuple(map(int, sizes))
+
+
 def matmul_shape(left: Sequence[Number], right: Sequence[Number]) -> tuple[Number, ...]:
     a, b = to_list(left), to_list(right)
     if not a or not b or a[-1] != b[-2:][0]:

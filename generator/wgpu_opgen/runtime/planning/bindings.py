@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .buffers import Port, Scratch
+from .buffers import Port, Ports, Scratch
 
 _FIELD_FORMATS = {"u32": "I", "i32": "i", "f32": "f"}
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
@@ -90,6 +90,16 @@ def read(name: str, source: Port | Scratch, element: str, length: float | None =
 def write(name: str, source: Port | Scratch, element: str, length: float | None = None) -> Storage:
     """Binds `source` for reading and writing, as the WGSL array `name`."""
     return Storage(name, source, element, length, writable=True)
+
+
+def read_each(name: str, ports: Ports, element: str, length: float | None = None) -> list[Storage]:
+    """Binds each tensor read-only, as `name` with a number from 0."""
+    return [read(f"{name}{i}", item, element, length) for i, item in enumerate(ports.items)]
+
+
+def write_each(name: str, ports: Ports, element: str, length: float | None = None) -> list[Storage]:
+    """Binds each tensor for reading and writing, as `name` with a number from 0."""
+    return [write(f"{name}{i}", item, element, length) for i, item in enumerate(ports.items)]
 
 
 def uniform(

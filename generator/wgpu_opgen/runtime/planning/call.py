@@ -1,19 +1,21 @@
 """The base of each op's `Call`: one request on one device, as guards see it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from ..language.device_info import DeviceInfo
 from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
-from ..language.values import EVALUATION_ERRORS, T, is_whole, to_list, why
-from .buffers import Port
+from ..language.helpers import checked_shape
+from ..language.values import EVALUATION_ERRORS, T, to_list, why
+from .buffers import Port, Ports
 from .definition import Definition
 from .parameters import checked
 from .plan import Plan
 from .port_types import port_types
 from .request import Request, Settings
 from .spec import Shape, TensorSpec
+from .variadic import itemized, items_among, port_name
 
 
 class Selector(Protocol):
@@ -60,6 +62,19 @@ class _ShapedOutput(Derived):
         return call._output(self.name, lambda: checked_shape(self.function(call)))
 
 
+class _ShapedOutputs(Derived):
+    def compute(self, call: "BaseCall") -> Ports:
+        if self.name not in call._dtypes:
+            return Ports(self.name, ())
+        shapes = itemized(self.name, map(checked_shape, to_list(self.function(call))))
+        if not shapes:
+            raise ValueError("it has no tensor")
+        given = len(items_among(self.name, call._request.outputs))
+        if given not in (0, len(shapes)):
+            raise ArgumentError(f"out for {self.name} must have {len(shapes)} tensors, got {given}")
+        return Ports(self.name, map(call._bound_output, shapes, shapes.values()))
+
+
 def derived(function: Callable[[Any], T]) -> T:
     """Typed as its value, so that it can stand for a member that a strategy needs."""
     return cast(T, Derived(function))
@@ -70,11 +85,9 @@ def output_of_shape(function: Callable[[Any], object]) -> Port:
     return cast(Port, _ShapedOutput(function))
 
 
-def checked_shape(sizes: object) -> Shape:
-    entries: Sequence[Any] = to_list(sizes)
-    if not all(is_whole(size) and size >= 0 for size in entries):
-        raise ValueError(f"the shape {list(entries)} is not made of non-negative integers")
-    return tuple(map(int, entries))
+def outputs_of_shapes(function: Callable[[Any], object]) -> Ports:
+    """A variadic output, from a method that gives the shape of each of its tensors."""
+    return cast(Ports, _ShapedOutputs(function))
 
 
 class _LogicalDtypes:
@@ -119,6 +132,11 @@ class BaseCall:
             vars(self.logical_dtypes)[variable] = logical
             members[variable] = first and DTYPES[first.storage or logical].wgsl
         for port in definition.inputs:
+            if port.variadic:
+                names = items_among(port.name, request.inputs)
+                items = (Port(k, request.inputs[k], port.storage, port.packed) for k in names)
+                members[port.name] = Ports(port.name, items)
+                continue
             spec = request.inputs.get(port.name)
             members[port.name] = Port(port.name, spec, port.storage, port.packed)
             if port.host:
@@ -140,12 +158,16 @@ class BaseCall:
                 f"the shape of {name} does not follow from the inputs: "
                 f"pass out={{{name!r}: TensorSpec(shape, dtype)}}"
             )
+        return self._bound_output(name, shape)
+
+    def _bound_output(self, name: str, shape: Shape) -> Port:
+        destination = self._request.outputs.get(name)
         if destination is not None and destination.shape != shape:
             raise ArgumentError(
                 f"out for {name} must have shape {list(shape)}, got {list(destination.shape)}"
             )
-        port = next(port for port in self._definition.outputs if port.name == name)
-        return Port(name, TensorSpec(shape, self._dtypes[name]), port.storage, port.packed)
+        port = next(port for port in self._definition.outputs if port.name == port_name(name))
+        return Port(name, TensorSpec(shape, self._dtypes[port.name]), port.storage, port.packed)
 
     def _derive_all(self) -> None:
         """The format computes every named value, so one that fails refuses the request.

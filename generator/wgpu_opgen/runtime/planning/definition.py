@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from .plan import Plan
+from .variadic import port_name
 
 REQUIRED: Any = None
 """The default of a required input that follows an optional one. Leaving it out is an error."""
@@ -27,6 +28,8 @@ class Input:
     """Whether shaders see 8-bit and 4-bit elements as the tensor holds them, and not widened."""
     range: Callable[[Any], tuple[float, float]] | None = None
     """Gives, for a call, the half-open range that every element must lie in."""
+    variadic: bool = False
+    """Whether it takes a list of tensors."""
     host: bool = False
     """Whether its values stay on the host, where guards and shapes read them."""
     range_check: str = "device"
@@ -42,6 +45,7 @@ class Output:
     optional: bool = False
     storage: str | None = None
     packed: bool = False
+    variadic: bool = False
     dtype_attribute: str | None = None
     """The attribute that holds the dtype's ONNX code, where no tensor settles the dtype."""
 
@@ -97,7 +101,8 @@ class Definition:
         return tuple(found.values())
 
     def input(self, name: str) -> Input:
-        return next(port for port in self.inputs if port.name == name)
+        """The port of the input tensor of that name."""
+        return next(port for port in self.inputs if port.name == port_name(name))
 
     def allowed_dtypes(self, port: Input | Output) -> tuple[str, ...]:
         return self.types.get(port.dtype, (port.dtype,))

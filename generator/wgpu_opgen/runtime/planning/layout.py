@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..language.errors import ArgumentError
 from .spec import TensorSpec
+from .variadic import grouped, port_name
 
 if TYPE_CHECKING:  # Importing a package does not load them.
     from .definition import Definition
@@ -54,13 +55,16 @@ class Layout:
             self.outputs[name] = position
         self.written = {at for at in self.outputs.values() if at < len(self.names)}
 
-        self.results = tuple(self.outputs.get(port.name) for port in definition.outputs)
-        """For each declared output, its position."""
-        self.required = tuple(
-            self.outputs[port.name] for port in definition.outputs if not port.optional
-        )
+        places: dict[str, Any] = {
+            port: slice(at[0], at[-1] + 1) if isinstance(at, list) else at
+            for port, at in grouped(self.outputs).items()
+        }
+        self.results = tuple(places.get(port.name) for port in definition.outputs)
+        """For each declared output, its position, which is a slice if it is variadic."""
+        self.required = tuple(places[port.name] for port in definition.outputs if not port.optional)
         demands = {name: Demand(*span) for name, span in plan.ranges.items()}
-        for port in definition.inputs[:1]:
-            exact = "float32" in definition.allowed_dtypes(port)
-            demands[port.name] = demands.get(port.name, Demand())._replace(exact=exact)
+        for name in inputs:
+            if (port := definition.inputs[0]).name == port_name(name):
+                exact = "float32" in definition.allowed_dtypes(port)
+                demands[name] = demands.get(name, Demand())._replace(exact=exact)
         self.demands = {at: demands[name] for name, at in self.inputs.items() if name in demands}

@@ -8,7 +8,7 @@ from ..language.device_info import DeviceInfo
 from ..language.errors import ArgumentError, NoVariantError, PlanError
 from ..language.values import EVALUATION_ERRORS, number
 from ..language.wording import out_of_range, unknown
-from .buffers import Port
+from .buffers import Port, tensors_of
 from .definition import Definition, Input, Output
 from .parameters import checked
 from .plan import Plan
@@ -53,8 +53,7 @@ def select(
     if plan := selection.plan:
 
         def present(ports: Iterable[Input | Output]) -> dict[str, Port]:
-            bound: Iterable[Port] = (getattr(call, port.name) for port in ports)
-            return {port.name: port for port in bound if port.present}
+            return {t.name: t for port in ports for t in tensors_of(getattr(call, port.name))}
 
         plan.inputs = present(port for port in definition.inputs if not port.host)
         plan.outputs = present(definition.outputs)

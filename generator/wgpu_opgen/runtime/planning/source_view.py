@@ -10,7 +10,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from .buffers import Port
+from .buffers import Port, Ports
 from .call import BaseCall, Derived
 
 _CALL_NAMES = ("c", "self")
@@ -89,7 +89,10 @@ class SourceView:
         """The `x` of `c.x`, or the op's name for it if that is a strategy's name for a port."""
         name = member_name(node)
         member = inspect.getattr_static(type(self.call), name or "", None)
-        is_alias = type(member) is Derived and member.function.__annotations__["return"] is Port
+        is_alias = type(member) is Derived and member.function.__annotations__["return"] in (
+            Port,
+            Ports,
+        )
         return getattr(self.call, member.name).name if is_alias else name
 
     def text(self, node: ast.expr) -> str:
