@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -28,28 +29,41 @@ def read_manifests(sources: Sequence[Path], shaders: Path | None) -> list[Manife
 
 
 @contextmanager
-def temporary_package(
-    sources: Sequence[Path], shaders: Path | None, plan_only: bool = False
-) -> Iterator[ModuleType]:
-    """The package runs on the generator's own runtime, of which it would otherwise hold a copy.
+def package_on_own_runtime() -> Iterator[str]:
+    """The name for a package that runs on the generator's runtime, and not on a copy of it.
 
     So all such packages share their classes with each other, and with the generator.
     """
     name = f"temporary_ops_{next(_numbers)}"
-    files = compile_package(sources, shaders, name, plan_only=plan_only, for_reading=False)
-    with tempfile.TemporaryDirectory() as folder:
+    for suffix, module in _runtime_modules().items():
+        sys.modules[f"{name}._{suffix}"] = module
+    try:
+        yield name
+    finally:
+        for loaded in [m for m in sys.modules if m.partition(".")[0] == name]:
+            del sys.modules[loaded]
+
+
+@cache
+def _runtime_modules() -> dict[str, ModuleType]:
+    root = Path(__file__).parent
+    paths = (path.relative_to(root).with_suffix("") for path in root.glob("runtime/**/*.py"))
+    names = sorted(".".join(path.parts).removesuffix(".__init__") for path in paths)
+    return {name: importlib.import_module(f".{name}", __package__) for name in names}
+
+
+@contextmanager
+def temporary_package(
+    sources: Sequence[Path], shaders: Path | None, plan_only: bool = False
+) -> Iterator[ModuleType]:
+    with package_on_own_runtime() as name, tempfile.TemporaryDirectory() as folder:
+        files = compile_package(sources, shaders, name, plan_only=plan_only, for_reading=False)
         for path, text in files.items():
             if not path.startswith(f"{name}/_runtime/"):
                 Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, path).write_text(text, encoding="utf-8")
-            elif path.endswith(".py"):
-                module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-                original = module.replace(f"{name}._runtime", f"{__package__}.runtime")
-                sys.modules[module] = importlib.import_module(original)
         sys.path.insert(0, folder)
         try:
             yield importlib.import_module(name)
         finally:
             sys.path.remove(folder)
-            for module in [m for m in sys.modules if m.partition(".")[0] == name]:
-                del sys.modules[module]

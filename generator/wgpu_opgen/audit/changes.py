@@ -2,17 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any, cast
+from typing import Any
 
-from ..model import Kernel, Library, dependencies
+from ..model import Manifest
 from ..runtime.language.errors import PlanError
-from ..runtime.language.values import plain
+from ..runtime.language.values import Record, plain
 from ..runtime.planning.bindings import Storage, Uniform
 from ..runtime.planning.plan import Pass, Plan
 from ..runtime.planning.shader import Template
+from .edits import Edit
+from .loading import module_of
+from .naming import without_op_name
 from .probe import Probe
 from .search import Search
 from .shrinking import smallest
@@ -23,6 +26,10 @@ KINDS = ("lost", "gained", "variant", "passes", "grid", "shader", "uniforms", "b
 _EXCERPT_LINES = 6
 
 
+Key = tuple[Hashable, ...]
+"""A kind of change, and what tells it from others of that kind."""
+
+
 @dataclass(frozen=True)
 class Change:
     kind: str
@@ -30,52 +37,66 @@ class Change:
     example: Probe
     before: str
     after: str
+    identity: Key
+    """The same in each op that has this change from a strategy."""
 
 
-Key = tuple[Hashable, ...]
-"""A kind of change, and what tells it from others of that kind."""
+def in_order(changes: Iterable[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: (KINDS.index(change.kind), change.summary))
 
 
 class Comparer:
-    def __init__(self, old: Subject, new: Subject, requests: int, seed: int) -> None:
+    def __init__(self, old: Subject, new: Subject, edits: frozenset[Edit], seed: int) -> None:
         self.old, self.new = old, new
+        self._edits = edits
+        self._templates_are_edited = any(edit.is_in_shaders for edit in edits)
         self._examples: dict[Key, Probe] = {}
-        texts = [_template_texts(subject.kernel) for subject in (old, new)]
-        self._same_templates = {
-            name for name, text in texts[0].items() if texts[1].get(name) == text
-        }
-        self.search = Search([old, new], self._observe, seed)
-        self.search.run(requests)
+        self.search = Search([old, new], self._observe, seed, self._shaders_matter)
 
-    def changes(self) -> list[Change]:
+    def changes(self, requests: int) -> list[Change]:
+        self.search.run(requests)
+        self.search.aim_at(self._edits, requests // 2)
         found = []
         for key, probe in self._examples.items():
 
             def shown(probe: Probe, key: Key = key) -> tuple[Outcome, Outcome] | None:
                 old, new = self.old.run(probe), self.new.run(probe)
-                return (old, new) if key in self._keys(old, new, key[0] == "shader") else None
+                return (old, new) if key in self._keys(old, new, True, key.__eq__) else None
 
             example = smallest(self.old, probe, shown)
             outcomes = shown(example)
             assert outcomes
-            found.append(_change(key, example, *outcomes))
-        return sorted(found, key=lambda change: (KINDS.index(change.kind), change.summary))
+            found.append(_change(self.new.manifest, key, example, *outcomes))
+        return in_order(found)
+
+    def _shaders_matter(self, trial: Trial) -> bool:
+        old, new = (outcome.plan for outcome in trial.outcomes)
+        if self._templates_are_edited:
+            return True
+        if not (old and new and old.variant == new.variant):
+            return False
+        return list(map(_values, old.passes)) != list(map(_values, new.passes))
 
     def _observe(self, trial: Trial, is_new: bool) -> None:
         old, new = trial.outcomes
-        for key in self._keys(old, new, render=is_new, known=self._examples):
+        for key in self._keys(old, new, is_new, lambda key: key not in self._examples):
             self._examples.setdefault(key, trial.probe)
 
-    def _keys(self, old: Outcome, new: Outcome, render: bool, known: Any = ()) -> Iterator[Key]:
+    def _keys(
+        self, old: Outcome, new: Outcome, render: bool, is_wanted: Callable[[Key], bool]
+    ) -> Iterator[Key]:
+        """Of the kinds that are slow to check, only those that are wanted."""
         if old.plan and new.plan:
-            yield from self._plan_keys(old.plan, new.plan, render, known)
+            yield from self._plan_keys(old.plan, new.plan, render, is_wanted)
         elif old.plan:
             yield "lost", _cause(new, old.plan)
         elif new.plan:
             yield "gained", _cause(old, new.plan)
 
-    def _plan_keys(self, old: Plan, new: Plan, render: bool, known: Any) -> Iterator[Key]:
-        if _outputs(old) != _outputs(new):
+    def _plan_keys(
+        self, old: Plan, new: Plan, render: bool, is_wanted: Callable[[Key], bool]
+    ) -> Iterator[Key]:
+        if is_wanted(("outputs",)) and _outputs(old) != _outputs(new):
             yield ("outputs",)
         if old.variant != new.variant:
             yield "variant", old.variant, new.variant
@@ -88,47 +109,49 @@ class Comparer:
                     yield "grid", *where
                 if not (before.runs and after.runs):
                     continue
-                if _uniforms(before) != _uniforms(after):
-                    yield "uniforms", *where
-                if _buffers(before) != _buffers(after):
-                    yield "buffers", *where
-                if ("shader", *where) not in known and self._shaders_differ(before, after, render):
+                for kind, lines in (("uniforms", _uniforms), ("buffers", _buffers)):
+                    if is_wanted((kind, *where)) and lines(before) != lines(after):
+                        yield kind, *where
+                if is_wanted(("shader", *where)) and self._shaders_differ(before, after, render):
                     yield "shader", *where
 
     def _shaders_differ(self, old: Pass, new: Pass, render: bool) -> bool:
         """Rendering is slow. Where the values are alike, it is done only if `render`."""
         same_file = old.shader.template == new.shader.template
-        alike = same_file and _alike(_values(old), _values(new))
+        before, after = _values(old), _values(new)
+        alike = same_file and _alike(before, after)
         if isinstance(old.shader, Template):
             return not alike
-        unedited = old.shader.template in self._same_templates and _values(old) == _values(new)
+        unedited = not self._templates_are_edited and before == after
         if alike and (unedited or not render):
             return False
-        return _text(old) != _text(new)
-
-
-def _template_texts(kernel: Kernel) -> dict[str, list[str]]:
-    """Each template's lines, with those of all libraries."""
-    units = [*dependencies(kernel), kernel]
-    libraries = [line for u in units if isinstance(u, Library) for _, line in u.template.lines]
-    templates = (t for u in units if isinstance(u, Kernel) for t in (u.templates or {}).values())
-    return {t.name: [*(line for _, line in t.lines), *libraries] for t in templates}
+        texts = self.old.rendering(old).text, self.new.rendering(new).text
+        if None in texts:
+            return _text(old) != _text(new)
+        return str(texts[0]).strip() != str(texts[1]).strip()
 
 
 def _cause(refusal: Outcome, plan: Plan) -> Hashable:
     if refusal.status is Status.UNSERVED:
         return plan.variant
     if refusal.selection:
-        return refusal.selection.declines[0].code.co_filename, refusal.selection.declines[0].line
+        decline = refusal.selection.declines[0]
+        return module_of(decline.code.co_filename), decline.line
     return re.sub(r"-?\d+\b(?<!float16)(?<!float32)", "N", refusal.error)
 
 
 def _values(step: Pass) -> dict[str, Any]:
-    return (
-        dict(step.shader.values)
-        if isinstance(step.shader, Template)
-        else asdict(cast(Any, step.shader))
-    )
+    values = step.shader.values if isinstance(step.shader, Template) else vars(step.shader)
+    return {name: _as_data(value) for name, value in values.items()}
+
+
+def _as_data(value: Any) -> Any:
+    """Each version has its own class for a record, so no two of them are equal."""
+    if isinstance(value, Record):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {name: _as_data(item) for name, item in value.items()}
+    return tuple(map(_as_data, value)) if isinstance(value, tuple) else value
 
 
 def _alike(old: dict[str, Any], new: dict[str, Any]) -> bool:
@@ -201,7 +224,7 @@ def _excerpts(old: list[str], new: list[str]) -> list[str]:
     return ["\n".join(map(str.strip, lines[:_EXCERPT_LINES])) or "(nothing)" for lines in sides]
 
 
-def _change(key: Key, example: Probe, old: Outcome, new: Outcome) -> Change:
+def _change(op: Manifest, key: Key, example: Probe, old: Outcome, new: Outcome) -> Change:
     kind = str(key[0])
     sides = [_overview(old), _overview(new)]
     if not (old.plan and new.plan):
@@ -226,4 +249,5 @@ def _change(key: Key, example: Probe, old: Outcome, new: Outcome) -> Change:
         summary = (
             f"{key[2]} in {new.variant} gets {'other' if kind[-1] == 's' else 'another'} {kind}"
         )
-    return Change(kind, summary, example, *sides)
+    identity = (without_op_name(op.id, part) if isinstance(part, str) else part for part in key)
+    return Change(kind, summary, example, *sides, tuple(identity))

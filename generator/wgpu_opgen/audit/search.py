@@ -11,7 +11,7 @@ import itertools
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from .mutation import Mutator
@@ -36,16 +36,22 @@ class Search:
     """Tries each request on all `subjects`, which are versions of one op. It is deterministic."""
 
     def __init__(
-        self, subjects: Sequence[Subject], observe: Callable[[Trial, bool], None], seed: int = 0
+        self,
+        subjects: Sequence[Subject],
+        observe: Callable[[Trial, bool], None],
+        seed: int = 0,
+        shaders_matter: Callable[[Trial], bool] = lambda _: True,
     ) -> None:
         """`observe` is given each distinct request's trial, and whether it is new.
 
-        That is one that took a new path, or was aimed at a comparison in a template.
+        That is one that took a new path, or was aimed at a comparison in a template. A trial's
+        shaders are rendered only if `shaders_matter`.
         """
         self.kept: dict[Variants, list[Trial]] = defaultdict(list)
         """The trials with a plan that took a new path, by their variants."""
         self._subjects = subjects
         self._observe = observe
+        self._shaders_matter = shaders_matter
         self._random = random.Random(seed)
         self._mutators = [Mutator(subject, self._random) for subject in subjects]
         self._refused: list[Trial] = []
@@ -77,6 +83,14 @@ class Search:
         for mutator in self._mutators:
             self._pursue_losers(mutator, requests // 3)
 
+    def aim_at(self, functions: Container[tuple[str, str]], requests: int) -> None:
+        """Crosses the thresholds that the versions differ in, and the others in `functions`."""
+        last_run = self._runs + requests
+        trials = [*itertools.chain(*self.kept.values()), *self._refused]
+        for trial, aim in self._thresholds.edited(trials, functions):
+            if self._runs < last_run:
+                self._thresholds.visit(trial, aim)
+
     def _try(self, probe: Probe, render: bool = False) -> Trial:
         self._runs += 1
         trial = Trial(probe, tuple(subject.run(probe) for subject in self._subjects))
@@ -84,7 +98,7 @@ class Search:
             return trial
         self._seen.add(key)
         known, paths = self._paths[trial.variants], _paths(trial)
-        if render or not paths <= known:
+        if (render or not paths <= known) and self._shaders_matter(trial):
             traces = map(Subject.shader_trace, self._subjects, trial.outcomes)
             trial = replace(trial, in_shaders=list(itertools.chain.from_iterable(traces)))
             paths |= {(site, holds) for site, _, _, holds in trial.in_shaders}

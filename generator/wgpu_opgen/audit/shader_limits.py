@@ -8,16 +8,14 @@ import re
 from collections.abc import Iterator
 
 from ..runtime.language.device_info import Limits
-from ..runtime.planning.wgsl import without_comments
 from .wgsl_layout import Module, round_up
 
 _WORKGROUP_SIZE = re.compile(r"@workgroup_size\s*(\([^@{]*?\))\s*(?:@|fn\b)")
-_WORKGROUP_VARIABLE = re.compile(r"\bvar\s*<\s*workgroup\s*>\s*(\w+)\s*:([^;]+);")
 
 
 def broken_limits(wgsl: str, limits: Limits) -> Iterator[str]:
-    code = without_comments(wgsl)
-    module = Module(code)
+    module = Module(wgsl)
+    code = module.code
     for size in _WORKGROUP_SIZE.findall(code):
         sizes = module.integers(size)
         allowed = [getattr(limits, f"max_compute_workgroup_size_{axis}") for axis in "xyz"]
@@ -28,7 +26,7 @@ def broken_limits(wgsl: str, limits: Limits) -> Iterator[str]:
             yield f"its workgroup has {threads} threads, past the limit of {limit}"
     memory = sum(
         round_up(module.size_of(kind), 16)
-        for name, kind in _WORKGROUP_VARIABLE.findall(code)
+        for name, kind, _ in module.workgroup_variables
         if len(re.findall(rf"\b{name}\b", code)) > 1
     )
     if memory > (limit := limits.max_compute_workgroup_storage_size):

@@ -1,21 +1,19 @@
 """An op under audit: its manifest, and its generated code ready to be probed."""
 
-import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import Enum
-from pathlib import Path
+from typing import NamedTuple
 
 from ..cases.case import Case
+from ..cases.case_file import dtype_is_open
 from ..cases.files import read_benchmarks, read_tests
-from ..model import Kernel
-from ..problems import Problem
-from ..reading.sources import Sources
+from ..model import Port
 from ..runtime.language.device_info import binding_limit
 from ..runtime.language.errors import ArgumentError, Error, PlanError
 from ..runtime.language.values import EVALUATION_ERRORS
+from ..runtime.planning.bindings import declarations
 from ..runtime.planning.definition import Definition, Input, Output, Parameter
 from ..runtime.planning.explanation import Explanation
 from ..runtime.planning.plan import Pass, Plan
@@ -24,10 +22,13 @@ from ..runtime.planning.request import Request, Settings
 from ..runtime.planning.selection import Selection
 from ..runtime.planning.spec import TensorSpec
 from ..syntax.nodes import Const, Expr, Source
-from ..temporary import temporary_package
 from . import tracing
+from .build import Build
+from .loading import loaded
 from .probe import MAX_RANK, Probe
 from .profiles import DESKTOP, LIMIT_RANGES
+
+_SCALARS = (int, float, str)
 
 
 class Status(Enum):
@@ -58,11 +59,17 @@ class Outcome:
         return str(Explanation.of(self.selection).common_cause()) if self.selection else self.error
 
 
+class Rendering(NamedTuple):
+    text: str | None
+    """The template's own, before it is adapted to wgpu. None if it cannot be rendered."""
+    trace: list[tracing.Comparison]
+    """The distinct comparisons of numbers and text that it made."""
+
+
 class Subject:
-    def __init__(self, kernel: Kernel, definition: Definition, code: str) -> None:
-        """`code` is the text of the generated modules."""
-        self.kernel = kernel
-        self.manifest = manifest = kernel.manifest
+    def __init__(self, build: Build, definition: Definition) -> None:
+        self.kernel = build.kernel
+        self.manifest = manifest = build.kernel.manifest
         self.definition = definition
         self.parameters: dict[str, Parameter] = {
             parameter.name: parameter for parameter in (*definition.attributes, *definition.args)
@@ -73,7 +80,8 @@ class Subject:
         self.stated: dict[str, Input | Output] = self.inputs | {
             port.name: port
             for source, port in outputs
-            if port.name not in self.inputs and (not source.shape or self._dtype_is_open(port))
+            if port.name not in self.inputs
+            and (not source.shape or self._dtype_is_open(source, port))
         }
         """The ports whose shape and dtype a request gives."""
         self.optional_outputs = [
@@ -88,13 +96,14 @@ class Subject:
             if (rank := _constant(source.rank)) is not None
         }
         """The ranks that the manifest gives as numbers."""
+        code = "".join(build.modules.values())
         self.limits_read = [name for name in LIMIT_RANGES if name in code or "reported(" in code]
-        self._shader_traces: dict[str, list[tracing.Comparison]] = {}
+        self._renderings: dict[tuple[str, str], Rendering] = {}
         self._attributes = {parameter.name for parameter in definition.attributes}
 
-    def _dtype_is_open(self, port: Output) -> bool:
-        settled = port.dtype_attribute or any(i.dtype == port.dtype for i in self.definition.inputs)
-        return not settled and len(self.definition.allowed_dtypes(port)) > 1
+    def _dtype_is_open(self, source: Port, port: Output) -> bool:
+        manifest = self.manifest
+        return not port.dtype_attribute and dtype_is_open(manifest, source, manifest.inputs)
 
     def run(self, probe: Probe, variant: str | None = None) -> Outcome:
         tracing.trace = []
@@ -119,17 +128,20 @@ class Subject:
             return []
         return [step for step in outcome.plan.passes if step.runs]
 
+    def rendering(self, step: Pass) -> Rendering:
+        """Slow the first time."""
+        declared = declarations(step.bindings)
+        if (key := (repr(step.shader), declared)) not in self._renderings:
+            tracing.trace, text = [], None
+            with suppress(PlanError, NameError, RecursionError, *EVALUATION_ERRORS):
+                text = step.shader.render(declared)
+            scalar = (c for c in tracing.trace if type(c[1]) in _SCALARS and type(c[2]) in _SCALARS)
+            self._renderings[key] = Rendering(text, list(dict.fromkeys(scalar)))
+        return self._renderings[key]
+
     def shader_trace(self, outcome: Outcome) -> list[tracing.Comparison]:
-        """The distinct comparisons of numbers and text that rendering the plan makes. Slow."""
         steps = {repr(step.shader): step for step in self.renderable(outcome)}
-        for key, step in steps.items():
-            if key not in self._shader_traces:
-                tracing.trace = []
-                with suppress(PlanError):
-                    _ = step.wgsl
-                scalar = (c for c in tracing.trace if {type(c[1]), type(c[2])} <= {int, float, str})
-                self._shader_traces[key] = list(dict.fromkeys(scalar))
-        return [comparison for key in steps for comparison in self._shader_traces[key]]
+        return [comparison for step in steps.values() for comparison in self.rendering(step).trace]
 
     def examples(self) -> Iterator[Probe]:
         """The cases of test.json and bench.json."""
@@ -186,22 +198,6 @@ def _constant(rank: Expr | None) -> int | None:
 
 
 @contextmanager
-def open_subject(
-    manifest: Path, shaders: Path | None, plan_only: bool = False
-) -> Iterator[Subject]:
-    with temporary_package([manifest], shaders, plan_only) as package:
-        problems: list[Problem] = []  # Generating has shown that there are none.
-        kernel = Sources(shaders, plan_only).op(manifest, problems)
-        op_class = package.load(kernel.manifest.id)
-        module = sys.modules[op_class.__module__]
-        # In the order in which they finished loading, so that each imports the others' new classes.
-        loaded = (m for name, m in sys.modules.items() if name.startswith(f"{package.__name__}."))
-        modules = [
-            m
-            for m in loaded
-            if m.__name__.startswith(package.__name__) and not hasattr(m, "__path__")
-        ]
-        for generated in modules:
-            tracing.instrument(generated)
-        code = "".join(map(inspect.getsource, modules))
-        yield Subject(kernel, getattr(module, op_class.__name__).definition, code)
+def open_subject(build: Build) -> Iterator[Subject]:
+    with loaded(build) as definition:
+        yield Subject(build, definition)

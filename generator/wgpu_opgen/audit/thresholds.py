@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 
 from .crossing import cross
 from .knobs import knobs
@@ -14,6 +14,11 @@ from .trial import Trial
 
 _SURVEYED = 300
 _KNOBS_TRIED = 12
+
+
+def _usable(trial: Trial) -> list[Comparison]:
+    made = (*trial.comparisons(), *trial.in_shaders)
+    return [c for c in made if gap(c) is not None or type(c[1]) is type(c[2]) is str]
 
 
 class Thresholds:
@@ -35,8 +40,7 @@ class Thresholds:
         """A request for each site. Those that the versions differ in come first, with more."""
         found: dict[Hashable, tuple[tuple[bool, int], Trial, Comparison]] = {}
         for trial in self._random.sample(trials, min(len(trials), _SURVEYED)):
-            made = [*trial.comparisons(), *trial.in_shaders]
-            usable = [c for c in made if gap(c) is not None or type(c[1]) is type(c[2]) is str]
+            usable = _usable(trial)
             changed = set(trial.changed(usable))
             for aim in usable:
                 site, _, right, _ = aim
@@ -46,6 +50,28 @@ class Thresholds:
                     key = (key, trial.variants, self._random.randrange(3))
                 found.setdefault(key, ((aim not in changed, self._crossings[site]), trial, aim))
         return [(trial, aim) for _, trial, aim in sorted(found.values(), key=lambda f: f[0])]
+
+    def edited(
+        self, trials: Sequence[Trial], functions: Container[tuple[str, str]]
+    ) -> list[tuple[Trial, Comparison]]:
+        """Requests for the comparisons that differ or lie in `functions`; for both, first.
+
+        What lies beyond a threshold depends on the rest of the request, so each has many, taken
+        in turn from every choice of variants and dtypes.
+        """
+        taken = Counter[Hashable]()
+        found = []
+        for trial in self._random.sample(trials, min(len(trials), _SURVEYED)):
+            usable = _usable(trial)
+            # Where the versions part ways, all that follows differs.
+            changed = set(trial.changed(usable)) if len(set(trial.variants)) == 1 else set()
+            for aim in usable:
+                site = aim[0]
+                if reasons := (aim in changed) + (sites[site].function in functions):
+                    kind = site, trial.variants, frozenset(trial.probe.dtypes.values())
+                    taken[kind] += 1
+                    found.append(((-reasons, aim not in changed, taken[kind]), trial, aim))
+        return [(trial, aim) for _, trial, aim in sorted(found, key=lambda f: f[0])]
 
     def visit(self, trial: Trial, aim: Comparison) -> None:
         site, render = aim[0], aim in trial.in_shaders

@@ -7,8 +7,8 @@ untouched, and so are its line numbers, from which refusals are explained.
 import ast
 import math
 from collections.abc import Callable
-from pathlib import Path
-from types import ModuleType
+from functools import cache
+from types import CodeType
 from typing import Any, NamedTuple
 
 from ..runtime.planning.source_view import OPERATORS
@@ -31,6 +31,8 @@ class Site(NamedTuple):
     operator: str
     is_ordering: bool
     is_membership: bool
+    function: tuple[str, str]
+    """The module and name of the one that it is in."""
 
 
 Comparison = tuple[int, Any, Any, bool]
@@ -70,6 +72,16 @@ def _note_entries(site: int, compare: Callable[[Any, Any], Any], left: Any, righ
 
 
 class _Instrument(ast.NodeTransformer):
+    def __init__(self, module: str) -> None:
+        self._function = module, ""
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outer = module, name = self._function
+        self._function = module, name or node.name
+        self.generic_visit(node)
+        self._function = outer
+        return node
+
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         operator = type(node.ops[0]).__name__
@@ -87,17 +99,24 @@ class _Instrument(ast.NodeTransformer):
     def _noted(
         self, node: ast.expr, operator: str, function: str, operands: list[ast.expr]
     ) -> ast.expr:
-        sites.append(Site(operator, operator in _ORDERINGS, operator in _MEMBERSHIPS))
+        sites.append(
+            Site(operator, operator in _ORDERINGS, operator in _MEMBERSHIPS, self._function)
+        )
         note = _note_entries if sites[-1].is_membership else _note
         arguments = [ast.Constant(len(sites) - 1), ast.Name(function, ast.Load()), *operands]
         call = ast.Call(ast.Name(note.__name__, ast.Load()), arguments, [])
         return ast.copy_location(call, node)
 
 
-def instrument(module: ModuleType) -> None:
-    """Runs the module again, with its comparisons noted in `trace`."""
-    path = Path(str(module.__file__))
-    tree = ast.fix_missing_locations(_Instrument().visit(ast.parse(path.read_bytes())))
-    vars(module).update({f"_{kind.__name__}": function for kind, function in OPERATORS.items()})
-    vars(module).update(_note=_note, _note_entries=_note_entries)
-    exec(compile(tree, path, "exec"), vars(module))
+GLOBALS = {
+    **{f"_{kind.__name__}": function for kind, function in OPERATORS.items()},
+    **{note.__name__: note for note in (_note, _note_entries)},
+}
+"""What instrumented code needs in its module."""
+
+
+@cache
+def instrumented(text: str, module: str, filename: str) -> CodeType:
+    """The module's code, with its comparisons noted in `trace`."""
+    tree = ast.fix_missing_locations(_Instrument(module).visit(ast.parse(text)))
+    return compile(tree, filename, "exec")

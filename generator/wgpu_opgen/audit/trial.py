@@ -38,6 +38,6 @@ class Trial:
         """Those that not every version makes."""
         if len(self.outcomes) == 1:
             return []
-        keys = [(sites[site], left, right) for site, left, right, _ in comparisons]
+        keys = [(sites[site].operator, left, right) for site, left, right, _ in comparisons]
         counts = Counter(keys)
         return [c for c, k in zip(comparisons, keys, strict=True) if counts[k] % len(self.outcomes)]

@@ -13,14 +13,16 @@ from ..model import Kernel, dependencies
 from ..problems import Place, Problem, SourceError, fatal
 from ..reading.discovery import find_manifests
 from ..reading.sources import Sources
+from .build import Builder
 
 
 @dataclass(frozen=True)
 class Source:
     manifest: Path
-    shaders: Path
-    digests: dict[str, str]
-    """Of the files that are compiled."""
+    builder: Builder
+    """The same for all ops of a version."""
+    digests: frozenset[tuple[str, str]]
+    """The name and digest of each file that is compiled."""
 
 
 @contextmanager
@@ -45,11 +47,12 @@ def _read(root: Path, shaders: Path, plan_only: bool) -> dict[str, Source]:
     if (root / shaders).is_dir():
         shaders = root / shaders
     reader = Sources(shaders, plan_only)
+    builder = Builder(shaders, plan_only)
     problems: list[Problem] = []
     sources: dict[str, Source] = {}
     for path in find_manifests([root / "manifests" if (root / "manifests").is_dir() else root]):
         kernel = reader.op(path, problems)
-        source = Source(path, shaders, _compiled_digests(kernel))
+        source = Source(path, builder, _compiled_digests(kernel))
         if (first := sources.setdefault(kernel.manifest.id, source)) is not source:
             problems.append(
                 Problem(Place(path), f"{kernel.manifest.id} is also in {first.manifest}")
@@ -59,6 +62,6 @@ def _read(root: Path, shaders: Path, plan_only: bool) -> dict[str, Source]:
     return sources
 
 
-def _compiled_digests(kernel: Kernel) -> dict[str, str]:
+def _compiled_digests(kernel: Kernel) -> frozenset[tuple[str, str]]:
     digests = (entry for unit in (*dependencies(kernel), kernel) for entry in unit.digests.items())
-    return {k: v for k, v in digests if k not in ("test.json", "bench.json")}
+    return frozenset((k, v) for k, v in digests if k not in ("test.json", "bench.json"))

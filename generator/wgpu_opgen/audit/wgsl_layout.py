@@ -6,14 +6,13 @@ What is not understood counts as the least it could be.
 import ast
 import operator
 import re
-from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..runtime.planning import wgsl
+
 _CONSTANT = re.compile(r"\b(?:const|override)\s+(\w+)\s*(?::\s*\w+\s*)?=([^;]+);")
-_ALIAS = re.compile(r"\balias\s+(\w+)\s*=([^;]+);")
-_STRUCT = re.compile(r"\bstruct\s+(\w+)\s*\{([^}]*)\}")
-_TOKEN = re.compile(r"<<|\w+|\S")
+_STATED = re.compile(r"@\s*(size|align)\s*(\([^@]*\))")
 _VECTOR_OR_MATRIX = re.compile(r"(?:vec|mat([234])x)([234])([fhiu]?)")
 _SCALAR_BYTES = {"f32": 4, "i32": 4, "u32": 4, "bool": 4, "f16": 2}
 _FUNCTIONS: dict[Any, Callable[..., int]] = {
@@ -47,16 +46,14 @@ def round_up(size: int, multiple: int) -> int:
     return size + -size % multiple
 
 
-class Module:
-    def __init__(self, code: str) -> None:
-        """`code` has no comments."""
-        self._constants = dict(_CONSTANT.findall(code))
-        self._aliases = dict(_ALIAS.findall(code))
-        self._structs = dict(_STRUCT.findall(code))
+class Module(wgsl.Module):
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self._constants = dict(_CONSTANT.findall(self.code))
 
     def size_of(self, kind: str) -> int:
         try:
-            return self._layout(_tokens(kind)).size
+            return self._layout(kind).size
         except _NOT_UNDERSTOOD:
             return 1
 
@@ -80,53 +77,35 @@ class Module:
                 return _FUNCTIONS[name](*map(self._value, arguments))
         raise LookupError
 
-    def _layout(self, tokens: deque[str]) -> Layout:
-        """Takes one type off the front of `tokens`."""
-        name = tokens.popleft()
-        if name in self._aliases:
-            return self._layout(_tokens(self._aliases[name]))
-        if name in self._structs:
-            return self._struct(_tokens(self._structs[name]))
-        element, count = None, 1
-        if tokens and tokens[0] == "<":
-            tokens.popleft()
-            element = self._layout(tokens)
-            count = self._number_before(">", tokens)
+    def _layout(self, kind: str) -> Layout:
+        name, _, rest = self.resolved(kind).partition("<")
+        name, arguments = name.strip(), wgsl.split(rest.removesuffix(">"))
+        if name in self.structs:
+            return self._struct(self.structs[name])
+        element = self._layout(arguments[0]) if arguments else None
         if shaped := _VECTOR_OR_MATRIX.fullmatch(name):
             columns, lanes = int(shaped[1] or 0), int(shaped[2])
             scalar = element.size if element else 2 if shaped[3] == "h" else 4
             vector = Layout(lanes * scalar, round_up(lanes, 2) * scalar)
             return Layout(columns * vector.stride, vector.alignment) if columns else vector
         if element:  # An array, or an atomic.
+            count = self._count(arguments[1]) if arguments[1:] else 1
             return Layout(count * element.stride, element.alignment)
         size = _SCALAR_BYTES.get(name, 1)
         return Layout(size, size)
 
-    def _struct(self, tokens: deque[str]) -> Layout:
+    def _struct(self, members: list[wgsl.Member]) -> Layout:
         end, widest = 0, 1
-        stated: dict[str, int] = {}
-        while tokens:
-            token = tokens.popleft()
-            if token == "@" and tokens[0] in ("size", "align"):
-                attribute, _ = tokens.popleft(), tokens.popleft()
-                stated[attribute] = self._number_before(")", tokens)
-            elif token == ":":
-                member = self._layout(tokens)
-                alignment = max(member.alignment, stated.pop("align", 1))
-                end = round_up(end, alignment) + max(member.size, stated.pop("size", 1))
-                widest = max(widest, alignment)
+        for member in members:
+            stated = {name: self._count(text) for name, text in _STATED.findall(member.attributes)}
+            layout = self._layout(member.type)
+            alignment = max(layout.alignment, stated.get("align", 1))
+            end = round_up(end, alignment) + max(layout.size, stated.get("size", 1))
+            widest = max(widest, alignment)
         return Layout(round_up(end, widest), widest)
 
-    def _number_before(self, closer: str, tokens: deque[str]) -> int:
-        """Takes the tokens up to and with `closer`."""
-        text = ""
-        while (token := tokens.popleft()) != closer or text.count("(") > text.count(")"):
-            text += token
-        return max([1, *self.integers(text.strip(","))])
-
-
-def _tokens(text: str) -> deque[str]:
-    return deque(_TOKEN.findall(text))
+    def _count(self, expression: str) -> int:
+        return max([1, *self.integers(expression)])
 
 
 def _parsed(expression: str) -> ast.expr:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..model import Manifest
+from ..model import Manifest, Port
 from ..problems import Place, SourceError, fatal
 from ..reading.files import decode_json
 from ..reading.forms import Schema
@@ -19,6 +19,12 @@ from .data import RECIPES, values
 
 Json = Mapping[str, Any]
 TensorReader = Callable[[Json, Place], CaseTensor]
+
+
+def dtype_is_open(manifest: Manifest, output: Port, inputs: Iterable[Port]) -> bool:
+    """Whether a call with these inputs leaves a choice of the output's dtype."""
+    is_settled = any(port.dtype == output.dtype for port in inputs)
+    return not is_settled and len(manifest.types.get(output.dtype, ())) > 1
 
 
 class CaseFile:
@@ -75,15 +81,15 @@ class CaseFile:
             {key: read(t, place.key(side).key(key)) for key, t in entry.get(side, {}).items()}
             for side, read in (("inputs", read_input), ("outputs", read_output))
         )
-        settled = {port.dtype for port in self.manifest.inputs if port.key in inputs}
+        given = [port for port in self.manifest.inputs if port.key in inputs]
         for port in self.manifest.outputs:
             if port.key in outputs and port.key not in inputs:
-                output, dtypes = outputs[port.key], self.manifest.types.get(port.dtype, ())
+                output = outputs[port.key]
                 outputs[port.key] = replace(
                     output,
                     # An input may keep its storage type, but a result is widened.
                     dtype="int64" if output.dtype == port.storage else output.dtype,
-                    stated=not port.shape or (port.dtype not in settled and len(dtypes) > 1),
+                    stated=not port.shape or dtype_is_open(self.manifest, port, given),
                 )
         return Case(
             name=entry["name"],

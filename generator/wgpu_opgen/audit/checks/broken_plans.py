@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import partial
 
+from ...problems import Place
 from ...runtime.language.errors import PlanError
 from ...runtime.planning.plan import Pass
 from ..probe import Probe
@@ -40,7 +41,13 @@ class BrokenPlans(Check):
         for kind, probe in self._examples.items():
             example = smallest(self.subject, probe, partial(self._fault, kind))
             message = self._fault(kind, example)
-            yield Finding("error", "broken-plan", self.manifest.place, message, example)
+            yield Finding("error", "broken-plan", self._place(message), message, example)
+
+    def _place(self, fault: str) -> Place:
+        """A fault of a strategy's variant lies in the strategy."""
+        shared = (variant for kernel in self.manifest.uses for variant in kernel.manifest.variants)
+        named = (v.place for v in shared if re.match(rf"variant {re.escape(v.id)}[ ,:]", fault))
+        return next(named, self.manifest.place)
 
     def _fault(self, kind: str, probe: Probe) -> str:
         outcome = self.subject.run(probe)
