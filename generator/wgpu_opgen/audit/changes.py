@@ -250,4 +250,4 @@ def _change(op: Manifest, key: Key, example: Probe, old: Outcome, new: Outcome) 
             f"{key[2]} in {new.variant} gets {'other' if kind[-1] == 's' else 'another'} {kind}"
         )
     identity = (without_op_name(op.id, part) if isinstance(part, str) else part for part in key)
-    return Change(kind, summary, example, *sides, tuple(identity))
+    return Change(kind, summary, example, sides[0], sides[1], tuple(identity))

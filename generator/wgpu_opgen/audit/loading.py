@@ -4,10 +4,9 @@ import importlib
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.abc import MetaPathFinder, SourceLoader
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from importlib.util import spec_from_loader
-from types import CodeType, ModuleType
+from types import ModuleType
 
 from ..runtime.planning.definition import Definition
 from ..temporary import package_on_own_runtime
@@ -15,32 +14,27 @@ from . import tracing
 from .build import Build
 
 
-class _Importer(MetaPathFinder, SourceLoader):
+class _Importer(MetaPathFinder, Loader):
     def __init__(self, package: str, modules: Mapping[str, str]) -> None:
-        self._package = package
         self._texts = {f"{package}.{name}": text for name, text in modules.items()}
 
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
         if fullname in self._texts:
-            return spec_from_loader(fullname, self)
+            return ModuleSpec(fullname, self)
         if any(name.startswith(f"{fullname}.") for name in self._texts):
             return ModuleSpec(fullname, None, is_package=True)
         return None
 
-    def get_filename(self, fullname: str) -> str:
-        """Source lines are remembered by file name, so each text has its own."""
-        return f"{hash(self._texts[fullname]):x}/{fullname.partition('.')[2]}.py"
-
-    def get_data(self, path: str) -> bytes:
-        return self._texts[f"{self._package}.{module_of(path)}"].encode()
-
-    def get_code(self, fullname: str) -> CodeType:
-        filename = self.get_filename(fullname)
-        return tracing.instrumented(self._texts[fullname], module_of(filename), filename)
+    def get_source(self, fullname: str) -> str:
+        """Refusals are explained from it."""
+        return self._texts[fullname]
 
     def exec_module(self, module: ModuleType) -> None:
+        text, name = self._texts[module.__name__], module.__name__.partition(".")[2]
+        # Source lines are remembered by file name, so each text has its own.
+        module.__file__ = f"{hash(text):x}/{name}.py"
         vars(module).update(tracing.GLOBALS)
-        super().exec_module(module)
+        exec(tracing.instrumented(text, name, module.__file__), vars(module))
 
 
 def module_of(filename: str) -> str:
