@@ -55,8 +55,11 @@ def _by_channel(values: Array, x: Array) -> Array:
 
 
 def _float32_sum(*addends: Array | None) -> Array:
-    total = sum(addend.astype(np.float32) for addend in addends if addend is not None)
-    return np.asarray(total, np.float64)
+    """With float32's rounding and float64's range."""
+    present = [addend for addend in addends if addend is not None]
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = sum(addend.astype(np.float32) for addend in present)
+        return np.where(np.isfinite(total), total, sum(present)).astype(np.float64)
 
 
 @_reference("ai.onnx.LayerNormalization")

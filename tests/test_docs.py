@@ -24,6 +24,8 @@ def test_using_a_published_kernel(published, tmp_path):
     """The published manifest comes without its templates, so ours stand in for them."""
     package = tmp_path / "kernels" / "ai.onnx.LpNormalization" / "build" / "webgpu"
     shutil.copytree(ROOT / "shaders", package)
+    for template in (ROOT / "shaders/published").glob("*.jinja"):
+        shutil.copy(template, package)
     shutil.copyfile(
         published / "norm/ai.onnx.LpNormalization/manifest.json", package / "manifest.json"
     )

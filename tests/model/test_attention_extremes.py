@@ -29,6 +29,15 @@ def test_every_score_is_huge(any_device, size, sign, expected):
     assert attend(any_device, [sign * size] * 3, keys, [5, 7, 9]) == [expected] * 3
 
 
+def test_a_projection_that_overflows_on_the_way(device):
+    inputs = {
+        "input": np.float32([[[3e38, 3e38]]]),
+        "weights": np.ones((2, 3), "float32"),
+        "bias": np.float32([-3e38] * 3),
+    }
+    assert check(ATTENTION, device, inputs, {"num_heads": 1})[0] == np.float32(3e38)
+
+
 def test_equal_huge_scores_share_the_weight(device):
     assert attend(device, [-1e30] * 3, [1e30, 2e30, 1e30], [1, 50, 3]) == pytest.approx([2] * 3)
 

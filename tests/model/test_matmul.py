@@ -121,6 +121,37 @@ def test_a_bad_value_stays_in_its_row_or_column(device, variant, size, bad):
     assert (~np.isfinite(result)).sum() == 2 * size
 
 
+@pytest.mark.hard_inputs
+@each_variant
+@pytest.mark.parametrize(("depth", "columns"), [(4, 68), (7, 37), (1000, 68)])
+def test_sums_that_overflow_on_the_way(device, variant, depth, columns):
+    a, b = operands((2, 1, 37, depth), (2, depth, columns))
+    a[:, :, ::2, :3] = [3e38, 3e38, -3e38]
+    b[:, :3, ::3] = 1
+    b[:, :3, 1::3] = [[2], [0], [1.5]]
+    b[:, :3, 2::3] = 0
+    a[1, 0, 4, 3] = np.nan
+    result, _ = multiply(device, a, b, variant)
+    assert (result[0, :, ::2, ::3] == np.float32(3e38)).all()
+
+
+@pytest.mark.hard_inputs
+def test_a_sum_of_splits_that_overflows_on_the_way(device):
+    a, b = operands((2, 3, 9001), (2, 9001, 37))
+    a[:, 1, [0, 4000, 9000]] = [3e38, 3e38, -3e38]
+    b[:, [0, 4000, 9000]] = 1
+    result, plan = multiply(device, a, b)
+    assert len(plan.passes) == 2
+    assert (result[:, 1] == np.float32(3e38)).all()
+
+
+@pytest.mark.hard_inputs
+def test_a_sum_past_the_range_is_infinite_with_its_sign(device):
+    a = ops.tensor([[3e38, 3e38, -3e38]], device=device)
+    b = ops.tensor([[2.0, 2.0], [2.0, 2.0], [2.0, 6.0]], device=device)
+    assert ops.MatMul()(a, b).tolist() == [[np.inf, -np.inf]]
+
+
 @each_variant
 def test_float16_is_summed_in_float32(device, variant):
     a = np.tile(np.float16([300, 300] + [1] * 4094), (33, 1))

@@ -56,6 +56,24 @@ def test_a_bias_that_brings_a_product_back_into_range(op, scale, shift, device):
     problem.check(device)
 
 
+@pytest.mark.parametrize("epsilon", [1e-30, 1e-12, 3e38])
+@pytest.mark.parametrize(
+    ("op", "addends"),
+    [
+        ("SkipLayerNormalization", ("input", "skip", "bias")),
+        ("SkipSimplifiedLayerNormalization", ("input", "skip", "bias")),
+        ("EmbedLayerNormalization", ("word_embedding", "position_embedding")),
+    ],
+)
+def test_addends_whose_sum_overflows(op, addends, epsilon, device):
+    rows = np.float32(LARGEST * np.cos(np.arange(600) / 3))[None]
+    problem = over_rows(op, rows, attrs={"epsilon": epsilon}, tunables=SMALL_TILES)
+    inputs = {name: abs(rows[0]) if name == "bias" else rows for name in addends}
+    problem = replace(problem, inputs=problem.inputs | inputs)
+    assert np.isfinite(problem.expected()["output"]).all()
+    problem.check_every_variant(device)
+
+
 @pytest.mark.parametrize("layout", ["batch", "batch and spatial"])
 @pytest.mark.parametrize(("momentum", "deviation"), [(0.9, 7e19), (1.0, 3e38)])
 def test_a_running_variance_whose_new_part_overflows(layout, momentum, deviation, device):

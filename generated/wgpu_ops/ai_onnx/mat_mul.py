@@ -123,8 +123,8 @@ class MatMulOutputs(NamedTuple):
 
 
 class MatMul(Op):
-    """The matrix product, broadcast as by numpy.matmul. Sums are kept in float32: one that
-    passes 3.4e38 on the way gives infinity or NaN, even if later terms would bring it back.
+    """The matrix product, broadcast as by numpy.matmul. Sums are kept in float32, and one that
+    overflows on the way is redone with a wider exponent.
 
     Inputs:
         a (float32 or float16): Shape [..., M, K], or [K] for one row.

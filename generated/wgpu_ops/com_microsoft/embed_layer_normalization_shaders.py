@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._runtime.language.filters import default
 from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
+from ..shaders.lib.addends import Addends, addend_functions
 from ..shaders.lib.flat_index import flat_entry_point
 from ..shaders.lib.kernel import Kernel
 from ..shaders.lib.scale_and_shift import scale_and_shift_function
@@ -98,10 +99,12 @@ class EmbedShader(Shader):
 
     def render(self, declarations: str) -> str:
         w = Writer()
-        moments = Moments(load=self.kernel.load)
+        addends = Addends(load=self.kernel.load)
+        moments = Moments(load=self.kernel.load, epsilon=addends.epsilon)
         w(f"{declarations}\n\n")
         w(f"{value_types(self.kernel.load)}\n")
         w(f"{moment_functions(moments)}\n")
+        w(f"{addend_functions(addends)}\n")
         stores_copy = self.kernel.copying and self.embedding_sum_present
         if self.kernel.loading:
             if not self.gather_ids:
@@ -121,16 +124,18 @@ class EmbedShader(Shader):
             w("fn load(at: Place) -> Value {\n")
             w("  let start = at.row.context;\n")
             w(
-                "  var sum = Value(word_embedding[start.x + at.column]) + Value(position_embedding[start.y + at.column]);\n"
+                "  var sum = sum_of_two(Value(word_embedding[start.x + at.column]), Value(position_embedding[start.y + at.column]));\n"
             )
             if self.segment_embedding_present:
-                w("  sum = strict_sum(sum, Value(segment_embedding[start.z + at.column]));\n")
+                w("  sum = with_addend(sum, Value(segment_embedding[start.z + at.column]));\n")
             w("  return sum + bitcast<f32>(start.w);\n")
             w("}\n")
         if stores_copy:
             w("\n")
             w("fn store_copy(at: Place, v: Value) {\n")
-            w(f"  embedding_sum[at.offset] = {vector(self.t_type, self.kernel.load.vec)}(v);\n")
+            w(
+                f"  embedding_sum[at.offset] = {vector(self.t_type, self.kernel.load.vec)}(v * if_quartered(4.0));\n"
+            )
             w("}\n")
         if self.kernel.storing:
             w(f"{scale_and_shift_function(self.kernel.gpu, self.t_type)}\n")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
+from ..shaders.lib.addends import Addends
 from ..shaders.lib.copy_statistics import copy_statistics
 from ..shaders.lib.kernel import Kernel
 from ..shaders.lib.skip import Skip, skip_kernel
@@ -49,7 +50,7 @@ class SkipLayerShader(Shader):
             has_beta=self.beta_present,
             packed_statistics=self.packed_statistics,
         )
-        moments = Moments(load=self.kernel.load)
+        moments = Moments(load=self.kernel.load, epsilon=Addends(load=self.kernel.load).epsilon)
         w(f"{declarations}\n\n")
         w(f"{value_types(self.kernel.load)}\n")
         w(f"{moment_functions(moments)}\n")

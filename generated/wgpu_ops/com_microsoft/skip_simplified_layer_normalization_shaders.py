@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
+from ..shaders.lib.addends import Addends
 from ..shaders.lib.kernel import Kernel
 from ..shaders.lib.skip import Skip, skip_kernel
 from ..shaders.lib.statistics.magnitudes import Magnitudes, magnitude_functions
@@ -32,7 +33,9 @@ class SkipRmsShader(Shader):
             write_inv_std=self.inv_std_var_present,
             simplified=True,
         )
-        magnitudes = Magnitudes(load=self.kernel.load, epsilon="params.epsilon")
+        magnitudes = Magnitudes(
+            load=self.kernel.load, epsilon=Addends(load=self.kernel.load).epsilon
+        )
         w(f"{declarations}\n\n")
         w(f"{value_types(self.kernel.load)}\n")
         w(f"{magnitude_functions(magnitudes)}\n")

@@ -132,6 +132,12 @@ class MatrixProduct(column_sums.ColumnSums):
             )
         ]
 
+    def operands(self) -> Bindings:
+        return [
+            read("a", self.a, self.a_element),
+            read("b", self.b, self.b_element),
+        ]
+
     def multiply(self, *, label: str, tile: ProductTile, fewest_steps: int = 8) -> Passes:
         """Computes the product a tile at a time. If that would leave the GPU idle, the depth is
         split too, though into no fewer steps than are given, and a second pass adds them up.
@@ -158,8 +164,7 @@ class MatrixProduct(column_sums.ColumnSums):
             f"{self.op_name}.{label}",
             shader=MatmulShader(tile=tile, product=self.product, is_split=is_split),
             bindings=[
-                read("a", self.a, self.a_element),
-                read("b", self.b, self.b_element),
+                *self.operands(),
                 *(self.results() if not is_split else ()),
                 write("partials", partials, "vec4<f32>") if is_split else None,
                 *self.params(splits=splits, span=span, items=items),
@@ -184,6 +189,8 @@ class MatrixProduct(column_sums.ColumnSums):
                     read("partials", partials, "vec4<f32>"),
                     *self.results(),
                     *self.params(splits=splits, span=span, items=merge_items),
+                    *(self.operands() if self.product.may_overflow else ()),
+                    *(self.batch_sizes() if self.product.may_overflow else ()),
                 ],
                 dispatch=folded_grid(
                     ceil_div(merge_items * slices.quads * slices.count, self.slice_threads)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.product.few_rows import few_rows
-from ..shaders.lib.product.operands import Product, ProductTile, product_result
+from ..shaders.lib.product.operands import Product, ProductTile, operand_readers, product_result
 from ..shaders.lib.product.tiles import tiles
 from ..shaders.lib.slices import Slices, define_place, sum_down_columns
 
@@ -24,6 +24,8 @@ class MatmulMergeShader(Shader):
         w = Writer()
         w(f"{declarations}\n\n")
         w(f"{sum_down_columns(self.slices, ('total',))}\n")
+        if self.product.may_overflow:
+            w(f"{operand_readers(self.product)}\n")
         w(f"{product_result(self.product, False)}\n")
         w("fn sum_slice(item: u32, slice: u32, column: u32) -> Sums {\n")
         w("  let width = (params.columns + 3u) / 4u;\n")
@@ -37,6 +39,8 @@ class MatmulMergeShader(Shader):
         w("fn store_sums(item: u32, column: u32, sums: Sums) {\n")
         w("  let at = place(item, column, (params.columns + 3u) / 4u);\n")
         w("  store(0u, at.row, at.quad, sums.total);\n")
+        if self.product.may_overflow:
+            w("  if (overflowed) { sum_widely(at.row, at.quad); }\n")
         w("}\n\n")
         w(define_place())
         return w.text()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..._runtime.language.rendering import Writer
 from ..._runtime.language.values import Record
+from .addends import Addends, addend_functions
 from .kernel import Kernel
 from .partial import Statistic
 from .scale_and_shift import scale_and_shift_function
@@ -32,10 +33,13 @@ class Skip(Record):
 
 
 def skip_kernel(kernel: Kernel, statistic: Statistic, skip: Skip) -> str:
-    """The loads and stores of the skip ops, and their traversal."""
+    """The loads and stores of the skip ops, and their traversal. The statistic takes the epsilon
+    of `Addends`.
+    """
     w = Writer()
     stores_copy = kernel.copying and skip.write_residual_sum
     stores_statistics = kernel.reporting and (skip.write_mean or skip.write_inv_std)
+    w(addend_functions(Addends(load=kernel.load)))
     if kernel.loading:
         if skip.broadcast_skip:
             w("\n")
@@ -52,28 +56,31 @@ def skip_kernel(kernel: Kernel, statistic: Statistic, skip: Skip) -> str:
             w("  return Value(0.0);\n")
         else:
             w(
-                f"  let sum = Value(input[at.offset]) + Value(skip[{'at.row.context + at.column' if skip.broadcast_skip else 'at.offset'}]);\n"
+                f"  let sum = sum_of_two(Value(input[at.offset]), Value(skip[{'at.row.context + at.column' if skip.broadcast_skip else 'at.offset'}]));\n"
             )
             w(
-                f"  return {'strict_sum(sum, Value(bias[at.column]))' if skip.has_bias else 'sum'};\n"
+                f"  return {'with_addend(sum, Value(bias[at.column]))' if skip.has_bias else 'sum'};\n"
             )
         w("}\n")
     if stores_copy:
         w("\n")
         w("fn store_copy(at: Place, v: Value) {\n")
-        w(f"  input_skip_bias_sum[at.offset] = {vector(kernel.load.scalar, kernel.load.vec)}(v);\n")
+        w(
+            f"  input_skip_bias_sum[at.offset] = {vector(kernel.load.scalar, kernel.load.vec)}(v * if_quartered(4.0));\n"
+        )
         w("}\n")
     if stores_statistics:
         w("\n")
         w("fn store_statistics(row: u32, s: Statistics) {\n")
-        row_mean = "0.0" if skip.simplified else "s.mean"
+        w(f"  let row_mean = {'0.0' if skip.simplified else 's.mean * if_quartered(4.0)'};\n")
+        w("  let inv_std = s.inv_std * if_quartered(0.25);\n")
         if skip.packed_statistics:
-            w(f"  row_stats[row] = vec2({row_mean}, s.inv_std);\n")
+            w("  row_stats[row] = vec2(row_mean, inv_std);\n")
         else:
             if skip.write_mean:
-                w(f"  mean[row] = {row_mean};\n")
+                w("  mean[row] = row_mean;\n")
             if skip.write_inv_std:
-                w("  inv_std_var[row] = s.inv_std;\n")
+                w("  inv_std_var[row] = inv_std;\n")
         w("}\n")
     if kernel.storing:
         w(f"{scale_and_shift_function(kernel.gpu, kernel.load.scalar) if skip.has_beta else ''}\n")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ...._runtime.language.rendering import Writer, count_up
 from ...._runtime.language.values import Record
 from ..quads import define_add_product, quad_reader, quad_writer
+from .slow_path import slow_path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,11 @@ class Product(Record):
     whole_columns: bool
     batch_axes: int
     adds_bias: bool
+
+    @property
+    def may_overflow(self) -> bool:
+        """No sum of float16 products passes float32's range."""
+        return self.scalar == "f32"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +61,39 @@ def product_result(product: Product, writes_partials: bool) -> str:
         w(
             f"{quad_writer('write_product', 'product', product.result_scalar, product.whole_columns, 'params.columns')}\n"
         )
+        if product.may_overflow:
+            w(f"{slow_path(product.whole_columns, product.adds_bias)}\n")
         w("fn store(split: u32, row: u32, quad: u32, sum: vec4<f32>) {\n")
         w(
-            f"  write_product(row, quad, sum{' + vec4<f32>(read_bias(0u, quad, true))' if product.adds_bias else ''});\n"
+            f"  let result = sum{' + vec4<f32>(read_bias(0u, quad, true))' if product.adds_bias else ''};\n"
         )
+        w("  write_product(row, quad, result);\n")
+        if product.may_overflow:
+            w("  overflowed |= any(not_finite(result));\n")
         w("}\n")
+    return w.text()
+
+
+def operand_readers(product: Product) -> str:
+    w = Writer()
+    w(f"{quad_reader('read_a', 'a', product.scalar, product.whole_depth, 'params.depth')}\n")
+    w(f"{quad_reader('read_b', 'b', product.scalar, product.whole_columns, 'params.columns')}\n")
+    w("// The rows of a and b at which one matrix of the product finds its operands.\n")
+    w("fn first_rows(matrix_index: u32) -> vec2<u32> {\n")
+    w("  var rows = vec2<u32>();\n")
+    if product.batch_axes > 0:
+        w("  var batch = matrix_index;\n")
+        w("  var strides = vec2(params.rows, params.depth);\n")
+        for axis in count_up(product.batch_axes):
+            w("  {\n")
+            w(f"    let sizes = vec2(batches.a{axis}, batches.b{axis});\n")
+            w("    let size = max(sizes.x, sizes.y);\n")
+            w("    rows += min(vec2(batch % size), sizes - 1u) * strides;\n")
+            w("    strides *= sizes;\n")
+            w("    batch /= size;\n")
+            w("  }\n")
+    w("  return rows;\n")
+    w("}\n")
     return w.text()
 
 
@@ -94,24 +128,14 @@ def product_operands(product: Product, tile: ProductTile, writes_partials: bool)
     w("  tile.end = min(tile.begin + params.span, (params.depth + 3u) / 4u);\n")
     if product.batch_axes > 0:
         w("\n")
-        w("  var batch = item / (down * across * params.splits);\n")
+        w("  let batch = item / (down * across * params.splits);\n")
+        w("  let rows = first_rows(batch);\n")
         w("  tile.product_row = batch * params.rows;\n")
-        w("  var rows = vec2<u32>();\n")
-        w("  var strides = vec2(params.rows, params.depth);\n")
-        for axis in count_up(product.batch_axes):
-            w("  {\n")
-            w(f"    let sizes = vec2(batches.a{axis}, batches.b{axis});\n")
-            w("    let size = max(sizes.x, sizes.y);\n")
-            w("    rows += min(vec2(batch % size), sizes - 1u) * strides;\n")
-            w("    strides *= sizes;\n")
-            w("    batch /= size;\n")
-            w("  }\n")
         w("  tile.a_row = rows.x;\n")
         w("  tile.b_row = rows.y;\n")
     w("  return tile;\n")
     w("}\n\n")
-    w(f"{quad_reader('read_a', 'a', product.scalar, product.whole_depth, 'params.depth')}\n")
-    w(f"{quad_reader('read_b', 'b', product.scalar, product.whole_columns, 'params.columns')}\n")
+    w(f"{operand_readers(product)}\n")
     w(f"fn load_a(tile: Tile, row: u32, depth_quad: u32) -> vec4<{product.scalar}> {{\n")
     w("  return read_a(tile.a_row + tile.row + row, depth_quad, tile.row + row < params.rows);\n")
     w("}\n\n")
@@ -125,4 +149,19 @@ def product_operands(product: Product, tile: ProductTile, writes_partials: bool)
     w("  }\n")
     w("}\n\n")
     w(f"{define_add_product()}\n")
+    return w.text()
+
+
+def redo_overflows(product: Product, writes_partials: bool, count: int, row: str, quad: str) -> str:
+    """Redoes what overflowed among a thread's `count` results. `row` and `quad` are WGSL in
+    terms of `own`.
+    """
+    w = Writer()
+    if product.may_overflow and not writes_partials:
+        w(f"  for (var own = 0u; overflowed && own < {count}u; own++) {{\n")
+        w(f"    let row = tile.row + {row};\n")
+        w(
+            f"    if (row < params.rows) {{ sum_widely(tile.product_row + row, tile.quad + {quad}); }}\n"
+        )
+        w("  }\n")
     return w.text()
