@@ -67,9 +67,9 @@ def test_error(text):
         evaluate(text, SCOPE)
 
 
-def test_there_are_31_helpers_and_our_own():
+def test_the_format_has_32_helpers_beside_our_own():
     ours = {"dtypeBits", "sizesAt", "concatShape", "splitShapes", "broadcastShapes"}
-    assert len(helpers().keys() - ours) == 31
+    assert len(helpers().keys() - ours) == 32
 
 
 def test_plan_and_render(tmp_path):

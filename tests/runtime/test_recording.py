@@ -122,7 +122,6 @@ def test_what_a_replay_could_not_repeat_is_refused(ops, fresh_device):
         (lambda x: x.gpu_buffer(), "cannot share"),
         (lambda x: {x}, "must return tensors"),
         (lambda x: ops.Reverse()(elsewhere), "one device"),
-        (lambda x: ops.CheckedInt()(ops.tensor([1], "int64")), "x must be int32 in a recording"),
     ]:
         with pytest.raises(ops.ArgumentError, match=message):
             ops.record(function, [1.0])

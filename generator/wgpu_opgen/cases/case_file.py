@@ -131,12 +131,11 @@ class CaseFile:
     def _tensors(
         self, entry: Json, side: str, read: TensorReader, place: Place
     ) -> dict[str, CaseTensor]:
+        self._renamed(side.removesuffix("s"), entry.get(side, {}), place)  # Checks the keys.
         variadic = {port.key: port.variadic for port in getattr(self.manifest, side)}
         tensors: dict[str, CaseTensor] = {}
         for key, stated in entry.get(side, {}).items():
             at, is_list = place.key(side).key(key), isinstance(stated, list)
-            if key not in variadic:
-                raise fatal(place, unknown(side.removesuffix("s"), key, variadic))
             if variadic[key] != is_list:
                 raise fatal(at, "a port has a list of tensors if, and only if, it is variadic")
             if is_list:
