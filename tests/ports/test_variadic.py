@@ -50,6 +50,23 @@ def test_a_warm_call_sorts_out_no_arguments(ops, monkeypatch):
     assert swapped() == [2, 1]
 
 
+def test_optional_lists(ops, agree):
+    op, x = ops.Extras(), ops.tensor([3])
+    for _ in ("cold", "warm"):
+        assert (op(x).tolist(), op.run(x).copies) == ([3], None)
+        assert op(x, [x, ops.tensor([5])], [True]).tolist() == [2]
+        assert lists(op.run(x, outputs=["copies"]).copies) == [[3], [6]]
+    inputs = {"x": ((1,), "int32"), "terms": ([(1,), ()], "int32")}
+    assert agree("Extras", inputs, outputs={"copies": None}) == "only"
+    assert agree("Extras", {"x": inputs["x"]}) == "only"
+
+
+def test_each_tensor_keeps_to_the_range(ops):
+    for bad in ([10], ops.tensor([10])):
+        with pytest.raises(ops.ArgumentError, match=r"terms\[1\] holds 10, but values must be"):
+            ops.Extras()([1], [[1], bad]).tolist()
+
+
 def test_a_replay(ops):
     replay = ops.record(lambda x: ops.Concat()(ops.Split()(x, [1] * 10)[::-1]), np.zeros(10))
     assert replay(np.arange(10.0)).tolist() == list(range(10))[::-1]

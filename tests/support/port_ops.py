@@ -120,6 +120,47 @@ OPS = {
         ),
         _batch_template("item{{ k }}[i - start] = x[i];"),
     ),
+    "Extras": (
+        manifest(
+            inputs={
+                "x": {"dtype": "int32"},
+                "terms": {"dtype": "int32", "variadic": True, "optional": True, "range": [0, 10]},
+                "signs": {"dtype": "bool", "host": True, "optional": True},
+            },
+            outputs={
+                "y": {"dtype": "int32", "shape": "concatShape"},
+                "copies": {
+                    "dtype": "int32",
+                    "variadic": True,
+                    "optional": True,
+                    "shape": "fill(shapes.x, 2)",
+                },
+            },
+            typeConstraints={},
+            # A published manifest may have a derive with the name of one of our helpers.
+            derive={"concatShape": "broadcastShapes(shapes.terms) if present.terms else shapes.x"},
+            variants=[
+                variant(
+                    passes=[
+                        step(
+                            derive={"sign": "-1 if present.signs and hostValues.signs[0] else 1"},
+                            bindings=[
+                                "x",
+                                "y",
+                                {"arg": "terms", "items": [1, 2], "when": ["present.terms"]},
+                                {"arg": "copies", "items": [0, 1]},
+                                {"name": "last", "arg": "copies", "items": [1, 2]},
+                            ],
+                        )
+                    ]
+                )
+            ],
+        ),
+        each_element(
+            "y[i] = {{ sign }} * x[i]{{ ' + terms0[i]' if present.terms else '' }};"
+            "{{ ' copies0[i] = x[i]; last0[i] = 2 * x[i];' if present.copies else '' }}"
+        ),
+    ),
     "Narrow": (
         manifest(
             inputs={"x": {"dtype": "int64", "storage": "int32", "narrowing": "checked"}},

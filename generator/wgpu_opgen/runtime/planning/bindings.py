@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Storage:
     writable: bool
 
     @property
-    def signature(self) -> Hashable:
+    def signature(self) -> object:
         """All that its declaration depends on."""
         return self.name, self.element, self.length, self.writable
 
@@ -44,7 +44,7 @@ class Uniform:
     fields: Mapping[str, Field]
 
     @property
-    def signature(self) -> Hashable:
+    def signature(self) -> object:
         """All that its declarations depend on."""
         return self.name, self.struct_name, *self.fields, *[f.type for f in self.fields.values()]
 
