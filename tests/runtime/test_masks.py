@@ -28,7 +28,8 @@ def test_an_int64_mask(device, name):
     assert run(host) == (expected, passes)
     assert run(wide) == (expected, passes)
     assert ops.record(call, wide)(wide).tolist() == expected
-    assert run(ops.tensor(host == 1, device=device)) == (expected, passes)
+    for dtype in ("bool", "int8", "uint8"):
+        assert run(ops.tensor(host, dtype, device=device)) == (expected, passes)
     replay = ops.record(lambda _, mask: call(mask), x, np.ones((1, 3), bool))
     for mask in (host == 1, host, host.astype("int32")):
         assert replay(x, mask).tolist() == expected

@@ -166,7 +166,7 @@ class Call(matrix_product.MatrixProduct):
                 whole_heads=self.whole_heads,
                 t=self.T,
                 mask_present=self.mask_index.present,
-                m_type=self.M,
+                m_logical_type=self.logical_dtypes.M,
                 mask_rank=self.mask_index.rank,
                 has_starts=self.has_starts,
             ),
@@ -288,7 +288,12 @@ class Attention(Op):
             Input("weights", "T"),
             Input("bias", "T", optional=True),
             Input(
-                "mask_index", "M", optional=True, range=Call.mask_index_range, range_check="host"
+                "mask_index",
+                "M",
+                optional=True,
+                packed=True,
+                range=Call.mask_index_range,
+                range_check="host",
             ),
             Input("past", "T", optional=True),
             Input("attention_bias", "T", optional=True),

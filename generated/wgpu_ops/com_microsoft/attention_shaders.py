@@ -27,7 +27,7 @@ class AttentionShader(Shader):
     whole_heads: bool
     t: str
     mask_present: bool
-    m_type: str
+    m_logical_type: str
     mask_rank: int
     has_starts: bool
 
@@ -96,7 +96,9 @@ class AttentionShader(Shader):
         )
         w("}\n\n")
         if self.mask_present:
-            w(f"{attention_mask(text(self.m_type), whole(self.mask_rank), self.has_starts)}\n")
+            w(
+                f"{attention_mask(text(self.m_logical_type), whole(self.mask_rank), self.has_starts)}\n"
+            )
         w(f"{slow_path(self.value_blocks, self.mask_present)}\n")
         w("@compute @workgroup_size(64)\n")
         w(

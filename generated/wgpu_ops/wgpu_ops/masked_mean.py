@@ -124,7 +124,7 @@ def split_sequence(c: Call) -> Plan:
         shader=MaskedMeanShader(
             slices=c.slices,
             reads_partials=False,
-            m_type=c.M,
+            m_logical_type=c.logical_dtypes.M,
             t=c.T,
             whole_quads=c.whole_quads,
             writes_partials=True,
@@ -150,7 +150,7 @@ def split_sequence(c: Call) -> Plan:
         shader=MaskedMeanShader(
             slices=c.slices,
             reads_partials=True,
-            m_type=c.M,
+            m_logical_type=c.logical_dtypes.M,
             t=c.T,
             whole_quads=c.whole_quads,
             writes_partials=False,
@@ -182,7 +182,7 @@ def whole_sequence(c: Call) -> Plan:
         shader=MaskedMeanShader(
             slices=c.slices,
             reads_partials=False,
-            m_type=c.M,
+            m_logical_type=c.logical_dtypes.M,
             t=c.T,
             whole_quads=c.whole_quads,
             writes_partials=False,
@@ -235,7 +235,7 @@ class MaskedMean(Op):
         name="wgpu.ops.MaskedMean",
         inputs=(
             Input("input", "T"),
-            Input("mask", "M"),
+            Input("mask", "M", packed=True),
         ),
         outputs=(Output("output", "T"),),
         types={

@@ -19,7 +19,7 @@ class MaskedMeanShader(Shader):
 
     slices: Slices
     reads_partials: bool
-    m_type: str
+    m_logical_type: str
     t: str
     whole_quads: bool
     writes_partials: bool
@@ -30,7 +30,7 @@ class MaskedMeanShader(Shader):
         w(f"{sum_down_columns(self.slices, ('total', 'count'))}\n")
         w(f"{define_place()}\n\n")
         if not self.reads_partials:
-            w(f"{define_mask_at(self.m_type)}\n")
+            w(f"{define_mask_at(self.m_logical_type)}\n")
             w(f"{quad_reader('read_input', 'input', self.t, self.whole_quads, 'params.hidden')}\n")
         if not self.writes_partials:
             w(f"{mean_functions()}\n")

@@ -7,10 +7,10 @@ from ...._runtime.language.rendering import Writer
 from ..mask_values import define_mask_at
 
 
-def attention_mask(scalar: str, rank: int, has_starts: bool) -> str:
+def attention_mask(dtype: str, rank: int, has_starts: bool) -> str:
     """Attention's mask, in any of its forms and dtypes, read as ONNX Runtime reads it."""
     w = Writer()
-    w(f"{define_mask_at(scalar)}\n")
+    w(f"{define_mask_at(dtype)}\n")
     w("fn is_kept(batch: u32, position: u32) -> bool {\n")
     if rank == 2:
         w(
