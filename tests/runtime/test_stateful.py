@@ -1,5 +1,7 @@
 """Any order of operations, against a numpy model: no tensor ever shows another's data."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +17,30 @@ from hypothesis.stateful import (
 # The first three share one size of pooled block.
 SIZES = st.sampled_from([0, 3, 64, 65])
 PICKS = st.integers(0, 1000)
+KINDS = st.sampled_from(["add", "shift", "reverse", "accumulate", "out", "copy", "empty", "host"])
+STEPS = st.lists(st.tuples(KINDS, PICKS, PICKS), max_size=10)
+
+
+def build_step(ops, graph, shift, kind, a, b):
+    flat = a.reshape(1, -1) if a.shape != (0,) else a
+    return {
+        "add": lambda: graph.call(ops.Add(), flat, b.reshape(flat.shape)).reshape(a.shape),
+        "shift": lambda: graph.call(ops.Add(scale=-1), a, b, shift=shift),
+        "reverse": lambda: graph.call(ops.Reverse(), a),
+        "accumulate": lambda: graph.call(ops.Accumulate(), a, b),
+        "out": lambda: graph.call(ops.Reverse(), b, out=a),
+        "copy": lambda: graph.copy(a),
+        "empty": lambda: graph.empty(a.shape),
+        "host": lambda: graph.call(ops.Accumulate(), np.ones(a.shape, "float32"), b),
+    }[kind]()
+
+
+def model_step(shift, kind, a, b):
+    if kind in ("accumulate", "out"):
+        a[:] = a + b if kind == "accumulate" else b[::-1].copy()
+        return a
+    new = {"add": a + b, "shift": a - b + shift, "reverse": a[::-1], "copy": a, "host": 1 + b}
+    return new[kind].copy() if kind in new else np.zeros_like(a)
 
 
 class Program(RuleBasedStateMachine):
@@ -23,6 +49,7 @@ class Program(RuleBasedStateMachine):
         self.ops, self.device = ops, device
         self.live = []  # Tensors with their models, which are shared where the memory is.
         self.recordings = []
+        self.graphs = []
         self.made = 0
 
     def pick(self, index, size=None):
@@ -93,6 +120,45 @@ class Program(RuleBasedStateMachine):
         self.live.append(
             (recording(xs), model(xs.copy())) if on_host else (recording(x), model(xs))
         )
+
+    @rule(a=PICKS, steps=STEPS, wanted=st.lists(PICKS, max_size=3), x=PICKS)
+    def compile_graph(self, a, steps, wanted, x):
+        weight, weights = self.pick(a)
+        graph = self.ops.Graph(self.device)
+        scalar, own = graph.scalar("shift", 1), np.full_like(weights, 7)
+
+        def outputs(values, step):
+            for kind, *picks in steps:
+                values.append(step(kind, *(values[pick % len(values)] for pick in picks)))
+            return [values[pick % len(values)] for pick in wanted]
+
+        def model(xs, shift=1):
+            return outputs([xs, weights, own], partial(model_step, shift))
+
+        given = [graph.input(weight.spec), graph.constant(weight), graph.constant(own)]
+        run = graph.compile(outputs(given, partial(build_step, self.ops, graph, scalar)))
+        self.graphs.append((run, model, weights.size))
+        self.run_graph(len(self.graphs) - 1, x, {}, "tensor")
+
+    @precondition(lambda self: self.graphs)
+    @rule(
+        g=PICKS,
+        a=PICKS,
+        scalars=st.sampled_from([{}, {"shift": 2}, {"shift": -3}]),
+        how=st.sampled_from(["tensor", "host", "recorded"]),
+    )
+    def run_graph(self, g, a, scalars, how):
+        run, model, size = self.graphs[g % len(self.graphs)]
+        x, xs = self.pick(a, size)
+        run = partial(run, **scalars)
+        if how == "host":
+            x, xs = xs.copy(), xs.copy()
+        elif how == "recorded":
+            run = self.ops.record(run, x)
+            model(xs, **scalars)
+        # A handle for each, as a value that is wanted twice is one tensor.
+        results = [y.reshape(y.shape) for y in run(x)]
+        self.live += zip(results, model(xs, **scalars), strict=True)
 
     @precondition(lambda self: self.live)
     @rule(a=PICKS, explicitly=st.booleans())

@@ -113,6 +113,12 @@ MANIFESTS = {
             ],
         ),
     },
+    "Head": {
+        "args": {"length": {"kind": "u32"}},
+        "inputs": {"x": {"dtype": "float32"}},
+        "outputs": {"y": {"dtype": "float32", "shape": ["args.length"]}},
+        "variants": only(step("main", "y[i] = x[i];", ["x", "y"], count="args.length")),
+    },
     "Length": {
         "inputs": {"x": {"dtype": "float32"}},
         "outputs": {"y": {"dtype": "uint32", "shape": [1]}},
