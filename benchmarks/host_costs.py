@@ -1,9 +1,10 @@
-"""What the package costs on the CPU: replay, upload, read-back and import."""
+"""What the package costs on the CPU: replay, round trips, upload, read-back and import."""
 
 import os
 import statistics
 import subprocess
 import sys
+import time
 import timeit
 from collections.abc import Callable
 
@@ -28,6 +29,7 @@ SMALL_CALL = Job(
     ),
 )
 _RECORDED_OPS = 100
+_REPLAYED_DISPATCHES = 1000
 _TRANSFER_BYTES = 64 * 2**20
 _REPEATS = 5
 _IMPORT = (
@@ -38,20 +40,49 @@ _IMPORT = (
 def measure(budget: float) -> dict[str, float]:
     """Each cost in seconds."""
     device = ops.default_device()
-    return {"replay": _replay(device, budget), **_transfers(device), "import": _import()}
+    return {**small_calls(device, budget), **_transfers(device), "import": _import()}
 
 
-def _replay(device: ops.Device, budget: float) -> float:
+def small_calls(device: ops.Device, budget: float) -> dict[str, float]:
     op = SMALL_CALL.caller().op
     first, *others = gpu_inputs(ops, device, SMALL_CALL.case).values()
+    row = np.asarray(first)
 
-    def chain(x: ops.Tensor) -> ops.Tensor:
-        for _ in range(_RECORDED_OPS):
-            x = op(x, *others)
-        return x
+    def recorded(length: int) -> ops.Recording[ops.Tensor]:
+        def chain(x: ops.Tensor) -> ops.Tensor:
+            for _ in range(length):
+                x = op(x, *others)
+            return x
 
-    recording = ops.record(chain, first)
-    return seconds_per_call(lambda: recording(first), device.synchronize, budget) / _RECORDED_OPS
+        return ops.record(chain, first)
+
+    def submit() -> None:
+        long(first)
+        device.flush()
+
+    short, long = recorded(_RECORDED_OPS), recorded(_REPLAYED_DISPATCHES)
+    return {
+        "replay": seconds_per_call(lambda: short(first), device.synchronize, budget)
+        / _RECORDED_OPS,
+        "dispatch": _median(submit, budget, device.synchronize) / long.schedule.dispatches,
+        "round_trip": _median(lambda: np.asarray(op(first, *others)), budget),
+        "round_trip_with_upload": _median(lambda: np.asarray(op(ops.tensor(row), *others)), budget),
+    }
+
+
+def _median(
+    action: Callable[[], object], budget: float, between: Callable[[], object] = lambda: None
+) -> float:
+    """Of single runs, for about `budget` seconds. The first and `between` are not timed."""
+    action()
+    times: list[float] = []
+    end = time.perf_counter() + budget
+    while not times or time.perf_counter() < end:
+        between()
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def _transfers(device: ops.Device) -> dict[str, float]:

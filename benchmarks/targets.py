@@ -131,6 +131,14 @@ def _host(host: Row) -> Iterator[Verdict]:
         ms = {name: seconds * 1e3 for name, seconds in host.items() if name != "call"}
         replay = ms["replay"] * 1e3
         yield Verdict("Replay of a recording", "≤ 6 µs an op", f"{replay:.1f} µs", replay <= 6)
+        for what, name, most in (
+            ("Host cost of a replayed dispatch", "dispatch", 2.5),
+            ("One small op and its read-back", "round_trip", 90),
+            ("The same with an upload", "round_trip_with_upload", 120),
+        ):
+            if name in host:
+                micro = host[name] * 1e6
+                yield Verdict(what, f"≤ {most} µs", f"{micro:.1f} µs", micro <= most)
         for what, ours, peer, needed in (
             ("Upload of 64 MiB", "upload", "write_buffer", 1),
             ("Read-back of 64 MiB", "read_back", "read_buffer", 3),
