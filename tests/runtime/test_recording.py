@@ -113,6 +113,7 @@ def test_inputs_are_checked(ops, fresh_device):
             recording(*inputs)
     with pytest.raises(ops.ArgumentError, match="holds 9"):
         ops.record(ops.Histogram(), [9])
+    assert recording([[0, 0]]).tolist() == [2, 0, 0, 0]
 
 
 def test_what_a_replay_could_not_repeat_is_refused(ops, fresh_device):

@@ -8,11 +8,14 @@ from ..gpu.device import (
     memory_stats,
     set_default_device,
 )
+from ..graph.dataflow import Value
+from ..graph.schedule import Schedule
 from ..language.device_info import AdapterInfo, DeviceInfo, Limits
 from ..language.errors import ArgumentError, DeviceError, Error, NoVariantError, PlanError
 from ..planning.spec import TensorSpec
 from . import former_names
 from .creation import empty, tensor, wrap
+from .graphs.graph import Graph
 from .profiling import PassTime, Profile, profile
 from .recordings.recording import Recording, record
 from .tensor import Tensor
@@ -27,6 +30,7 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "Error",
+    "Graph",
     "Limits",
     "MemoryStats",
     "NoVariantError",
@@ -34,8 +38,10 @@ __all__ = [
     "PlanError",
     "Profile",
     "Recording",
+    "Schedule",
     "Tensor",
     "TensorSpec",
+    "Value",
     "default_device",
     "empty",
     "empty_pool",

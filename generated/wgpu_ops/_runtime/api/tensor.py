@@ -155,10 +155,10 @@ class Tensor:
 
     def _held_to(self, action: str) -> Lease:
         """For an action that no recording could repeat."""
-        refuse_while_recording(action)
-        lease = self._held()
-        refuse_outside_recording([lease])
-        return lease
+        if recorders:
+            refuse_while_recording(action)
+            refuse_outside_recording([self._held()])
+        return self._held()
 
     def _host_bytes(self) -> memoryview:
         data = bytearray(self.nbytes)

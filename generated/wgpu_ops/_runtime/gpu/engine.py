@@ -20,7 +20,7 @@ from .memory import Pool
 from .queue import Queue
 from .steps import Compiler
 from .transfer import Transfers
-from .webgpu import GPUDevice, GPUError, binding_fault, is_wgpu_thread
+from .webgpu import GPUDevice, GPUError, binding_fault
 from .work import Block, WorkCache
 
 
@@ -61,7 +61,7 @@ class Engine:
             raise DeviceError("the device is being garbage-collected; keep a reference to it")
         thread = threading.current_thread()
         # Garbage may be collected in wgpu's own thread too, in the middle of its polling.
-        if thread is self.user or is_wgpu_thread(thread):
+        if thread is self.user or isinstance(thread, self.queue.driver.thread_class):
             raise DeviceError(
                 "a finalizer or signal handler cannot use a device whose work it interrupts"
             )

@@ -32,8 +32,6 @@ class Routine(ABC):
         """By position: what host data must keep to."""
         self.written: Collection[int] = ()
         """The positions of the given tensors that it writes to."""
-        self.level = 0
-        """Above the level of any routine inside this one, so that their scratch memory differs."""
 
     @abstractmethod
     def bind(self, blocks: Sequence[Block]) -> Work:

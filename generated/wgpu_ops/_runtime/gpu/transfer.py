@@ -92,24 +92,25 @@ class Transfers:
         driver, size = self._queue.driver, padded(len(data))
         mapped = driver.map(staging, MapMode.WRITE, offset, size)
         mapped[: len(data)] = data
-        mapped[len(data) :] = bytes(size - len(data))
+        if size > len(data):
+            mapped[len(data) :] = bytes(size - len(data))
         driver.unmap(staging, mapped)
 
     def _fetch(self, parts: list[tuple[GPUBuffer, int, memoryview]]) -> None:
         """One submit and one wait, for parts that fit a staging buffer together."""
         queue, driver = self._queue, self._queue.driver
-        starts, size = [], 0
-        for _, _, into in parts:
-            starts.append(size)
-            size += padded(len(into))
+        size = sum([padded(len(into)) for _, _, into in parts])
         staging = self._take_staging(_READ, size)
-        copies = []
-        for start, (buffer, offset, into) in zip(starts, parts, strict=True):
-            copies.append((buffer, offset, staging, start, padded(len(into))))
+        copies, places, start = [], [], 0
+        for buffer, offset, into in parts:
+            length = padded(len(into))
+            copies.append((buffer, offset, staging, start, length))
+            places.append((into, start))
+            start += length
         queue.submit(copies)
         mapped = driver.map(staging, MapMode.READ, 0, size)
         queue.note_idle()
-        for start, (_, _, into) in zip(starts, parts, strict=True):
+        for into, start in places:
             into[:] = mapped[start : start + len(into)]
         driver.unmap(staging, mapped)
         self._staging[_READ] = staging

@@ -62,7 +62,6 @@ __all__ = [
     "binding_fault",
     "device_count",
     "is_out_of_memory",
-    "is_wgpu_thread",
     "wgpu",
 ]
 
@@ -89,6 +88,8 @@ class Driver:
 
         native: Any = _api
         self._gpu, self._ffi, self._lib, self._checked = gpu, native.ffi, native.lib, native.libf
+        self.thread_class: type[threading.Thread] = native.PollThread
+        """That of the threads in which wgpu polls."""
         self.spin_seconds = spin_seconds
         """How long a wait polls before it sleeps. Waking can take as long as a small model runs."""
         # One check for errors around the whole batch, where wgpu has one around each call.
@@ -203,10 +204,6 @@ def _callback(ffi: Any, kind: str) -> object:
         _outcomes[ticket] = status
 
     return ffi.callback(kind, note)
-
-
-def is_wgpu_thread(thread: threading.Thread) -> bool:
-    return type(thread).__module__.startswith("wgpu.")
 
 
 def device_count() -> int:

@@ -19,6 +19,8 @@ def plain_name(dtype: object) -> str:
 
 
 def dtype_name(dtype: object) -> str:
+    if type(dtype) is str and dtype in DTYPES:
+        return dtype
     if (name := plain_name(dtype)) not in DTYPES:
         raise ArgumentError(f"dtype must be one of {', '.join(DTYPES)}, got {name!r}")
     return name
@@ -57,7 +59,7 @@ class TensorSpec:
 
     def __init__(self, shape: Iterable[SupportsIndex | float], dtype: object = "float32") -> None:
         sizes = whole_sizes(shape)
-        if any(size < 0 for size in sizes):
+        if sizes and min(sizes) < 0:
             raise ArgumentError(f"shape must have no negative size, got {sizes}")
         object.__setattr__(self, "shape", sizes)
         object.__setattr__(self, "dtype", dtype_name(dtype))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...gpu.adapters import PACKAGE
 from ...gpu.device import Device, as_device
-from ...gpu.forms import Form, form_of
-from ...gpu.routine import Routine
+from ...gpu.forms import form_of
+from ...gpu.scheduled import Scheduled
+from ...graph.schedule import Schedule
 from ...language.errors import ArgumentError
 from ...planning.spec import TensorSpec
 from ..creation import as_tensor, is_tensor, upload
@@ -19,53 +20,50 @@ from ..host_data.intake import host_array
 from ..tensor import Tensor
 from ..tracing.active import recorders, traces
 from ..tracing.captures import Captures
-from ..tracing.trace import Guard, Trace, Value, guard_kept
-from .results import Build, Template
-from .schedule import schedule
+from ..tracing.trace import Guard, Trace
+from .results import Template
 
 
-class Parts(NamedTuple):
-    routine: Routine
-    """It takes the inputs, and then the constants."""
-    inputs: list[Form]
-    constants: list[Tensor]
-    guards: list[Guard]
-    returned: list[tuple[Form, int]]
-    """For each tensor that `build` takes: its form, and its position in the routine."""
-    build: Build
-
-
-def make_parts(function: Callable[..., object], example_inputs: Sequence[object]) -> Parts:
+def trace_and_schedule(
+    function: Callable[..., object], example_inputs: Sequence[object]
+) -> tuple[Scheduled, Template, list[Guard]]:
     examples: list[Any] = [
         as_tensor(value) if is_tensor(value) else host_array(_input_name(index), value)
         for index, value in enumerate(example_inputs)
     ]
-    trace, inputs, result = _trace(function, examples)
+    trace, result = _trace(function, examples)
     guards = _guards(trace, result)
-    names = [_input_name(index) for index in range(len(inputs))]
-    names += ["a tensor that the recorded function used"] * len(trace.constants)
-    routine, positions = schedule(trace, inputs, [value for value, _ in result.leaves], names)
-    for index, demand in routine.demands.items():
-        if isinstance(examples[index], HostArray):
-            check_range(examples[index], demand)
-    return Parts(
-        routine,
-        [value.form for value in inputs],
-        [Tensor(value.form, value.constant) for value in trace.constants if value.constant],
-        guards,
-        [(form, positions[value]) for value, form in result.leaves],
-        result.build,
-    )
+    # Every call stays, as a replay must also find the errors that the function would.
+    schedule = Schedule(trace.flow, [memory for memory, _ in result.leaves], prune=False)
+    names = [_input_name(index) for index in range(len(examples))]
+    names += ["a tensor that the recorded function used"] * len(schedule.constants)
+    routines = [node.action for node in schedule.nodes]
+    routine = Scheduled(as_device(trace.device), schedule, routines, names)
+    _check_examples(routine, examples)
+    return routine, result, guards
 
 
-def _trace(
-    function: Callable[..., object], examples: Sequence[Any]
-) -> tuple[Trace, list[Value], Template]:
+def _check_examples(routine: Scheduled, examples: Sequence[object]) -> None:
+    try:
+        for index, demand in routine.demands.items():
+            if isinstance(example := examples[index], HostArray):
+                check_range(example, demand)
+    except ArgumentError as error:
+        # The GPU has met the same value, and would blame it on some later read.
+        try:
+            routine.device.synchronize()
+        except ArgumentError as found:
+            raise error from found
+        raise
+
+
+def _trace(function: Callable[..., object], examples: Sequence[Any]) -> tuple[Trace, Template]:
     """Runs the function. What this returns holds none of its inputs and results."""
     device = next((example.device for example in examples if is_tensor(example)), None)
     tensors = [_own_handle(example, device, index) for index, example in enumerate(examples)]
     trace = Trace(tensors[0].device if tensors else None, Captures(function))
-    inputs = [trace.define(tensor._form, tensor._held()) for tensor in tensors]
+    for tensor in tensors:
+        trace.add_input(tensor._form, tensor._held())
     # Known in advance, so that Ctrl-C cannot come between `finally` and its work.
     thread = threading.get_ident()
     try:
@@ -79,16 +77,16 @@ def _trace(
         raise
     finally:
         traces.pop(thread, None)
-    template = Template(result, lambda leaf: (trace.find(leaf._form, leaf._held()), leaf._form))
-    return trace, inputs, template
+    template = Template(result, lambda leaf: (trace.find(leaf._form, leaf._held()), leaf.spec))
+    return trace, template
 
 
 def _guards(trace: Trace, result: Template) -> list[Guard]:
     """Refuses what no replay could repeat, and gives the checks for what may change later."""
     survivors = trace.survivors()
-    if changing := {lease for lease, value in survivors.items() if not value.fixed}:
+    if changing := {lease for lease, memory in survivors.items() if memory not in trace.fixed}:
         result.refuse_hidden(lambda tensor: tensor._lease in changing)
-    kept = [guard_kept(lease, value) for lease, value in survivors.items()]
+    kept = [trace.guard_kept(lease, memory) for lease, memory in survivors.items()]
     return [*dict.fromkeys(trace.guards), *kept, *trace.captures.guards()]
 
 

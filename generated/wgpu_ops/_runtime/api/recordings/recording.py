@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from ...gpu.forms import form_of
+from ...graph.schedule import Schedule
 from ...language.errors import ArgumentError
 from ..creation import as_tensor, upload
 from ..host_data.conversion import encode_input
@@ -13,28 +15,51 @@ from ..tensor import Tensor, launch
 from ..tracing.active import current_trace, refuse_while_recording
 
 if TYPE_CHECKING:
-    from .making import Parts
+    from ...gpu.scheduled import Scheduled
+    from ..tracing.trace import Guard
+    from .results import Template
 
 Result = TypeVar("Result")
 
 
 class Recording(Generic[Result]):
-    """What `record` returns. Call it with inputs of the recorded shapes and dtypes."""
+    """What `record` and `Graph.compile` return. Call it with inputs of the same specs."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._routine, self._guards = parts.routine, parts.guards
-        self._forms, self._constants = parts.inputs, parts.constants
-        self._returned = parts.returned
-        self._build: Callable[[Sequence[Tensor]], Result] = parts.build
+    def __init__(
+        self,
+        routine: Scheduled,
+        template: Template,
+        guards: Sequence[Guard] = (),
+        vary: Callable[[Mapping[str, object]], Scheduled] | None = None,
+    ) -> None:
+        """Each of the template's leaves is a memory of the routine's schedule, with a spec."""
+        self._routine, self._guards, self._vary = routine, guards, vary
+        device, schedule = routine.device, routine.schedule
+        self._forms = [form_of(device, memory.spec) for memory in schedule.inputs]
+        self._constants = [Tensor(form_of(device, m.spec), m.constant) for m in schedule.constants]
+        self._returned = [
+            (form_of(device, spec), schedule.positions[memory]) for memory, spec in template.leaves
+        ]
+        self._build: Callable[[Sequence[Tensor]], Result] = template.build
 
-    def __call__(self, *inputs: object) -> Result:
+    @property
+    def schedule(self) -> Schedule:
+        """The calls that a replay makes, and the memory that it needs."""
+        return self._routine.schedule
+
+    def __call__(self, /, *inputs: object, **scalars: float) -> Result:
         """Replays the calls. What they create is new each time, so earlier results stay valid."""
         if len(inputs) != len(self._forms):
             raise ArgumentError(f"the recording takes {len(self._forms)} inputs, got {len(inputs)}")
+        routine = self._routine
+        if scalars:
+            if self._vary is None:
+                raise ArgumentError(f"the recording takes no scalars, got {next(iter(scalars))}")
+            routine = self._vary(scalars)
         if self._guards:
             self._check()
-        tensors = [self._input(index, value) for index, value in enumerate(inputs)]
-        tensors = launch(self._routine, tensors + self._constants)
+        tensors = [self._input(routine, index, value) for index, value in enumerate(inputs)]
+        tensors = launch(routine, tensors + self._constants)
         return self._build([Tensor(form, tensors[at]._held()) for form, at in self._returned])
 
     def _check(self) -> None:
@@ -43,17 +68,17 @@ class Recording(Generic[Result]):
         if trace := current_trace():
             trace.guards += self._guards
 
-    def _input(self, index: int, value: object) -> Tensor:
+    def _input(self, routine: Scheduled, index: int, value: object) -> Tensor:
         form = self._forms[index]
         if isinstance(value, Tensor) and value._form is form:
             return value
-        name = self._routine.names[index]
+        name = routine.names[index]
         tensor = as_tensor(value)
         if tensor is None:
             array = host_array(name, value)
             if array.shape != form.spec.shape:
                 raise ArgumentError(f"{name} must be {form.spec}, got shape {list(array.shape)}")
-            data = encode_input(array, form.spec.dtype, self._routine.demands.get(index))
+            data = encode_input(array, form.spec.dtype, routine.demands.get(index))
             return upload(form, array, data)
         if tensor.device is not form.device:
             raise ArgumentError(f"{name} is on another device than it was recorded on")
@@ -76,6 +101,6 @@ def record(function: Callable[..., Result], *example_inputs: object) -> Recordin
     if not callable(function):
         raise ArgumentError(f"function must be callable, got {function!r}")
     refuse_while_recording("start another recording")
-    from .making import make_parts  # Late, to keep importing the package quick.
+    from .making import trace_and_schedule  # Late, to keep importing the package quick.
 
-    return Recording(make_parts(function, example_inputs))
+    return Recording(*trace_and_schedule(function, example_inputs))

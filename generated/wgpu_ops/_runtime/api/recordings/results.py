@@ -24,7 +24,15 @@ _RULE = "a recorded function must return tensors, alone or in tuples, lists, dic
 class Template:
     """It holds no tensor of the result, so what else holds one can be seen afterwards."""
 
-    def __init__(self, result: object, leaf: Callable[[Tensor], Any]) -> None:
+    def __init__(
+        self,
+        result: object,
+        leaf: Callable[[Any], Any],
+        kinds: tuple[type, ...] = (Tensor,),
+        rule: str = _RULE,
+    ) -> None:
+        """`kinds` are the classes that count as tensors, and `rule` begins each refusal."""
+        self._kinds, self._rule = kinds, rule
         self.leaves: list[Any] = []
         """What `leaf` gave for each distinct tensor."""
         self._leaf = leaf
@@ -34,15 +42,16 @@ class Template:
         self._open: set[int] = set()
         self.build = self._builder(result)
 
-    def refuse_hidden(self, is_stale: Callable[[Tensor], bool]) -> None:
+    def refuse_hidden(self, is_stale: Callable[[Any], bool]) -> None:
         seen = {id(vars(builtins))}
         for root in self._carried.values():
-            if any(map(is_stale, _tensors_within(root, seen))):
+            if any(map(is_stale, _tensors_within(root, self._kinds, seen))):
                 name = (root if isinstance(root, type) else type(root)).__name__
-                raise ArgumentError(f"{_RULE}; a replay cannot replace the one inside {name}")
+                reason = f"a replay cannot replace the one inside {name}"
+                raise ArgumentError(f"{self._rule}; {reason}")
 
     def _builder(self, part: Any) -> Build:
-        if isinstance(part, Tensor):
+        if isinstance(part, self._kinds):
             index = self._indices.setdefault(id(part), len(self.leaves))
             if index == len(self.leaves):
                 self.leaves.append(self._leaf(part))
@@ -50,11 +59,12 @@ class Template:
         base = next((base for base in _BASES if isinstance(part, base)), object)
         if base is object and not dataclasses.is_dataclass(type(part)):
             if not isinstance(part, Hashable):
-                raise ArgumentError(f"{_RULE}, got {type(part).__name__}")
+                raise ArgumentError(f"{self._rule}, got {type(part).__name__}")
             self._carried[id(part)] = part
             return lambda tensors: part
         if id(part) in self._open:
-            raise ArgumentError(f"{_RULE}, got a {type(part).__name__} that contains itself")
+            got = f"a {type(part).__name__} that contains itself"
+            raise ArgumentError(f"{self._rule}, got {got}")
         self._open.add(id(part))
         self._carried[id(type(part))] = type(part)
         build = self._with_attributes(part, self._with_items(part, base))
@@ -67,7 +77,7 @@ class Template:
         try:
             base.__new__(cls)
         except TypeError:
-            raise ArgumentError(f"{_RULE}, got {cls.__name__}") from None
+            raise ArgumentError(f"{self._rule}, got {cls.__name__}") from None
         if base is object:
             return lambda tensors: object.__new__(cls)
         if issubclass(base, dict):
@@ -112,7 +122,7 @@ class Template:
         return build
 
 
-def _tensors_within(root: object, seen: set[int]) -> Iterator[Tensor]:
+def _tensors_within(root: object, kinds: tuple[type, ...], seen: set[int]) -> Iterator[object]:
     """Stops at modules and their globals, through which everything reaches everything."""
     pending = [root]
     while pending:
@@ -122,7 +132,7 @@ def _tensors_within(root: object, seen: set[int]) -> Iterator[Tensor]:
         seen.add(id(value))
         if type(value) is FunctionType:
             seen.add(id(value.__globals__))
-        if isinstance(value, Tensor):
+        if isinstance(value, kinds):
             yield value
         else:
             pending += gc.get_referents(value)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
 import gc
 import weakref
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-from ...gpu.device import Device
+from ...gpu.device import Device, as_device
 from ...gpu.forms import Form
 from ...gpu.memory import Lease
 from ...gpu.routine import Routine
+from ...gpu.scheduled import Scheduled
+from ...graph.dataflow import Dataflow, Memory
 from ...language.errors import ArgumentError
+from ...planning.spec import TensorSpec
 from ..host_data.elements import HostArray
 from .captures import Captures
 
@@ -20,97 +21,100 @@ Guard = Callable[[], None]
 """Raises if something that a recording took as fixed has changed."""
 
 
-@dataclasses.dataclass(eq=False)
-class Value:
-    """A piece of memory, as the recorded function saw it."""
-
-    form: Form
-    constant: Lease | None = None
-    """For memory that no replay creates or is given: the lease that keeps it alive."""
-    fixed: bool = False
-    """Whether it follows from host data alone, and so is the same on every run."""
-
-
-class Call(NamedTuple):
-    routine: Routine
-    values: Sequence[Value]
-
-
 class Trace:
-    """Collects the calls that one thread makes."""
+    """Collects the calls that one thread makes, as a graph whose actions are routines."""
 
     def __init__(self, device: Device | None, captures: Captures) -> None:
         self.device = device
         self.captures = captures
-        self.calls: list[Call] = []
-        self.constants: list[Value] = []
+        self.flow = Dataflow()
+        self.fixed: set[Memory] = set()
+        """What follows from host data alone, and so is the same on every run."""
         self.guards: list[Guard] = []
         """Those of the recordings that were replayed inside this one."""
         # Weak, so that intermediates are freed as early as in a plain run.
-        self._values = weakref.WeakKeyDictionary[Lease, Value]()
+        self._memories = weakref.WeakKeyDictionary[Lease, Memory]()
 
-    def define(self, form: Form, lease: Lease) -> Value:
-        value = self._values[lease] = Value(form)
-        return value
+    def add_input(self, form: Form, lease: Lease) -> None:
+        self._memories[lease] = self.flow.add_input(form.spec)
 
-    def find(self, form: Form, lease: Lease) -> Value:
-        value = self._values.get(lease)
-        if value is None:
-            value = self._values[lease] = Value(form, constant=lease)
-            self.constants.append(value)
-        return value
+    def find(self, form: Form, lease: Lease) -> Memory:
+        """Memory that the function was not given and did not create is a constant."""
+        memory = self._memories.get(lease)
+        if memory is None:
+            self._keep_to(form.device)
+            memory = self._memories[lease] = Memory(form.spec, constant=lease)
+        return memory
 
     def computes(self, lease: Lease) -> bool:
         """Whether this is an input or a result, which a replay would give other values."""
-        value = self._values.get(lease)
-        return value is not None and value.constant is None
+        memory = self._memories.get(lease)
+        return memory is not None and memory.constant is None
 
     def add(self, routine: Routine, tensors: Sequence[tuple[Form, Lease]]) -> None:
-        self.device = self.device or routine.device
-        if routine.device is not self.device:
-            raise ArgumentError("a recording must keep to one device, that of its inputs")
+        self._keep_to(routine.device)
         given = [self.find(*each) for each in tensors[: len(routine.names)]]
-        created = [self.define(*each) for each in tensors[len(given) :]]
-        for position in routine.written:
-            given[position].fixed = False
-        fixed = all(value.fixed for value in given)
-        for value in created:
-            value.fixed = fixed
-        self.calls.append(Call(routine, given + created))
+        specs = [form.spec for form, _ in tensors[: len(given)]]
+        created = self._add_nodes(routine, given, specs)
+        for (_, lease), memory in zip(tensors[len(given) :], created, strict=True):
+            self._memories[lease] = memory
 
     def add_upload(self, form: Form, lease: Lease, array: HostArray) -> None:
-        self.find(form, lease).fixed = True
+        self.fixed.add(self.find(form, lease))
         self.captures.add(array)
 
-    def survivors(self) -> dict[Lease, Value]:
+    def survivors(self) -> dict[Lease, Memory]:
         """The inputs and results that something still holds."""
-        if any(value.constant is None for value in self._values.values()):
+        if any(memory.constant is None for memory in self._memories.values()):
             gc.collect()
-        return {lease: value for lease, value in self._values.items() if value.constant is None}
+        return {lease: each for lease, each in self._memories.items() if each.constant is None}
 
+    def guard_kept(self, lease: Lease, memory: Memory) -> Guard:
+        """For a tensor that the function made or was given, and kept.
 
-def guard_kept(lease: Lease, value: Value) -> Guard:
-    """For a tensor that the function made or was given, and kept.
-
-    One run cannot show whether the next would use that tensor or make another. The two agree only
-    for a tensor that is the same on every run, and only until something writes to it.
-    """
-    kept = f"the recorded function kept a {value.form.spec} tensor"
-    if not value.fixed:
-        raise ArgumentError(
-            f"{kept}, which a replay would not update. Return it, or make it before recording "
-            "and write to it with out=. For a cache, call the function once before recording"
-        )
-    engine, block, held = value.form.engine, lease.block, weakref.ref(lease)
-    with engine.access():
-        engine.bound.forget(block)  # So that the next write is counted.
-        writers = block.writers
-
-    def guard() -> None:
-        if (block.writers != writers or block.shared) and held() is not None:
+        One run cannot show whether the next would use that tensor or make another. The two agree
+        only for a tensor that is the same on every run, and only until something writes to it.
+        """
+        kept = f"the recorded function kept a {memory.spec} tensor"
+        if memory not in self.fixed:
             raise ArgumentError(
-                f"{kept}, which has since been written to or handed out; "
-                "record the function again, now that the tensor exists"
+                f"{kept}, which a replay would not update. Return it, or make it before recording "
+                "and write to it with out=. For a cache, call the function once before recording"
             )
+        engine, block, held = as_device(self.device)._engine, lease.block, weakref.ref(lease)
+        with engine.access():
+            engine.bound.forget(block)  # So that the next write is counted.
+            writers = block.writers
 
-    return guard
+        def guard() -> None:
+            if (block.writers != writers or block.shared) and held() is not None:
+                raise ArgumentError(
+                    f"{kept}, which has since been written to or handed out; "
+                    "record the function again, now that the tensor exists"
+                )
+
+        return guard
+
+    def _keep_to(self, device: Device) -> None:
+        self.device = self.device or device
+        if device is not self.device:
+            raise ArgumentError("a recording must keep to one device, that of its inputs")
+
+    def _add_nodes(
+        self, routine: Routine, given: Sequence[Memory], specs: Sequence[TensorSpec]
+    ) -> Sequence[Memory]:
+        """Returns what the routine creates. A replay's calls join ours, and share memory."""
+        if isinstance(routine, Scheduled):
+            inner = routine.schedule
+            ours = dict(zip((*inner.inputs, *inner.constants), given, strict=True))
+            for node, part in zip(inner.nodes, routine.routines, strict=True):
+                created = self._add_nodes(part, [ours[memory] for memory in node.given], node.specs)
+                ours.update(zip(node.created, created, strict=True))
+            return [ours[memory] for memory in inner.results]
+        new = [form.spec for form in routine.created]
+        plan, written = routine.plan, routine.written
+        node = self.flow.add_node(routine.title, plan, given, specs, new, written, routine)
+        self.fixed.difference_update(node.written)
+        if self.fixed.issuperset(given):
+            self.fixed.update(node.created)
+        return node.created

@@ -39,10 +39,22 @@ def trace_and_schedule(
     names += ["a tensor that the recorded function used"] * len(schedule.constants)
     routines = [node.action for node in schedule.nodes]
     routine = Scheduled(as_device(trace.device), schedule, routines, names)
-    for index, demand in routine.demands.items():
-        if isinstance(examples[index], HostArray):
-            check_range(examples[index], demand)
+    _check_examples(routine, examples)
     return routine, result, guards
+
+
+def _check_examples(routine: Scheduled, examples: Sequence[object]) -> None:
+    try:
+        for index, demand in routine.demands.items():
+            if isinstance(example := examples[index], HostArray):
+                check_range(example, demand)
+    except ArgumentError as error:
+        # The GPU has met the same value, and would blame it on some later read.
+        try:
+            routine.device.synchronize()
+        except ArgumentError as found:
+            raise error from found
+        raise
 
 
 def _trace(function: Callable[..., object], examples: Sequence[Any]) -> tuple[Trace, Template]:

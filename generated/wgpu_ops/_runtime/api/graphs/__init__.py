@@ -1,0 +1,1 @@
+"""Builds a graph from op calls, and compiles its schedule for a device."""

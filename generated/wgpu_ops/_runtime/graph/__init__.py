@@ -1,0 +1,1 @@
+"""Op calls over specs, their order and the plan of their memory. Nothing here needs a GPU."""
