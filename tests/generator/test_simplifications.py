@@ -68,6 +68,13 @@ def test_a_repeated_pass_is_emitted_once(tmp_path):
     assert text.count(" Pass(") == 1 and "if self.bias.present else None" in text
 
 
+def test_a_shared_pass_is_named_for_what_is_true_of_all_its_users(tmp_path):
+    passes = [step(), step(id="copy", dispatch={"x": 2})]
+    biased = variant("rows_bias", when=["present.bias"], passes=passes)
+    text = code(tmp_path, biased, variant("rows_no_bias", passes=passes))
+    assert "c.rows_pass(), c.rows_copy_pass()" in text
+
+
 def test_passes_that_bind_in_other_orders_stay_apart(tmp_path):
     swapped = variant("b", passes=[step(bindings=["y", "x"])])
     assert code(tmp_path, variant("a", when=["ranks.x > 1"]), swapped).count(" Pass(") == 2

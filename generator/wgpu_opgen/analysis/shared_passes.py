@@ -4,6 +4,7 @@ What they all have goes into the method. A value in which they differ becomes a 
 binding that only some have gets a flag, unless their guards show that it goes with its port.
 """
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,6 +36,9 @@ from .resolved import (
 )
 from .scope import ref
 
+# `no_bias` is one word, which `bias` must not be taken to have in common with it.
+_WORD = re.compile(r"(?:(?:no|non|not|without)_)?[^_]+")
+
 
 def _form(value: object) -> Hashable:
     """Equal for two things that read the same. Locals have their names by now."""
@@ -58,6 +62,10 @@ class _Use:
     step: Pass
     template: TemplateUse
     bindings: dict[str, Storage | Uniform]
+
+    @property
+    def is_later(self) -> bool:
+        return self.steps[0] is not self.step
 
     @property
     def outline(self) -> Hashable:
@@ -125,12 +133,14 @@ def _binding_order(uses: Sequence[_Use]) -> list[str]:
 
 def _names_for(uses: Sequence[_Use]) -> list[str]:
     """By the words that its variants' ids have in common, or else by its template."""
-    ids = [snake_case(use.variant.source.id).split("_") for use in uses]
+    ids = [_WORD.findall(snake_case(use.variant.source.id)) for use in uses]
     words = [word for word in ids[0] if all(word in other for other in ids)]
     stem = snake_case(
         "_".join(words) or PurePosixPath(uses[0].template.name).name.partition(".")[0]
     )
-    return [f"{stem}_pass", f"{stem}_{snake_case(uses[0].step.source.id)}_pass"]
+    names = [f"{stem}_pass", f"{stem}_{snake_case(uses[0].step.source.id)}_pass"]
+    # The variants' name alone would pass a later step off as their whole work.
+    return names[1:] if words and all(use.is_later for use in uses) else names
 
 
 class _Method:
