@@ -1,10 +1,14 @@
 """Families: one table that defines many ops."""
 
+import json
+
 import pytest
+from jsonschema import Draft202012Validator
 
 from support.projects import Project, compiled, op, shaders, strategies, the_error
 from support.tiny_ops import manifest, step, variant
 from support.type_checks import assert_well_typed
+from wgpu_opgen.cli import main
 
 TABLE = "manifests/maps.family.json"
 MAP = """\
@@ -141,6 +145,15 @@ def test_awkward_names(tmp_path, build_package):
     assert_well_typed(built.ops)
 
 
+def test_the_printed_schemas_tell_the_kinds_of_file_apart(capsys):
+    files = {"manifest": manifest(), "strategy": SINGLE, "family": FAMILY}
+    for kind in files:
+        assert main(["schema", kind]) == 0
+        validator = Draft202012Validator(json.loads(capsys.readouterr().out))
+        assert [other for other, file in files.items() if validator.is_valid(file)] == [kind]
+    assert not validator.is_valid(FAMILY | {"ops": [{"name": "A", "inputs": {}}]})
+
+
 def with_rows(*rows):
     return MAPS | {TABLE: FAMILY | {"ops": list(rows)}}
 
@@ -153,7 +166,7 @@ MISTAKES = {
     "not JSON": (MAPS | {TABLE: "{"}, "maps.family.json: line 1", "not valid JSON"),
     "no name": (with_rows({}), "maps.family.json: ops[0]", "name"),
     "a path for a name": (with_rows({"name": "../A"}), "maps.family.json: ops[0].name", "a name"),
-    "ports in a row": (with_rows(NEGATE | {"inputs": {}}), "maps.family.json: ops[", "inputs"),
+    "ports in a row": (with_rows(NEGATE | {"inputs": {}}), f"{ROW}.inputs", "unknown key"),
     "unmet need": (with_rows({"name": "Negate"}), ROW, "needs formula"),
     "wrong type": (with_rows(NEGATE | {"derive": {"formula": 1}}), ROW, "must be string"),
     "unknown name": (with_rows(NEGATE | {"when": ["cuont > 1"]}), f"{ROW}.when[0]", "count"),

@@ -1,15 +1,19 @@
-"""Print the JSON Schema with which manifests are validated."""
+"""Print the JSON Schema with which a manifest, a strategy or a family is validated."""
 
 import argparse
 import json
 
-from ..reading.schema import MANIFEST
+from ..reading import schema
+
+_SCHEMAS = {"manifest": schema.MANIFEST, "strategy": schema.STRATEGY, "family": schema.FAMILY}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    parser.add_argument(
+        "kind", nargs="?", choices=_SCHEMAS, default="manifest", help="(default: manifest)"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    print(json.dumps(MANIFEST, indent=2))
+    print(json.dumps(_SCHEMAS[arguments.kind], indent=2))
     return 0

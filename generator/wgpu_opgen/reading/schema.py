@@ -253,23 +253,23 @@ STRATEGY: Schema = {
     **_COMMON,
     **_object(inputs=_NEEDED_PORTS, outputs=_NEEDED_PORTS, needs=_map(_NEED), **_UNIT),
 }
-ROW: Schema = _COMMON | _object(("name",), **_IDENTITY, **_UNIT)
+_ROW = _object(("name",), **_IDENTITY, **_UNIT)
+ROW: Schema = _COMMON | _ROW
 TABLE: Schema = _has("ops") | {
     "properties": {"domain": _DOMAIN, "ops": _list(_has("name") | {"properties": _IDENTITY})}
 }
 """As much of a family as it takes to list its ops."""
-FAMILY: Schema = {
-    "title": "Family of WebGPU kernel manifests",
-    **_COMMON,
-    **_object(
-        ("inputs", "outputs", "ops"),
-        domain=_DOMAIN,
-        **_SIGNATURE,
-        needs=_map(_NEED),
-        **_UNIT,
-        ops=_list(_object(("name",), **_IDENTITY, **_UNIT)),
-    ),
-}
+
+
+def _family(row: Schema) -> Schema:
+    keys = {"domain": _DOMAIN, **_SIGNATURE, "needs": _map(_NEED), **_UNIT, "ops": _list(row)}
+    form = _object(("inputs", "outputs", "ops"), **keys)
+    return {"title": "Family of WebGPU kernel manifests", **_COMMON, **form}
+
+
+FAMILY = _family(_ROW)
+FAMILY_BUT_ROWS = _family({})
+"""A row is checked with its op, so that its errors name the op and stop no other."""
 FRAGMENT: Schema = _COMMON | _object(include=_INCLUDE, **_SHAREABLE)
 VARIANT: Schema = _COMMON | _ref("variant")
 

@@ -105,7 +105,7 @@ class Sources:
             self._open.pop()
 
     def _family(self, path: Path, problems: list[Problem]) -> Kernel:
-        return self._shared_kernel(path.name, path, "family", schema.FAMILY, problems)
+        return self._shared_kernel(path.name, path, "family", schema.FAMILY_BUT_ROWS, problems)
 
     def _strategy(self, path: Path, problems: list[Problem]) -> Kernel:
         name = f"strategies/{path.name}"
