@@ -226,8 +226,20 @@ def test_comments_stay_text(tmp_path, text):
     assert code.replace("\n", "").isprintable()
 
 
+def test_a_keyword_inside_text_is_spaced_as_elsewhere(tmp_path):
+    files = compiled(tmp_path, calling(SIZED, "a {{ m(n=1) }} b"))
+    assert 'f"a {m(n=1)} b"' in files["tiny/test/tiny_shaders.py"]
+
+
 def calling(library, text="", names="m"):
     return shaders(lib=library, main=importing(names, text)) | op()
+
+
+def passing(declared, value):
+    """An op that gives a value to a part."""
+    part = {"parameters": {"r": declared}, "passes": [step()]}
+    keys = {"import": {"lib.wgsl.jinja": ["R"]}, "derive": {"r": value}, "parts": {"p": part}}
+    return shaders(lib=R) | op(**keys, variants=[variant(passes=[{"part": "p"}])])
 
 
 LIB, MAIN = "shaders/lib.wgsl.jinja: line", "shaders/main.wgsl.jinja: line"
@@ -241,6 +253,14 @@ MISTAKES = {
         "leaves its folder",
     ),
     "no such name": (calling(SIZED, names="n"), f"{MAIN} 1", "has no 'n'"),
+    "no such name, and its use": (calling(SIZED, "{{ n() }}", "n"), f"{MAIN} 1", "has no 'n'"),
+    "an argument that no pass gives": (
+        calling(SIZED, "{{ m(cuont) }}"),
+        f"{MAIN} 2",
+        "no pass gives the template cuont",
+    ),
+    "a misspelt record": (passing("Q", "R(n=1)"), "test.Tiny/manifest.json: parts.p", "'Q'"),
+    "a record made wrongly": (passing("R", "R()"), "test.Tiny/manifest.json: derive.r", "needs n"),
     "no such name for a manifest": (
         shaders(lib=SIZED) | op(**{"import": {"lib.wgsl.jinja": ["n"]}}),
         "test.Tiny/manifest.json: import",

@@ -225,17 +225,15 @@ class TestPlans:
         with pytest.raises(built.ops.NoVariantError, match="cannot compute n"):
             built.plan("Tiny", (2, 3))
 
-    def test_a_strategy_and_a_part_see_nothing_of_their_users(self, project):
-        shown = "// {{ secret is defined }} {{ local is defined }}"
+    def test_a_part_sees_nothing_of_the_place_that_uses_it(self, project):
+        shown = "// {{ local is defined }}"
         strategy = PORTS | {
             "parts": {"shown": {"shader": "shown.wgsl.jinja"}},
             "variants": [variant(derive={"local": 1}, passes=[step(shader={"part": "shown"})])],
         }
-        built = project(
-            strategies(s=strategy) | op(use=["s"], derive={"secret": 1}) | shaders(shown=shown)
-        )
+        built = project(strategies(s=strategy) | op(use=["s"]) | shaders(shown=shown))
         assert built.agreed("Tiny", {"x": (2,)}) == "only"
-        assert built.plan("Tiny", (2,)).passes[0].wgsl == "// false false"
+        assert built.plan("Tiny", (2,)).passes[0].wgsl == "// false"
 
     def test_two_strategies_may_need_one_value(self, project):
         first, second = (
@@ -427,6 +425,31 @@ MISTAKES = {
         f"{S}: when[0]",
         "unknown name 'n'",
     ),
+    "a user's port": (
+        one({"when": ["not present.z"]}, inputs=TWO_INPUTS),
+        f"{S}: when[0]",
+        "present.z is undefined here",
+    ),
+    "a user's attribute, with a default": (
+        one({"derive": {"n": "attrs.k | default(1)"}}, attributes={"k": {"default": 2}}),
+        f"{S}: derive.n",
+        "attrs.k is undefined here",
+    ),
+    "a user's value in a template": (
+        one({}, derive={"exact": True}) | shaders(main="\n{% if exact %}a{% endif %}"),
+        "shaders/main.wgsl.jinja: line 2",
+        "exact is undefined here",
+    ),
+    "a misspelt kind of part": (
+        one(NEEDS_TENSORS | {"needs": {"more": "binding"}}),
+        f"{S}: needs.more",
+        "did you mean 'bindings'?",
+    ),
+    "onnx names that swap a strategy's ports": (
+        one({"inputs": TWO_INPUTS}, inputs={"x": X | {"onnx": "z"}, "z": X | {"onnx": "x"}}),
+        f"{OP}: inputs.z",
+        "both would be x in Python: change its `onnx` name",
+    ),
     "cycle of needs": (
         one({"needs": {"n": "size"}, "derive": {"m": "n + 1"}}, derive={"n": "m"}),
         f"{OP}: derive.n",
@@ -598,6 +621,19 @@ def test_a_mistake_gives_one_error_with_its_place(tmp_path, mistake):
     files, place, words = MISTAKES[mistake]
     error = the_error(tmp_path, files)
     assert error.startswith(place) and words in error, error
+
+
+def test_a_variant_may_find_the_tunable_of_another_undefined(tmp_path):
+    tuned = variant("tuned", when=["ranks.x == 1"], tunables={"K": {"default": 2}})
+    other = variant("other", when=["ranks.x > tunables.K | default(7)"])
+    files = compiled(tmp_path, one({"variants": [tuned, other]}))
+    assert "require(c.x.rank > 7)" in files["tiny/strategies/s.py"]
+
+
+def test_a_missing_strategy_is_likened_only_to_one_with_a_near_name(tmp_path):
+    files = strategies(flat=COPIES)
+    assert "did you mean" in the_error(tmp_path, files | op(use=["flta"]))
+    assert "did you mean" not in the_error(tmp_path, files | op(use=["scale"]))
 
 
 def test_a_broken_strategy_is_reported_once_for_all_its_users(tmp_path):

@@ -46,7 +46,7 @@ class BatchInferenceShader(Shader):
 
         w = Writer()
         w(f"{declarations}\n\n")
-        w(f"{value_types(Load(scalar = self.t, vec = self.vec))}\n")
+        w(f"{value_types(Load(scalar=self.t, vec=self.vec))}\n")
         w(
             "fn normalized(v: Value, mean: Value, variance: Value, factor: Value, shift: Value) -> Value {\n"
         )

@@ -5,13 +5,13 @@ values are held to them here.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..runtime.language import values
 from ..runtime.language.wording import listed, suggestion, unknown
 from ..syntax import types
-from ..syntax.nodes import Expr, Invalid, Invoke, Member, Name, Source, Symbol
+from ..syntax.nodes import Expr, Invalid, Invoke, Member, Name, Ref, Source, Symbol
 from ..syntax.types import Kind, Type
 from .constants import apply, is_constant, value_of
 from .functions import BadCall
@@ -25,6 +25,8 @@ _SCALAR_TYPES = {
     "string": types.STRING,
     "any": types.ANY,
 }
+FAULTY_TYPE = replace(types.ANY)
+"""Stands, by its identity, for a type that has been reported. Every value fits it."""
 
 
 @dataclass(eq=False)
@@ -89,7 +91,7 @@ def type_name(value: Type) -> str:
 def conformed(value: Expr, declared: Type) -> Expr:
     """`value`, with a check at run time where its type does not show that it fits."""
     given = value.type
-    if isinstance(value, Invalid):
+    if declared is FAULTY_TYPE or _is_reported(value):
         return value
     if declared.kind is Kind.ANY and given.record:
         raise BadCall(f"is a {given.record.name}, and so must be declared as one")
@@ -98,6 +100,12 @@ def conformed(value: Expr, declared: Type) -> Expr:
     if is_constant(value) and not _in_range(value_of(value), declared):
         raise BadCall(f"must be {type_name(declared)}, got {value_of(value)}")
     return value
+
+
+def _is_reported(value: Expr) -> bool:
+    if isinstance(value, Ref) and value.symbol.value:
+        return _is_reported(value.symbol.value)
+    return isinstance(value, Invalid)
 
 
 def _converted(value: Expr, declared: Type) -> Expr:

@@ -1,11 +1,13 @@
 """What a manifest takes from its strategies. In Python they are the bases of its `Call`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from .. import model
 from ..problems import Place, Problem
 from .resolved import Member, Unit
+from .scope import Scope
 
 
 def bases_among(strategies: Sequence[Unit], place: Place, problems: list[Problem]) -> list[Unit]:
@@ -59,6 +61,17 @@ def unmet_needs(manifest: model.Manifest, members: dict[str, Member]) -> Iterato
             how = "derive it" if member.what == "value" else "define it under parts"
             about = f" ({member.need.description})" if member.need.description else ""
             yield Problem(manifest.place, f"{member.place.file} needs {member.key}: {how}{about}")
+
+
+def unseen_names(strategies: Sequence[Unit], user: Scope) -> Iterator[Problem]:
+    """A strategy is compiled without its users, so it would take their names as undefined."""
+    user = replace(user, has_type_variables=True)
+    for strategy in strategies:
+        # It may read one of its own where that is undefined, such as another variant's tunable.
+        own = {member.key for member in strategy.members.values()}
+        for path, problem in strategy.undefined_reads.items():
+            if path[-1] not in own and user.find(path):
+                yield problem
 
 
 def cycles(members: dict[str, Member], own: Sequence[Member]) -> Iterator[Problem]:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from .. import model
-from ..problems import Problem
+from ..problems import Problem, SourceError
 from ..runtime.language.wording import suggestion, unknown
 from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import statements as source
@@ -42,15 +42,14 @@ def import_names(library: Library, names: Iterable[str], into: dict[str, Signatu
     return faults
 
 
-def imports_of(
-    template: model.Template, libraries: Libraries, problems: list[Problem]
-) -> dict[str, Signature]:
+def imports_of(template: model.Template, libraries: Libraries) -> dict[str, Signature]:
+    """A failed import is fatal, or else every use of its name would be reported too."""
     imported: dict[str, Signature] = {}
     for statement in template.body:
         if isinstance(statement, source.Import):
             library = libraries(template.libraries[statement.library])
-            messages = import_names(library, statement.names, imported)
-            problems += [template.problem(statement.line, message) for message in messages]
+            if messages := import_names(library, statement.names, imported):
+                raise SourceError(template.problem(statement.line, fault) for fault in messages)
     return imported
 
 
@@ -72,7 +71,7 @@ class _LibraryResolver:
     ) -> None:
         self._template = template = library.template
         self._problems = problems
-        self._visible = imports_of(template, libraries, problems)
+        self._visible = imports_of(template, libraries)
         self._comments = _comments_by_next_line(template)
         imported = (signature.symbol.name for signature in self._visible.values())
         self._names = Names([*RUNTIME_NAMES, *STANDARD_NAMES, "property", *RENDER_NAMES, *imported])

@@ -27,11 +27,11 @@ from ..syntax.nodes import (
 from ..syntax.types import Kind, Type
 from . import logic
 from .constants import TRUE, UNDEFINED, apply, is_literally, literal
-from .declarations import Signature, conformed, declared_type
+from .declarations import FAULTY_TYPE, Signature, conformed, declared_type
 from .functions import BadCall
 from .resolved import Derive
 from .resolver import NAMESPACES, Path, Resolver, is_near_miss, no_such_member
-from .scope import RESERVED_NAMES, Scope, ref
+from .scope import RESERVED_NAMES, Scope, ref, undeclared
 
 
 class ManifestResolver(Resolver):
@@ -117,7 +117,7 @@ class ManifestResolver(Resolver):
             return declared_type(written, self.imported)
         except BadCall as error:
             self._problems.append(Problem(place, str(error)))
-            return types.ANY
+            return FAULTY_TYPE
 
     def part_call(self, signature: Signature, given: Mapping[str, Expr]) -> Expr:
         """A parameter that is not given takes the value of its name here, or else its default."""
@@ -189,13 +189,17 @@ class ManifestResolver(Resolver):
                 return resolved
 
     def report(self, node: Expr, message: str) -> Expr:
-        column = node.key.at if isinstance(node, Member) else node.at
-        self._problems.append(Problem(self._source.place, message, self._source.text, column))
+        self._problems.append(self._problem(node, message))
         return Invalid()
+
+    def _problem(self, node: Expr, message: str) -> Problem:
+        column = node.key.at if isinstance(node, Member) else node.at
+        return Problem(self._source.place, message, self._source.text, column)
 
     def look_up(self, path: Path, node: Expr) -> Expr:
         if found := self.scope.find(path):
             return found
+        self.scope.undefined_reads.setdefault(path, self._problem(node, undeclared(path)))
         if node is self._undefined_is_fine:
             return UNDEFINED
         name, choices = path[-1], list(self.scope.choices(path))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from .. import model
-from ..problems import Place, Problem
+from ..problems import Place, Problem, fatal
 from ..syntax import types
 from ..syntax.nodes import Expr, Invoke, ListOf, Ref, Symbol, symbols_in, walk
 from .arithmetic import as_number
@@ -97,10 +97,20 @@ class Members:
         for needed in self.of_kind("port").values():
             port = self.interface.ports.get(self._manifest.aliases.get(needed.key, needed.key))
             if port and port.symbol.name != needed.symbol.name:
+                self._refuse_rival_port(needed)
                 place, reads = self._manifest.place, {port.symbol.name}
                 self._add(Member("alias", needed.key, needed.symbol, place, reads, replaces=needed))
                 aliases.append(Derive(needed.symbol, ref(port.symbol)))
         return aliases
+
+    def _refuse_rival_port(self, needed: Member) -> None:
+        """The alias takes the Python name of the strategy's port, so no other port may have it."""
+        for rival in self.interface.ports.values():
+            if rival.symbol.name == needed.symbol.name:
+                advice = "change its `onnx` name" if rival.source.onnx else "give it another key"
+                taken = f"{needed.place.file} already has the port {needed.key}"
+                message = f"{taken}, and both would be {needed.symbol.name} in Python: {advice}"
+                raise fatal(rival.source.place, message)
 
     def _add_interface(self) -> None:
         interface, place = self.interface, self._manifest.place

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .. import model
-from ..problems import Place
+from ..problems import Place, Problem
 from ..syntax.nodes import Expr, Symbol
 from .declarations import Signature
 from .facts import Facts
@@ -278,6 +278,8 @@ class Unit:
     parts: list[Part]
     variants: list[Variant]
     shaders: list[Shader]
+    undefined_reads: dict[tuple[str, ...], Problem]
+    """Each name that it reads and does not have, and what is wrong if a user of it does."""
 
     @property
     def manifest(self) -> model.Manifest:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from ..problems import Problem
 from ..runtime.language import helpers, values
 from ..runtime.language.device_info import AdapterInfo, Limits, camel_case
 from ..runtime.planning.plan import FOLD_WIDTH
@@ -95,6 +96,8 @@ class Scope:
     """`derive` holds the bare names too."""
     named: NamedValues
     facts: Facts
+    undefined_reads: dict[Path, Problem] = dataclasses.field(default_factory=dict)
+    """One for all scopes of a file: what is wrong if a manifest that uses it has that name."""
     has_type_variables: bool = False
     """From a pass's derives on, `T` means `dtypes.T`."""
 
@@ -135,6 +138,11 @@ class Scope:
             whole = MapOf(tuple(members), tuple(members.values()), type=types.MAP)
             return Apply(values.defined_only, (whole,), type=types.MAP)
         return self.choices(path).get(path[-1])
+
+
+def undeclared(path: Path) -> str:
+    name = ".".join(path)
+    return f"{name} is undefined here, though a user of this file has it: declare it or need it"
 
 
 _CHANGING: tuple[Path, ...] = (("tunables",), ("repeat",), ("derive",))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from .. import model
 from ..problems import Problem
 from ..runtime.language import values
 from ..runtime.language.rendering import loop_members
+from ..runtime.language.wording import listed
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Call, Const, Expr, Invalid, MapOf, Member, Name, Symbol
 from .arithmetic import arithmetic
@@ -14,7 +16,7 @@ from .constants import UNDEFINED, apply, behind_name, is_literally, list_of, lit
 from .declarations import Signature
 from .functions import HELPERS, TEMPLATE_GLOBALS
 from .resolver import Path, Resolver, is_namespace, is_near_miss, no_such_member
-from .scope import Scope, ref
+from .scope import Scope, ref, undeclared
 from .template_code import Code, Function
 from .template_flow import Flow, Frame, Knowledge
 
@@ -98,6 +100,9 @@ class TemplateResolver(Resolver):
             path = path[1:]
         if path not in self.fields:
             found = [scope.find(path) for scope in self.scopes]
+            for scope in (s for s, value in zip(self.scopes, found, strict=True) if not value):
+                problem = self.template.problem(node.at, undeclared(path))
+                scope.undefined_reads.setdefault(path, problem)
             if not any(found):
                 return UNDEFINED
             if constant := _common_constant(found):
@@ -105,6 +110,20 @@ class TemplateResolver(Resolver):
             joined = types.join(*(value.type if value else types.UNDEFINED for value in found))
             self.fields[path] = Symbol("_".join(path), joined, is_member=True)
         return ref(self.fields[path])
+
+    def call_imported(self, node: Call, arguments: list[Expr], keywords: tuple[str, ...]) -> Expr:
+        """A name that is undefined may well be meant so, until a parameter refuses it."""
+        call = super().call_imported(node, arguments, keywords)
+        if isinstance(call, Invalid):
+            paths = (self.path_of(argument) for argument in node.arguments)
+            if missing := [p[0] for p in paths if p and len(p) == 1 and not self._is_given(p)]:
+                last = self.problems.pop()
+                message = f"{last.message}: no pass gives the template {listed(missing)}"
+                self.problems.append(replace(last, message=message))
+        return call
+
+    def _is_given(self, path: Path) -> bool:
+        return any(scope.find(path) for scope in self.scopes)
 
     def printed(self, node: Expr) -> Expr:
         """Undefined prints nothing, but a near miss of a declared member is only ever a slip."""

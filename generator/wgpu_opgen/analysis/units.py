@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from .. import model
-from ..problems import Problem, SourceError
+from ..problems import Problem, SourceError, collecting
 from ..syntax.nodes import Expr, Ref, Symbol
 from . import template_code
 from .declarations import Signature
-from .inheritance import bases_among, cycles, inherited_members, unmet_needs
+from .inheritance import bases_among, cycles, inherited_members, unmet_needs, unseen_names
 from .libraries import import_names, imports_of, resolve_library
 from .linking import link_problems
 from .locals import BODY_NAMES, checks_the_request, tidy
@@ -56,8 +56,10 @@ class Analysis:
         """Any problem in a shared file is fatal to what builds on it."""
         if source not in self._resolved:
             problems: list[Problem] = []
-            resolved = resolve(problems)
-            self._resolved[source] = SourceError(problems) if problems else resolved
+            with collecting(problems):
+                self._resolved[source] = resolve(problems)
+            if problems:
+                self._resolved[source] = SourceError(problems)
         if isinstance(found := self._resolved[source], SourceError):
             raise SourceError(found.problems)
         result: Resolved = found
@@ -69,7 +71,7 @@ class Analysis:
         bases = bases_among(strategies, manifest.place, problems)
         family = next((base.interface for base in bases if base.manifest.role == "family"), None)
         inherited = inherited_members(bases, problems)
-        members = Members(manifest, inherited, self._imports(manifest, problems), family, problems)
+        members = Members(manifest, inherited, self._imports(manifest), family, problems)
 
         guarded = members.resolver.nested(manifest.place)
         guards = guarded.guards(manifest.guards)
@@ -89,6 +91,7 @@ class Analysis:
             tidy(body)
         for part in parts:
             members.all[part.signature.symbol.name].reads = members_read(part.expressions())
+        problems += unseen_names(strategies, members.resolver.scope)
         problems += cycles(members.all, members.own)
         if manifest.role == "op":
             problems += unmet_needs(manifest, members.all)
@@ -116,6 +119,7 @@ class Analysis:
             parts=parts,
             variants=variants,
             shaders=shaders,
+            undefined_reads=members.resolver.scope.undefined_reads,
         )
         if manifest.role == "op":
             _drop_unread_members(unit)
@@ -128,11 +132,11 @@ class Analysis:
         )
         return f"{folder}.{Names().claim(snake_case(manifest.name))}"
 
-    def _imports(self, manifest: model.Manifest, problems: list[Problem]) -> dict[str, Signature]:
+    def _imports(self, manifest: model.Manifest) -> dict[str, Signature]:
         imported: dict[str, Signature] = {}
         for entry in manifest.imports:
-            messages = import_names(self.library(entry.library), entry.names, imported)
-            problems += [Problem(entry.place, message) for message in messages]
+            if messages := import_names(self.library(entry.library), entry.names, imported):
+                raise SourceError(Problem(entry.place, message) for message in messages)
         return imported
 
     def _shaders(
@@ -158,7 +162,7 @@ class Analysis:
                 template,
                 classes.claim(f"{name}Shader"),
                 [scope for _, scope in users[file]],
-                imports_of(template, self.library, problems),
+                imports_of(template, self.library),
                 problems,
             )
             shaders.append(shader)

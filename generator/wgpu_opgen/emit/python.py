@@ -33,6 +33,10 @@ def one_per_line(items: Sequence[_Listed], wanted: bool = True) -> list[_Listed]
     return listed
 
 
+# black leaves what is inside an f-string as it is.
+_TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
+
+
 def call(
     function: Node,
     *arguments: Node,
@@ -40,7 +44,7 @@ def call(
     spread: bool = False,
 ) -> cst.Call:
     listed = [cst.Arg(argument) for argument in arguments]
-    listed += [cst.Arg(value, name(key)) for key, value in (keywords or {}).items()]
+    listed += [cst.Arg(value, name(key), _TIGHT_EQUAL) for key, value in (keywords or {}).items()]
     return cst.Call(function, one_per_line(listed, spread))
 
 

@@ -7,7 +7,7 @@ import math
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from .. import limits
@@ -42,6 +42,10 @@ def read_text(path: Path) -> str:
         raise fatal(Place(path), f"not UTF-8 text (byte {error.start}): save it as UTF-8") from None
     except OSError as error:
         raise fatal(Place(path), error.strerror or "cannot be read") from None
+
+
+def _stem(path: PurePath) -> str:
+    return path.name.partition(".")[0]
 
 
 def _stays_inside(path: Path, folder: Path) -> bool:
@@ -94,7 +98,9 @@ class PackageFiles:
                         raise fatal(place, f"{name!r} is a link that leaves {folder}")
                     return folder / name
             siblings = (file for folder in folders for file in (folder / relative.parent).glob("*"))
-            hint = suggestion(relative.name, (file.name for file in siblings))
+            # An ending that all the files have would make any of them seem near.
+            near = (file.name for file in siblings if suggestion(_stem(relative), [_stem(file)]))
+            hint = suggestion(relative.name, near)
         except OSError as error:
             raise fatal(place, f"cannot look for {name!r}: {error.strerror}") from None
         raise fatal(place, f"there is no {name!r} in {listed(folders)}{hint}")

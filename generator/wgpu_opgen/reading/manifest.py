@@ -1,6 +1,7 @@
 """Reads a manifest, a strategy or a family's common part into the model."""
 
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 
 from ..model import PART_KINDS, Import, Kernel, Manifest, Part
@@ -39,6 +40,7 @@ def read_manifest(
     args = family.args if family else read_args(document)
 
     needs = entries(root, "needs", place)
+    _refuse_misspelt_kinds(needs, imports)
     needed_parts = {name: need for name, need in needs.items() if _needed_kind(need)}
     own_parts = entries(root, "parts", place)
     kinds = {part.name: part.kind for strategy in strategies for part in strategy.parts}
@@ -134,10 +136,23 @@ def _kind(part: Entry) -> str:
     return stated[0]
 
 
+def _stated_type(need: Entry) -> str:
+    return str(need.value if isinstance(need.value, str) else need.value["type"])
+
+
 def _needed_kind(need: Entry) -> str:
     """Empty for the need of a value."""
-    kind = need.value if isinstance(need.value, str) else need.value["type"]
-    return kind if kind in PART_KINDS else ""
+    return _stated_type(need) if _stated_type(need) in PART_KINDS else ""
+
+
+def _refuse_misspelt_kinds(needs: Mapping[str, Entry], imports: tuple[Import, ...]) -> None:
+    """Such a need would pass for a value's, and each use of the part would be blamed."""
+    known = [*PART_KINDS, *(name for entry in imports for name in entry.names)]
+    for need in needs.values():
+        kind = _stated_type(need)
+        # Nearer than a suggestion has to be, to leave a slip in a value's type to the analysis.
+        if kind not in known and get_close_matches(kind, PART_KINDS, cutoff=0.75):
+            raise fatal(need.place, unknown("type", kind, known))
 
 
 def _needed_part(reader: ValueReader, name: str, need: Entry) -> Part:

@@ -13,7 +13,7 @@ def few_rows(product: Product, tile: ProductTile, writes_partials: bool) -> str:
     w = Writer()
     threads = tile.per_workgroup * tile.quads * tile.step_quads
     w(
-        f"{sum_down_columns(Slices(threads = threads, quads = tile.quads, count = tile.step_quads), ('row0', 'row1', 'row2', 'row3'))}\n"
+        f"{sum_down_columns(Slices(threads=threads, quads=tile.quads, count=tile.step_quads), ('row0', 'row1', 'row2', 'row3'))}\n"
     )
     w(
         f"{product_operands(product, tile, writes_partials)}fn sum_slice(item: u32, slice: u32, column: u32) -> Sums {{\n"
