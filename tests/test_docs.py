@@ -15,7 +15,9 @@ from wgpu_opgen.reading.schema import MANIFEST
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/auditing.md", "docs/write-your-own-op.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/auditing.md", "docs/sharing.md", "docs/write-your-own-op.md"]
+)
 def test_a_page_runs(page, tmp_path):
     assert run_page(page, tmp_path)
 
