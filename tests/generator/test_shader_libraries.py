@@ -97,6 +97,16 @@ def test_a_library_is_a_module_with_its_comments(tiled):
         tile.rows = 3
 
 
+def test_a_comment_cites_parameters_as_python_spells_them(tmp_path):
+    library = "{# Calls `workgroupBarrier` if `isShared`. #}\n"
+    library += "{% macro wait(isShared: bool) %}{{ isShared }}{% endmacro %}"
+    user = '{% from "lib/wait.wgsl.jinja" import wait %}{{ wait(true) }}'
+    passes = [step(shader="user.wgsl.jinja")]
+    sources = shaders(lib__wait=library, user=user) | op(variants=[variant(passes=passes)])
+    code = "".join(compiled(tmp_path, sources).values())
+    assert "Calls `workgroupBarrier` if `is_shared`." in code
+
+
 def test_explain_sees_into_a_record(tiled):
     cause = tiled.explain("Tiny", (17,)).common_cause()
     assert cause.expected == "tile.size <= 64" and "68" in str(cause)

@@ -109,7 +109,7 @@ class MatrixProduct(column_sums.ColumnSums):
         )
 
     def results(self) -> Bindings:
-        """`product`, as `productElement`, and any `bias`, as `bElement`."""
+        """`product`, as `product_element`, and any `bias`, as `b_element`."""
         raise NotImplementedError
 
     def batch_sizes(self) -> Bindings:

@@ -54,7 +54,7 @@ class TrailingAxes(contiguous.Contiguous):
 
     @derived
     def outer_sizes(self) -> tuple[int, ...]:
-        """Those that `leadingSizes` has no room for."""
+        """Those that `leading_sizes` has no room for."""
         return prefix(self.leading_shape, self.leading_axes - 7)
 
     @derived

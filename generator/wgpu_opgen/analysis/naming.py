@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from operator import attrgetter
 
 from ..syntax.nodes import Apply, Expr, Invoke, walk
@@ -17,6 +17,16 @@ def snake_case(name: str) -> str:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", name)
     words = re.sub(r"[^A-Za-z0-9]+", "_", words)[:_LONGEST_NAME].strip("_").lower()
     return words if words[:1].isalpha() else f"value_{words}".rstrip("_")
+
+
+def citing(description: str, python_names: Container[str]) -> str:
+    """The description, with each `sourceName` in it spelt as in the Python beside it."""
+
+    def respelt(cited: re.Match[str]) -> str:
+        name = snake_case(cited[1])
+        return f"`{name}`" if name in python_names else cited[0]
+
+    return re.sub(r"`([a-z]\w*)`", respelt, description)
 
 
 def pascal_case(name: str) -> str:

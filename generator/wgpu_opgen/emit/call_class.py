@@ -1,9 +1,12 @@
 """The `Call` class of an op or a strategy: what it is given, what it derives, and its parts."""
 
+from collections.abc import Sequence
+
 import libcst as cst
 
 from ..analysis import resolved
 from ..analysis.constants import is_constant, literal, value_of
+from ..analysis.naming import citing
 from ..runtime.planning.definition import TUNABLE_KINDS
 from ..syntax.nodes import Expr, Symbol
 from ..syntax.types import Type
@@ -33,7 +36,7 @@ class CallClassEmitter:
         values = [*unit.aliases, *needs, *unit.derives]
         is_op = unit.manifest.role == "op"
         body = python.paragraphs(
-            docstring(_ABOUT_AN_OP if is_op else unit.manifest.description, depth=1),
+            self._about(_ABOUT_AN_OP if is_op else unit.manifest.description, depth=1),
             self._given(),
             [
                 s
@@ -53,9 +56,12 @@ class CallClassEmitter:
         bases = [module.member_of(base.module, base.call_name) for base in unit.bases]
         return python.class_of(unit.call_name, bases or [module.use("BaseCall")], body)
 
+    def _about(self, description: str, depth: int) -> Sequence[Statement]:
+        return docstring(citing(description, self._unit.members), depth=depth)
+
     def _field(self, symbol: Symbol, value: Node | None, about: str = "") -> list[Statement]:
         declared = self._module.annotation(symbol.type)
-        return [python.assign(symbol.name, value, declared), *docstring(about, depth=1)]
+        return [python.assign(symbol.name, value, declared), *self._about(about, depth=1)]
 
     def _given(self) -> list[Statement]:
         """What the runtime sets for each call."""
@@ -84,7 +90,7 @@ class CallClassEmitter:
     def _method(
         self, name: str, returns: str | Type, value: Node, decorator: str = "", about: str = ""
     ) -> Statement:
-        body = [*docstring(about, depth=2), line(cst.Return(value))]
+        body = [*self._about(about, depth=2), line(cst.Return(value))]
         marker = self._module.use(decorator) if decorator else None
         declared = self._module.annotation(returns)
         return python.function(name, [python.SELF], declared, body, decorator=marker)
@@ -121,7 +127,7 @@ class CallClassEmitter:
             signature.symbol.name,
             [python.SELF],
             module.annotation(_RESULTS.get(part.kind, "Pass")),
-            [*docstring(part.description, depth=2), *body],
+            [*self._about(part.description, depth=2), *body],
             keyword_only=parameters,
         )
 

@@ -8,7 +8,7 @@ import libcst as cst
 from ..analysis import template_code as code
 from ..analysis.arithmetic import text_of
 from ..analysis.constants import UNDEFINED, literal
-from ..analysis.naming import annotation
+from ..analysis.naming import annotation, citing
 from ..syntax.nodes import Const, Expr, Symbol, Text
 from . import python
 from .expressions import Expressions, Level, runs_of
@@ -58,17 +58,19 @@ def _record_class(record: code.Record, module: Module) -> Statement:
         python.assign(symbol.name, defaults.get(key), module.annotation(symbol.type))
         for key, symbol in signature.parameters.items()
     ]
+    names = {s.name for s in (*signature.parameters.values(), *(d[0] for d in record.derived))}
     properties = [
         python.function(
             symbol.name,
             [python.SELF],
             module.annotation(symbol.type),
-            [*docstring(about, depth=2), line(cst.Return(emit(value)))],
+            [*docstring(citing(about, names), depth=2), line(cst.Return(emit(value)))],
             decorator=python.name("property"),
         )
         for symbol, value, about in record.derived
     ]
-    body = python.paragraphs(docstring(record.description, depth=1), fields, properties)
+    about = docstring(citing(record.description, names), depth=1)
+    body = python.paragraphs(about, fields, properties)
     return _frozen_class(signature.symbol.name, "Record", body, module)
 
 
@@ -111,7 +113,8 @@ class _FunctionEmitter:
         nested = [s for macro in macros for s in code.statements_in(macro.body)]
         shared = [s.symbol for s in nested if isinstance(s, code.Assign)]
         shared = [symbol for symbol in function.variables.symbols if symbol in shared]
-        head = docstring(function.description, depth=1)
+        names = {symbol.name for symbol in function.parameters}
+        head = docstring(citing(function.description, names), depth=1)
         body = head + python.paragraphs(
             [line(cst.Nonlocal(outer))] if outer else [],
             [python.assign(s.name, None, self._annotation(s)) for s in shared],

@@ -15,8 +15,8 @@ from .values import Load
 
 @dataclass(frozen=True, kw_only=True)
 class Chunks(Record):
-    """A lane takes `items` Values of a chunk. `widthLimit` is WGSL for the number of Values in a
-    row.
+    """A lane takes `items` Values of a chunk. `width_limit` is WGSL for the number of Values in
+    a row.
     """
 
     load: Load
@@ -104,7 +104,7 @@ def summarize_chunk_functions(
 
 
 def normalize_chunk_functions(chunks: Chunks, look_up: str = "") -> str:
-    """The row's Statistics are `lookUp`, evaluated while the loads are in flight, or else an
+    """The row's Statistics are `look_up`, evaluated while the loads are in flight, or else an
     argument.
     """
     w = Writer()

@@ -33,7 +33,7 @@ class Gpu(Record):
 @dataclass(frozen=True, kw_only=True)
 class Tile(Record):
     """A workgroup's share of the tensor. It is `groups` x `lanes` x `columns` invocations, and
-    `usedColumns` of the columns have a row. A lane takes `items` Values of each of `batches`
+    `used_columns` of the columns have a row. A lane takes `items` Values of each of `batches`
     rows.
     """
 
@@ -64,7 +64,7 @@ class View(Record):
 @dataclass(frozen=True, kw_only=True)
 class Kernel(Record):
     """`stage` is "registers" or "cooperative" for a kernel of one pass, and "partials",
-    "combine" or "apply" for a split one. A row has `width` Values, and `widthLimit` is WGSL
+    "combine" or "apply" for a split one. A row has `width` Values, and `width_limit` is WGSL
     for that number.
 
     Each stage binds only the tensors that it needs, so an op defines a function only under

@@ -13,7 +13,7 @@ from .broadcast import Operand, broadcast
 
 def find_row(result: str, operand: Operand, outer_sizes: tuple[int, ...]) -> str:
     """The sizes are uniforms, so that they compile nothing. Those hold the seven innermost axes,
-    and `outerSizes` has x's others.
+    and `outer_sizes` has x's others.
     """
     w = Writer()
     uniforms = f"{operand.name}_sizes"

@@ -14,7 +14,7 @@ from .workgroup import Workgroup, lane_reduction
 
 @dataclass(frozen=True, kw_only=True)
 class Statistic(Record):
-    """What a library of statistics/ has defined. If it `hasUnit`, the pivot is found as a sum,
+    """What a library of statistics/ has defined. If it `has_unit`, the pivot is found as a sum,
     and both it and the sums are counted in that unit.
     """
 
@@ -74,7 +74,7 @@ def summarize(
     subgroup: str = "",
 ) -> str:
     """Statements that define the Partial `summary` of the values v0, v1 and so on. Each counts
-    where its condition holds or is empty. With `acrossLanes` it covers all the row's lanes,
+    where its condition holds or is empty. With `across_lanes` it covers all the row's lanes,
     and `subgroup` is the last argument of their reductions.
     """
     w = Writer()

@@ -7,7 +7,7 @@ from ..._runtime.language.rendering import Writer
 
 
 def row_functions(used_columns: int = 1, row_context: str = "") -> str:
-    """Which row an invocation works on. `rowContext` is the type of what the op's `row_context`
+    """Which row an invocation works on. `row_context` is the type of what the op's `row_context`
     looks up once for each row, if anything.
     """
     w = Writer()

@@ -17,7 +17,7 @@ from .values import vector
 
 @dataclass(frozen=True, kw_only=True)
 class Skip(Record):
-    """Which tensors a skip op has. If `simplified`, no mean is taken. With `packedStatistics`
+    """Which tensors a skip op has. If `simplified`, no mean is taken. With `packed_statistics`
     both statistics go to `row_stats`, for want of a binding.
     """
 

@@ -16,7 +16,7 @@ from ..._runtime.language.values import Record
 @dataclass(frozen=True, kw_only=True)
 class Workgroup(Record):
     """`groups` x `lanes` x `columns` invocations, columns fastest; the last two are powers of
-    two. `fixedSubgroupWidth` is 0 unless the GPU has only one width and fills subgroups in
+    two. `fixed_subgroup_width` is 0 unless the GPU has only one width and fills subgroups in
     order.
 
     On other GPUs the width may differ between pipelines, and subgroups may be partly filled.
@@ -53,7 +53,9 @@ class Workgroup(Record):
 
 
 def entry_point(workgroup: Workgroup, takes_grid: bool = False) -> str:
-    """Calls `run`, which if it `takesGrid` is also given the number of workgroups along x and y."""
+    """Calls `run`, which if it `takes_grid` is also given the number of workgroups along x and
+    y.
+    """
     w = Writer()
     w(f"const GROUPS: u32 = {workgroup.groups}u;\n")
     w(f"const LANES: u32 = {workgroup.lanes}u;\n")

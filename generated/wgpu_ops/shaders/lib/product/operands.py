@@ -15,7 +15,7 @@ from .slow_path import slow_path
 
 @dataclass(frozen=True, kw_only=True)
 class Product(Record):
-    """`wholeDepth` and `wholeColumns` say which of its sizes are multiples of 4."""
+    """`whole_depth` and `whole_columns` say which of its sizes are multiples of 4."""
 
     scalar: str
     result_scalar: str
@@ -32,8 +32,8 @@ class Product(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class ProductTile(Record):
-    """`rows` by `quads` of the result, summed over `stepQuads` of depth at a time.
-    `threadsAcross` is 0 where the threads share the depth, and a workgroup may then take
+    """`rows` by `quads` of the result, summed over `step_quads` of depth at a time.
+    `threads_across` is 0 where the threads share the depth, and a workgroup may then take
     several tiles.
     """
 

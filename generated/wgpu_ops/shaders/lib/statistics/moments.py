@@ -17,7 +17,7 @@ from .unit import unit_functions
 
 @dataclass(frozen=True, kw_only=True)
 class Moments(Record):
-    """`epsilon` is WGSL. If `epsilonOutside`, it is added to the standard deviation, not the
+    """`epsilon` is WGSL. If `epsilon_outside`, it is added to the standard deviation, not the
     variance.
     """
 

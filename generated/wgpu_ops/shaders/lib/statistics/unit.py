@@ -9,7 +9,7 @@ from ...._runtime.language.rendering import Writer
 def unit_functions(least_magnitude: str) -> str:
     """Keeps a summary in a unit near its largest magnitude, where nothing overflows or
     underflows. The unit is a power of two, so it costs no accuracy, and only the top four
-    bits of its exponent are used. `leastMagnitude` is WGSL for the magnitude under which
+    bits of its exponent are used. `least_magnitude` is WGSL for the magnitude under which
     values no longer matter.
     """
     w = Writer()
