@@ -16,7 +16,14 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/auditing.md", "docs/graphs.md", "docs/write-your-own-op.md"]
+    "page",
+    [
+        "README.md",
+        "docs/auditing.md",
+        "docs/graphs.md",
+        "docs/sharing.md",
+        "docs/write-your-own-op.md",
+    ],
 )
 def test_a_page_runs(page, tmp_path):
     assert run_page(page, tmp_path)
