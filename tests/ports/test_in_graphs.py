@@ -1,36 +1,24 @@
-"""Each kind of port, in a graph."""
+"""Each kind of port in a graph."""
 
-import numpy as np
 import pytest
 
 
-def test_host_inputs_tell_calls_apart(ops):
+def test_lists_values_packed_data_and_checks(ops):
     graph = ops.Graph()
-    x = graph.input(ops.TensorSpec((1,)))
-    shapes = [[2], np.array([3]), (2, 1)]
-    run = graph.compile([graph.call(ops.Repeat(), x, shape) for shape in shapes])
-    assert [y.tolist() for y in run([7])] == [[7, 7], [7, 7, 7], [[7], [7]]]
-    with pytest.raises(ops.ArgumentError, match="host"):
-        graph.call(ops.Repeat(), x, graph.input(ops.TensorSpec((1,), "int32")))
-
-
-def test_variadic_ports_take_and_give_lists(ops):
-    graph = ops.Graph()
-    x = graph.input(ops.TensorSpec((10,)))
-    parts = graph.call(ops.Split(), x, [1] * 10)
-    tail = [np.float32([-1]), ops.tensor([-2.0])]
-    joined = graph.call(ops.Concat(), [*parts[::-1], *tail])
-    halves = [graph.empty((6,)), ops.empty((6,))]
-    graph.call(ops.Split(), joined, [6, 6], out=halves)
-    assert graph.compile(halves[0])(np.arange(10, dtype="float32")).tolist() == [9, 8, 7, 6, 5, 4]
-    assert halves[1].tolist() == [3, 2, 1, 0, -1, -2]
-
-
-def test_what_the_gpu_finds_raises_at_the_next_read(ops):
-    graph = ops.Graph()
-    at = graph.input(ops.TensorSpec((1,), "int32"))
-    run = graph.compile(graph.call(ops.Take(), [10.0, 11.0], at))
+    x, at = graph.input(ops.TensorSpec([4], "int4")), graph.input(ops.TensorSpec([2], "int32"))
+    values = graph.call(ops.Dequantize(), x)
+    first, rest = graph.call(ops.Split(), values, [1, 3])
+    most, _ = graph.call(ops.Split(), values, [3, 1])
+    joined = graph.call(ops.Concat(), [rest, first, most, graph.call(ops.Range(), 5, 7)])
+    run = graph.compile([joined, graph.call(ops.Take(), joined, at)])
     for _ in ("cold", "warm"):
-        assert run(ops.tensor([1])).tolist() == [11]
-        with pytest.raises(ops.ArgumentError, match=r"test\.Take: at holds 2"):
-            run(ops.tensor([2])).tolist()
+        results = run([1, -2, 3, -8], ops.tensor([0, -1]))
+        assert [t.tolist() for t in results] == [[-2, 3, -8, 1, 1, -2, 3, 5, 6], [-2, 6]]
+        with pytest.raises(ops.ArgumentError, match="Take: at holds 9"):
+            run([0] * 4, ops.tensor([0, 9]))[0].tolist()
+
+
+def test_a_value_of_the_graph_is_no_host_data(ops):
+    graph = ops.Graph()
+    with pytest.raises(ops.ArgumentError, match="shape must be host data"):
+        graph.call(ops.Repeat(), [1.0], graph.input(ops.TensorSpec([1], "int64")))
