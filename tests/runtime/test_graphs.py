@@ -223,3 +223,21 @@ def test_placement_shares_no_buffer_that_is_in_use(ops, spans):
     # With equal sizes, no placement needs fewer buffers.
     alike = [each._replace(nbytes=1) for each in lifetimes]
     assert len(placement.place(alike)[1]) == max(map(len, busy))
+
+
+@pytest.mark.parametrize("kind", ["graph", "record"])
+def test_constants_go_with_what_uses_them(ops, fresh_device, kind):
+    x, weight = (ops.tensor([n], device=fresh_device) for n in (1.0, 2.0))
+    before = ops.memory_stats(fresh_device).tensor_bytes
+    if kind == "graph":
+        graph = ops.Graph(fresh_device)
+        run = graph.compile(graph.call(ops.Add(), graph.call(ops.Add(), x, weight), [4]))
+        del graph
+    else:
+        run = ops.record(lambda weight=weight: ops.Add()(ops.Add()(x, weight), [4]))
+    del weight
+    assert run().tolist() == [7]
+    schedule = run.schedule
+    del run
+    assert ops.memory_stats(fresh_device).tensor_bytes == before // 2
+    assert schedule.constant_bytes == 12

@@ -19,7 +19,7 @@ class Schedule:
         self.nodes = tuple(_live(flow, outputs) if prune else flow.nodes)
         """In the order in which they run."""
         used = dict.fromkeys([*(m for node in self.nodes for m in node.given), *outputs])
-        self.constants = tuple(memory for memory in used if memory.constant is not None)
+        self.constants = tuple(memory for memory in used if memory.is_constant)
         given = {*self.inputs, *self.constants}
         self.results = tuple(memory for memory in dict.fromkeys(outputs) if memory not in given)
         """What each run creates and returns."""
@@ -71,7 +71,7 @@ def _live(flow: Dataflow, outputs: Sequence[Memory]) -> list[Node]:
     """The calls that lead to an output, or to an update of an input or a constant."""
     needed, live = {*outputs, *flow.inputs}, []
     for node in reversed(flow.nodes):
-        if any(m in needed or m.constant is not None for m in (*node.created, *node.written)):
+        if any(m in needed or m.is_constant for m in (*node.created, *node.written)):
             # What it writes to as well, since it may write only a part.
             needed.update(node.given)
             live.append(node)

@@ -19,8 +19,8 @@ class Memory:
     """What a value and its reshapes share, and what calls may update in place."""
 
     spec: TensorSpec
-    constant: Any = None
-    """For memory that no run creates or is given: what holds its content."""
+    is_constant: bool = False
+    """Whether it lasts from run to run: no run creates it or is given it."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -79,11 +79,17 @@ class Dataflow:
 
     def __init__(self) -> None:
         self.inputs: list[Memory] = []
+        self.contents: dict[Memory, Any] = {}
+        """What holds each constant. Not the memory itself, which caches keep long after its use."""
         self.scalars: dict[str, Scalar] = {}
         self.nodes: list[Node] = []
 
     def add_input(self, spec: TensorSpec) -> Memory:
         self.inputs.append(memory := Memory(spec))
+        return memory
+
+    def add_constant(self, spec: TensorSpec, content: object) -> Memory:
+        self.contents[memory := Memory(spec, is_constant=True)] = content
         return memory
 
     def add_node(

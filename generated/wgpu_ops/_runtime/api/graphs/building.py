@@ -62,8 +62,9 @@ class Builder:
         if self.device not in (None, tensor.device):
             raise ArgumentError(f"{name} is on another device than the graph")
         lease = tensor._held(name)
-        memory = self._constants.setdefault(lease, Memory(tensor.spec, lease))
-        return Value(self.flow, memory, tensor.spec)
+        if lease not in self._constants:
+            self._constants[lease] = self.flow.add_constant(tensor.spec, lease)
+        return Value(self.flow, self._constants[lease], tensor.spec)
 
     def copy(self, source: Value) -> Value:
         return self._assign("copy", Assign(source.spec, kernels.COPY), [source])
@@ -137,7 +138,7 @@ class Builder:
         return self._host_constant(spec, array, encode_input(array, spec.dtype, demand))
 
     def _host_constant(self, spec: TensorSpec, array: HostArray, data: memoryview) -> Value:
-        return Value(self.flow, Memory(spec, HostConstant(array, bytes(data))))
+        return Value(self.flow, self.flow.add_constant(spec, HostConstant(array, bytes(data))))
 
     def _assign(self, name: str, action: Assign, given: Sequence[Value]) -> Value:
         return self._add(name, None, given, [action.spec], (), action)[0]

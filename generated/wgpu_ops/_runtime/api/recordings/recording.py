@@ -15,6 +15,7 @@ from ..tensor import Tensor, launch
 from ..tracing.active import current_trace, refuse_while_recording
 
 if TYPE_CHECKING:
+    from ...gpu.memory import Lease
     from ...gpu.scheduled import Scheduled
     from ..tracing.trace import Guard
     from .results import Template
@@ -28,6 +29,7 @@ class Recording(Generic[Result]):
     def __init__(
         self,
         routine: Scheduled,
+        constants: Sequence[Lease],
         template: Template,
         guards: Sequence[Guard] = (),
         vary: Callable[[Mapping[str, object]], Scheduled] | None = None,
@@ -36,7 +38,10 @@ class Recording(Generic[Result]):
         self._routine, self._guards, self._vary = routine, guards, vary
         device, schedule = routine.device, routine.schedule
         self._forms = [form_of(device, memory.spec) for memory in schedule.inputs]
-        self._constants = [Tensor(form_of(device, m.spec), m.constant) for m in schedule.constants]
+        self._constants = [
+            Tensor(form_of(device, memory.spec), lease)
+            for memory, lease in zip(schedule.constants, constants, strict=True)
+        ]
         self._returned = [
             (form_of(device, spec), schedule.positions[memory]) for memory, spec in template.leaves
         ]

@@ -43,13 +43,13 @@ class Trace:
         memory = self._memories.get(lease)
         if memory is None:
             self._keep_to(form.device)
-            memory = self._memories[lease] = Memory(form.spec, constant=lease)
+            memory = self._memories[lease] = self.flow.add_constant(form.spec, lease)
         return memory
 
     def computes(self, lease: Lease) -> bool:
         """Whether this is an input or a result, which a replay would give other values."""
         memory = self._memories.get(lease)
-        return memory is not None and memory.constant is None
+        return memory is not None and not memory.is_constant
 
     def add(self, routine: Routine, tensors: Sequence[tuple[Form, Lease]]) -> None:
         self._keep_to(routine.device)
@@ -65,9 +65,9 @@ class Trace:
 
     def survivors(self) -> dict[Lease, Memory]:
         """The inputs and results that something still holds."""
-        if any(memory.constant is None for memory in self._memories.values()):
+        if any(not memory.is_constant for memory in self._memories.values()):
             gc.collect()
-        return {lease: each for lease, each in self._memories.items() if each.constant is None}
+        return {lease: each for lease, each in self._memories.items() if not each.is_constant}
 
     def guard_kept(self, lease: Lease, memory: Memory) -> Guard:
         """For a tensor that the function made or was given, and kept.

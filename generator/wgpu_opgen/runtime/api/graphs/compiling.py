@@ -8,6 +8,7 @@ from typing import Any
 from ...gpu.cache import Cache
 from ...gpu.device import Device, as_device
 from ...gpu.forms import form_of
+from ...gpu.memory import Lease
 from ...gpu.scheduled import Scheduled
 from ...graph.dataflow import Memory, Value, as_number
 from ...graph.schedule import Schedule
@@ -45,8 +46,7 @@ def compile_graph(builder: Builder, outputs: object, names: Sequence[str]) -> Re
         form_of(device, memory.spec, name)  # Refuses one that is too large, by its name.
     actions = [node.action for node in planned.nodes]
     programs = {action: action.compiled(device) for action in dict.fromkeys(actions)}
-    for memory in planned.constants:
-        _upload(device, memory)
+    constants = [_on_device(device, builder.flow.contents, each) for each in planned.constants]
     varying = {index: action for index, action in enumerate(actions) if action.scalars}
     routine = Scheduled(
         device,
@@ -55,15 +55,17 @@ def compile_graph(builder: Builder, outputs: object, names: Sequence[str]) -> Re
         [*names, *["a constant of the graph"] * len(planned.constants)],
         varying,
     )
-    return Recording(routine, template, vary=_Variations(routine, varying, [*builder.flow.scalars]))
+    variations = _Variations(routine, varying, [*builder.flow.scalars])
+    return Recording(routine, constants, template, vary=variations)
 
 
-def _upload(device: Device, memory: Memory) -> None:
-    """Once, so that all compilations of a graph see the same updates of a constant."""
-    if isinstance(memory.constant, HostConstant):
-        array, data = memory.constant
-        form = form_of(device, memory.spec, array.name)
-        memory.constant = upload(form, array, memoryview(data))._held()
+def _on_device(device: Device, contents: dict[Memory, Any], memory: Memory) -> Lease:
+    """Uploads it once, so that all compilations of a graph see the same updates."""
+    content: HostConstant | Lease = contents[memory]
+    if isinstance(content, HostConstant):
+        form = form_of(device, memory.spec, content.array.name)
+        content = contents[memory] = upload(form, content.array, memoryview(content.data))._held()
+    return content
 
 
 class _Variations:

@@ -9,6 +9,7 @@ from typing import Any
 from ...gpu.adapters import PACKAGE
 from ...gpu.device import Device, as_device
 from ...gpu.forms import form_of
+from ...gpu.memory import Lease
 from ...gpu.scheduled import Scheduled
 from ...graph.schedule import Schedule
 from ...language.errors import ArgumentError
@@ -26,7 +27,7 @@ from .results import Template
 
 def trace_and_schedule(
     function: Callable[..., object], example_inputs: Sequence[object]
-) -> tuple[Scheduled, Template, list[Guard]]:
+) -> tuple[Scheduled, list[Lease], Template, list[Guard]]:
     examples: list[Any] = [
         as_tensor(value) if is_tensor(value) else host_array(_input_name(index), value)
         for index, value in enumerate(example_inputs)
@@ -40,7 +41,7 @@ def trace_and_schedule(
     routines = [node.action for node in schedule.nodes]
     routine = Scheduled(as_device(trace.device), schedule, routines, names)
     _check_examples(routine, examples)
-    return routine, result, guards
+    return routine, [trace.flow.contents[each] for each in schedule.constants], result, guards
 
 
 def _check_examples(routine: Scheduled, examples: Sequence[object]) -> None:
