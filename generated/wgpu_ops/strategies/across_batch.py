@@ -56,7 +56,7 @@ def batch_cooperative(c: AcrossBatch) -> Plan:
         lanes=c.batch_lanes,
         groups=c.strided_workgroup // (c.batch_lanes * columns),
         columns=columns,
-        used_columns=min(columns, c.run_loads) if c.strided else 1,
+        used_columns=min(columns, c.most_used_columns),
         items=c.chunk_loads,
     )
     return Plan("batch_cooperative", *c.one_pass(stage="cooperative", tile=tile))
@@ -68,7 +68,7 @@ def batch_split(c: AcrossBatch) -> Plan:
     require(c.totals_fit)
     c.commit()
 
-    used_columns = min(c.stream_columns, c.run_loads) if c.strided else 1
+    used_columns = min(c.stream_columns, c.most_used_columns)
     return Plan(
         "batch_split",
         *c.split_passes(

@@ -48,12 +48,12 @@ def strided_axis(c: AcrossRows) -> Plan:
     columns = min(
         c.run_columns, max(c.least_columns, min(4 * c.strided_workgroup, c.held_tile) // lanes)
     )
-    items = ceil_div(c.width, lanes)
+    items = ceil_div(c.width, lanes) if c.device.exact_sizes else pow2ceil(c.width / lanes)
     tile = Tile(
         lanes=lanes,
         groups=ceil_div(c.strided_workgroup, lanes * columns),
         columns=columns,
-        used_columns=min(columns, c.run_loads),
+        used_columns=min(columns, c.most_used_columns),
         items=items,
         batches=max(ceil_div(c.least_loads, items), 1),
     )
@@ -66,7 +66,7 @@ def strided_split(c: AcrossRows) -> Plan:
     require(c.totals_fit)
     c.commit()
 
-    used_columns = min(c.stream_columns, c.run_loads)
+    used_columns = min(c.stream_columns, c.most_used_columns)
     # Counted in elements, so the merge has fewer lanes where loads are wide.
     least_tiles = ceil_div(c.run, used_columns)
     return Plan(

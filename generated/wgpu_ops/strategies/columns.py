@@ -60,9 +60,30 @@ class Columns(reduction.Reduction):
         return pow2ceil(self.run_loads) if self.strided else 1
 
     @derived
-    def stream_columns(self) -> int:
+    def most_used_columns(self) -> int:
+        """For exact sizes a workgroup keeps to one run. Otherwise its spare columns go on into
+        the next.
+        """
+        return (
+            1
+            if not self.strided
+            else self.run_loads if self.device.exact_sizes else self.strided_lanes
+        )
+
+    @derived
+    def exact_columns(self) -> int:
         return min(
             self.run_columns,
             pow2ceil(self.STRIDED_BYTES * (1 if self.whole_sectors else 2) / self.load_bytes),
+        )
+
+    @derived
+    def stream_columns(self) -> int:
+        return min(
+            (
+                self.exact_columns
+                if self.device.exact_sizes or self.run_columns == 1
+                else 4 if self.run_columns <= 8 else 32
+            ),
             self.strided_workgroup,
         )

@@ -9,17 +9,24 @@ from ..._runtime.language.filters import length
 from ..._runtime.language.helpers import fill, max, numel, suffix
 from ..._runtime.language.rendering import Writer, count_up, with_loop
 from ..._runtime.language.values import Record, at
-from .remap import remap
+from .remap import Axes, remap, size_product
 from .values import vector
 
 
 @dataclass(frozen=True, kw_only=True)
 class Operand(Record):
-    """A scale or bias, bound as `name`, whose last axes are broadcast to those of a row."""
+    """A scale or bias, bound as `name`, whose last axes are broadcast to those of a row.
+
+    With a `uniform`, both shapes are outlines, and the row's sizes are in that name followed
+    by 0, 1 and so on. The outlines cannot tell whether all of a load's elements share one of
+    the operand's, so `sharedByLoad` may.
+    """
 
     name: str
     shape: tuple[int, ...]
     row_shape: tuple[int, ...]
+    uniform: str = ""
+    shared_by_load: bool = False
 
     @property
     def leading_axes(self) -> int:
@@ -35,6 +42,10 @@ class Operand(Record):
         """If so it is bound as vectors, and otherwise as scalars."""
         return numel(self.row_sizes) == numel(self.row_shape)
 
+    @property
+    def needs_sizes(self) -> bool:
+        return self.leading_axes > 0 or (self.uniform != "" and not self.spans_row)
+
 
 def broadcast(operand: Operand, vec: int, column: str, row: str = "") -> str:
     """WGSL for the operand's Value that lines up with a column. `row` picks one of the operand's
@@ -42,21 +53,25 @@ def broadcast(operand: Operand, vec: int, column: str, row: str = "") -> str:
     """
     w = Writer()
     row_shape = operand.row_shape
-    rank = length(row_shape)
-    sizes = operand.row_sizes
-    axes_varying: tuple[bool, ...] = ()
-    axes_repeats: int = 1
-    for loop, size in with_loop(sizes):
-        axes_varying = axes_varying + (size != 1,)
-        axes_repeats = axes_repeats * at(row_shape, loop.index0) if size == 1 else 1
+    every_axis = fill(True, length(row_shape))
+    own_varying: tuple[bool, ...] = ()
+    own_terms: tuple[str, ...] = ()
+    own_repeats: int = 1
+    for loop, size in with_loop(operand.row_sizes):
+        own_varying = own_varying + (size != 1,)
+        own_terms = own_terms + (f"{operand.uniform}{loop.index0}" if operand.uniform else "",)
+        own_repeats = own_repeats * at(row_shape, loop.index0) if size == 1 else 1
+    axes = Axes(sizes=row_shape, terms=own_terms)
     unit = vec if operand.spans_row else 1
-    element = f"{operand.name}[" + (f"{row} * {numel(sizes) // unit}u + " if row else "")
-    if unit == vec or axes_repeats % vec == 0:
+    element = f"{operand.name}[" + (
+        f"{row} * {size_product(axes, own_varying, 0, unit) or '1u'} + " if row else ""
+    )
+    if unit == vec or (operand.shared_by_load if operand.uniform else own_repeats % vec == 0):
         w(
-            f"Value({vector('f32', unit)}({element}{remap(column, row_shape, fill(True, rank), axes_varying, vec, unit)}]))"
+            f"Value({vector('f32', unit)}({element}{remap(column, axes, every_axis, own_varying, vec, unit)}]))"
         )
     else:
         for loop, i in with_loop(count_up(vec)):
-            index = remap(f"({column} * {vec}u + {i}u)", row_shape, fill(True, rank), axes_varying)
+            index = remap(f"({column} * {vec}u + {i}u)", axes, every_axis, own_varying)
             w(f"{'Value(' if loop.first else ', '}f32({element}{index}]){')' if loop.last else ''}")
     return w.text()

@@ -48,14 +48,16 @@ def in_registers(
     w(
         f"{lane_reduction(workgroup, 'add_lanes', 'Sums', members_of_sums, 'add_sums', 'no_sums()', tile.batches > 1)}\n"
     )
-    w(f"const WIDTH: u32 = {kernel.width}u;\n")
+    width = f"{kernel.width}u" if kernel.width else kernel.width_limit
     held_conditions: tuple[str, ...] = ()
     for item in count_up(tile.items):
-        inside: str = (
-            f"lane < {kernel.width - item * tile.lanes}u"
-            if (item + 1) * tile.lanes > kernel.width
-            else ""
-        )
+        before = item * tile.lanes
+        if kernel.width:
+            inside: str = (
+                f"lane < {kernel.width - before}u" if before + tile.lanes > kernel.width else ""
+            )
+        else:
+            inside = f"lane + {before}u < {width}"
         held_conditions = held_conditions + (inside,)
     w("\n")
     w("fn normalize_row(row: Row")
@@ -66,7 +68,7 @@ def in_registers(
         summarize(
             statistic,
             held_conditions,
-            f"f32(WIDTH * {kernel.load.per_row}u)",
+            f"f32({kernel.width_limit} * {kernel.load.per_row}u)",
             across_lanes=True,
             subgroup=workgroup.argument,
         )
@@ -94,7 +96,7 @@ def in_registers(
         for loop, inside in with_loop(held_conditions):
             column = f"lane + {loop.index0 * tile.lanes}u"
             w(f"  let row{batch}_v{loop.index0} = load(place(row{batch}, ")
-            w(f"min({column}, WIDTH - 1u)" if inside else column)
+            w(f"min({column}, {width} - 1u)" if inside else column)
             w("));\n")
     for batch in count_up(tile.batches):
         w(f"  normalize_row(row{batch}")

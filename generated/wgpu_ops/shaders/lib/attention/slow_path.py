@@ -30,7 +30,7 @@ def slow_path(value_blocks: int, masked: bool) -> str:
     w("fn wide_scores(batch: u32, head: u32, query: u32, key: u32) -> Scores {\n")
     w("  var sum = widen(vec4(0.0), vec4(0));\n")
     w("  var invalid = not_finite(vec4(params.scale));\n")
-    w("  for (var quad = 0u; 4u * quad < KEY_SIZE; quad++) {\n")
+    w("  for (var quad = 0u; 4u * quad < key_size(); quad++) {\n")
     w("    let q = transpose(mat4x4(")
     for loop, i in with_loop((0, 1, 2, 3)):
         w(f"read_query(batch, query + {8 * i}u, head, quad){'' if loop.last else ', '}")
