@@ -7,6 +7,7 @@ from .checks.base import Finding
 from .checks.broken_plans import BrokenPlans
 from .checks.few_workgroups import FewWorkgroups
 from .checks.holes import Holes
+from .checks.many_shaders import ManyShaders
 from .checks.order import Order
 from .checks.unused import Unused
 from .search import Search
@@ -32,7 +33,8 @@ class Report(NamedTuple):
 
 
 def lint(subject: Subject, requests: int, seed: int) -> Report:
-    checks = [kind(subject) for kind in (Holes, BrokenPlans, Order, FewWorkgroups, Unused)]
+    kinds = Holes, BrokenPlans, Order, FewWorkgroups, ManyShaders, Unused
+    checks = [kind(subject) for kind in kinds]
 
     def observe(trial: Trial, is_new: bool) -> None:
         for check in checks:

@@ -59,6 +59,10 @@ PROFILES = {
         AdapterInfo(is_fallback_adapter=True), Limits(), "shader-f16"
     ),
 }
+PROFILES |= {
+    f"{name}, with exact sizes": replace(PROFILES[name], exact_sizes=True)
+    for name in (PLAIN, DESKTOP)
+}
 
 
 @lru_cache(maxsize=1024)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...runtime.language.errors import PlanError
 from ...runtime.planning.plan import Pass
@@ -85,9 +85,9 @@ class ManyShaders(Check):
         self._by_variant: dict[str, Probe] = {}
 
     def observe(self, probe: Probe, outcome: Outcome, is_new: bool) -> None:
-        if outcome.variant and self.subject.renderable(outcome):
-            # A request that recurs is meant to have a shader of its own.
-            self._by_variant.setdefault(outcome.variant, replace(probe, exact_sizes=False))
+        # A request that recurs is meant to have a shader of its own.
+        if outcome.variant and self.subject.renderable(outcome) and not probe.device.exact_sizes:
+            self._by_variant.setdefault(outcome.variant, probe)
 
     def findings(self, search: Search) -> Iterator[Finding]:
         found = itertools.islice(sweeps(self.subject, self._by_variant.values()), _MOST_SWEEPS)
