@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["back_ends.plugin"]
+pytest_plugins = ["back_ends.plugin", "support.both_forms"]
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -27,6 +27,7 @@ class Profile:
     large: bool
     has_features: bool
     """Whether it has f16 and subgroups, or neither."""
+    exact_sizes: bool = False
 
     def info(self, package: ModuleType) -> Any:
         adapter: dict[str, Any] = {"backend": self.backend, "vendor": "nvidia" * self.large}
@@ -38,10 +39,11 @@ class Profile:
             wgsl_language_features={"subgroup_id"} if self.has_features else (),
             limits=package.Limits(**_LARGE_LIMITS if self.large else {}),
             adapter_info=package.AdapterInfo(**adapter),
+            exact_sizes=self.exact_sizes,
         )
 
     def __str__(self) -> str:
-        return self.backend
+        return self.backend + ", with exact sizes" * self.exact_sizes
 
 
 PROFILES = [
@@ -50,6 +52,7 @@ PROFILES = [
     Profile("metal", large=False, has_features=True),
     Profile("vulkan", large=True, has_features=True),
 ]
+PROFILES += [replace(profile, exact_sizes=True) for profile in PROFILES]
 
 
 @dataclass(frozen=True)

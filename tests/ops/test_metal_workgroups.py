@@ -15,12 +15,13 @@ SAFE = ops.Limits(max_compute_workgroup_storage_size=32768)
 LARGE_WORKGROUPS = {"WORKGROUP_SIZE": 1024, "MAX_LANES": 1024, "SPLIT_WORKGROUPS": 4096}
 
 
-def device_on(backend):
+def device_on(backend, exact_sizes=False):
     return ops.DeviceInfo(
         features={"subgroups"},
         wgsl_language_features={"subgroup_id"},
         limits=ROOMY,
         adapter_info=ops.AdapterInfo(backend=backend),
+        exact_sizes=exact_sizes,
     )
 
 
@@ -33,8 +34,9 @@ def test_other_back_ends_get_larger_workgroups():
 
 
 @pytest.mark.parametrize(("op", "layout"), [(op, each) for op in OP_IDS for each in layouts(op)])
-def test_the_normalization_ops(op, layout):
-    metal = device_on("metal")
+@pytest.mark.parametrize("exact_sizes", [False, True])
+def test_the_normalization_ops(op, layout, exact_sizes):
+    metal = device_on("metal", exact_sizes)
     for width in (3, 1000, 30522):
         problem = over_rows(op, noise(4, width), layout, tunables=LARGE_WORKGROUPS)
         for variant in problem.eligible(metal):

@@ -1,6 +1,7 @@
 """What selection promises on any device. Nothing here needs a GPU."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,7 +20,11 @@ LARGE = ops.DeviceInfo(
     ),
     adapter_info=ops.AdapterInfo(vendor="nvidia"),
 )
-every_device = pytest.mark.parametrize("info", [ops.DeviceInfo(), LARGE], ids=["default", "large"])
+every_device = pytest.mark.parametrize(
+    "info",
+    [ops.DeviceInfo(), LARGE, replace(LARGE, exact_sizes=True)],
+    ids=["default", "large", "exact sizes"],
+)
 
 
 @every_device

@@ -20,6 +20,7 @@ from reference.problems import layouts, noise, over_rows
 device = ops.Device.open(poison=True)
 assert f"{sys.argv[1]} bits" in device.name, device.name
 assert device.info.adapter_info.subgroup_min_size == int(sys.argv[1]) // 32
+device.exact_after = float(sys.argv[2])
 op = "MeanVarianceNormalization"
 for layout in layouts(op):
     for shape in ((40, 24), (8, 1500)):
@@ -33,7 +34,8 @@ def test_reductions_are_right(width, device):
         pytest.skip("only lavapipe's subgroup width can be chosen")
     bits = str(32 * width)
     environment = {"LP_NATIVE_VECTOR_WIDTH": bits, "PYTHONPATH": os.pathsep.join(sys.path)}
-    subprocess.run([sys.executable, "-c", PROGRAM, bits], env=os.environ | environment, check=True)
+    command = [sys.executable, "-c", PROGRAM, bits, str(device.exact_after)]
+    subprocess.run(command, env=os.environ | environment, check=True)
 
 
 @pytest.mark.parametrize("layout", layouts("MeanVarianceNormalization"))

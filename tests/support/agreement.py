@@ -31,6 +31,7 @@ DEVICES = [
         },
     },
 ]
+DEVICES += [device | {"exactSizes": True} for device in (F16, DEVICES[-1])]
 
 
 @dataclass

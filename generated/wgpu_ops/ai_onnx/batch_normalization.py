@@ -7,7 +7,16 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import ceil_div, dim, f16_ok, max, min, numel, suffix
+from .._runtime.language.helpers import (
+    ceil_div,
+    dim,
+    f16_ok,
+    max,
+    min,
+    numel,
+    shape_outline,
+    suffix,
+)
 from .._runtime.language.values import whole, wholes
 from .._runtime.planning.bindings import Bindings, Fields, f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
@@ -18,6 +27,7 @@ from .._runtime.planning.plan import Pass, Plan, balanced_grid
 from .._runtime.planning.selection import first_match, require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.kernel import Kernel
+from ..shaders.lib.remap import extent
 from ..shaders.lib.values import vector
 from ..strategies import across_batch, loads, siblings
 from .batch_normalization_shaders import BatchInferenceShader, BatchTrainingShader
@@ -123,6 +133,9 @@ class Call(across_batch.AcrossBatch, siblings.Siblings):
             write("running_var", self.running_var, self.T2) if self.running_var.present else None,
         ]
 
+    def view_fields(self) -> Fields:
+        return {"size0": u32(self.channels), "size1": u32(self.spatial if self.width > 0 else 0)}
+
     def uniforms(self) -> Fields:
         return {
             "epsilon": f32(self.epsilon),
@@ -162,6 +175,7 @@ def inference(c: Call) -> Plan:
 
     items = min(max(c.INFERENCE_LOADS, 1), 16)
     count = c.x.numel // c.vec
+    exact = c.device.exact_sizes
     affine_type = vector(c.T1, c.vec if c.strided else 1)
     statistic_type = vector(c.T2, c.vec if c.strided else 1)
     main = Pass(
@@ -172,8 +186,10 @@ def inference(c: Call) -> Plan:
             t_type=c.T,
             t1_type=c.T1,
             t2_type=c.T2,
-            channels=c.channels,
-            spatial=c.spatial,
+            period_text=extent(c.channels * c.spatial // c.vec, "params.period", exact),
+            sample_shape=c.view_sizes if exact else shape_outline(c.view_sizes),
+            exact=exact,
+            whole_loads=c.spatial % c.vec == 0,
             workgroup_size=c.workgroup_size,
             items=items,
         ),
@@ -184,7 +200,12 @@ def inference(c: Call) -> Plan:
             read("input_mean", c.input_mean, statistic_type),
             read("input_var", c.input_var, statistic_type),
             write("y", c.y, c.io_type),
-            uniform(count=u32(count), epsilon=f32(c.epsilon)),
+            uniform(
+                count=u32(count),
+                period=u32(c.channels * c.spatial // c.vec),
+                **c.view_fields(),
+                epsilon=f32(c.epsilon),
+            ),
         ],
         dispatch=balanced_grid(ceil_div(count, c.workgroup_size * items)),
     )

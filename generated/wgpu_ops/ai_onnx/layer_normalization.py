@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import broadcastable
+from .._runtime.language.helpers import broadcastable, shape_outline
 from .._runtime.language.values import wholes
 from .._runtime.planning.bindings import Bindings, read, uniform, write
 from .._runtime.planning.buffers import Port
@@ -42,11 +42,16 @@ class Call(trailing_axes.TrailingAxes):
         return self.statistics_shape
 
     @derived
+    def bias_shape(self) -> tuple[int, ...]:
+        return self.b.shape if self.b.present else ()
+
+    @derived
     def bias_operand(self) -> Operand:
         return Operand(
             name="bias",
-            shape=wholes(self.b.shape if self.b.present else ()),
-            row_shape=self.row_shape,
+            shape=wholes(self.bias_shape if self.prints_sizes else shape_outline(self.bias_shape)),
+            row_shape=self.known_row_shape,
+            uniform="" if self.prints_sizes else "bias_sizes.row",
         )
 
     def shader(self, *, kernel: Kernel) -> Shader:
@@ -67,8 +72,8 @@ class Call(trailing_axes.TrailingAxes):
             *self.scale_bindings(),
             read("bias", self.b, bias_type) if self.b.present else None,
             (
-                uniform("bias_sizes", "Sizes", **self.leading_sizes(operand=self.bias_operand))
-                if self.bias_operand.leading_axes > 0
+                uniform("bias_sizes", "Sizes", **self.operand_sizes(shape=wholes(self.bias_shape)))
+                if self.b.present and self.bias_operand.needs_sizes
                 else None
             ),
             write("y", self.y, self.io_type),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import ceil_div, dim, max, min, numel, suffix
-from .._runtime.language.values import div, floor_div
+from .._runtime.language.values import div, floor_div, whole
 from .._runtime.planning.bindings import f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -16,6 +16,7 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter,
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Pass, Passes, Plan, balanced_grid
 from .._runtime.planning.selection import first_match, require
+from ..shaders.lib.remap import extent
 from ..strategies import loads
 from .lrn_shaders import LrnShader
 
@@ -67,16 +68,24 @@ class Call(loads.Loads):
             shader=LrnShader(
                 t=self.T,
                 vec=self.vec,
-                channels=self.channels,
-                spatial=self.spatial,
-                span=span,
+                channels_text=extent(
+                    whole(self.channels), "params.channels", self.device.exact_sizes
+                ),
+                spatial_text=extent(
+                    self.spatial // self.vec, "params.spatial", self.device.exact_sizes
+                ),
                 alpha=self.alpha,
                 bias=self.bias,
                 beta=self.beta,
                 t_type=self.T,
                 sliding=sliding,
-                window=self.window,
-                below=self.below,
+                held_window=self.window if sliding else 0,
+                span=span,
+                below_text=extent(self.below, "params.below", self.device.exact_sizes or sliding),
+                held_below=self.below if sliding else 0,
+                window_text=extent(
+                    self.window, "params.window", self.device.exact_sizes or sliding
+                ),
                 workgroup_size=self.workgroup_size,
             ),
             bindings=[
@@ -84,6 +93,10 @@ class Call(loads.Loads):
                 write("y", self.y, self.io_type),
                 uniform(
                     count=u32(count),
+                    channels=u32(self.channels),
+                    spatial=u32(self.spatial // self.vec),
+                    window=u32(self.window),
+                    below=u32(self.below),
                     weight=f32(div(self.alpha, self.size)),
                     beta=f32(self.beta),
                     bias=f32(self.bias),

@@ -18,7 +18,7 @@ from .._runtime.language.helpers import (
     suffix,
 )
 from .._runtime.language.values import at, to_numbers, truthy, whole
-from .._runtime.planning.bindings import Fields, f32
+from .._runtime.planning.bindings import Fields, f32, u32
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -177,6 +177,17 @@ class Call(any_axes.AnyAxes):
 
     def shader(self, *, kernel: Kernel) -> Shader:
         return MeanVarianceShader(kernel=kernel)
+
+    def view_fields(self) -> Fields:
+        return {
+            "size0": u32(at(self.sizes, 1)),
+            "size1": u32(at(self.sizes, 2)),
+            "size2": u32(at(self.sizes, 3)),
+            "size3": u32(at(self.sizes, 4)),
+            "size4": u32(at(self.sizes, 5)),
+            "size5": u32(at(self.sizes, 6)),
+            "size6": u32(at(self.sizes, 7)),
+        }
 
     def uniforms(self) -> Fields:
         return {"epsilon": f32(self.epsilon)}

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import ceil_div, dim, dtype_bytes, f16_ok, min
+from .._runtime.language.helpers import ceil_div, dim, dtype_bytes, f16_ok, max, min
 from .._runtime.planning.bindings import read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import BaseCall, derived, output_of_shape
@@ -15,6 +15,7 @@ from .._runtime.planning.definition import Definition, Input, Output, tunable
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Pass, Plan, folded_grid
 from .._runtime.planning.selection import first_match, require
+from ..shaders.lib.remap import extent
 from .bias_gelu_shaders import BiasGeluShader
 
 
@@ -43,6 +44,10 @@ class Call(BaseCall):
     @derived
     def width(self) -> int:
         return dim(self.a.shape, -1)
+
+    @derived
+    def width_text(self) -> str:
+        return extent(max(self.width, 1), "params.width", self.device.exact_sizes)
 
     @derived
     def count(self) -> int:
@@ -85,15 +90,15 @@ def vec4(c: Call) -> Plan:
             vector_width=4,
             thread_elements=c.thread_elements,
             workgroup_size=c.workgroup_size,
-            width=c.width,
             element=c.quad,
+            width_text=c.width_text,
             bias_element=c.quad,
         ),
         bindings=[
             read("a", c.a, c.quad),
             read("b", c.b, c.quad),
             write("c", c.c, c.quad),
-            uniform(start=u32(start), end=u32(end)),
+            uniform(start=u32(start), end=u32(end), width=u32(c.width)),
         ],
         dispatch=folded_grid(ceil_div(end, c.thread_elements // 4 * c.workgroup_size)),
     )
@@ -113,15 +118,15 @@ def vec4_across_rows(c: Call) -> Plan:
             vector_width=4,
             thread_elements=c.thread_elements,
             workgroup_size=c.workgroup_size,
-            width=c.width,
             element=c.quad,
+            width_text=c.width_text,
             bias_element=c.T,
         ),
         bindings=[
             read("a", c.a, c.quad),
             read("b", c.b, c.T),
             write("c", c.c, c.quad),
-            uniform(start=u32(start), end=u32(end)),
+            uniform(start=u32(start), end=u32(end), width=u32(c.width)),
         ],
         dispatch=folded_grid(ceil_div(end, c.thread_elements // 4 * c.workgroup_size)),
     )
@@ -132,15 +137,15 @@ def vec4_across_rows(c: Call) -> Plan:
             vector_width=1,
             thread_elements=c.thread_elements,
             workgroup_size=c.workgroup_size,
-            width=c.width,
             element=c.T,
+            width_text=c.width_text,
             bias_element=c.T,
         ),
         bindings=[
             read("a", c.a, c.T),
             read("b", c.b, c.T),
             write("c", c.c, c.T),
-            uniform(start=u32(tail_start), end=u32(c.count)),
+            uniform(start=u32(tail_start), end=u32(c.count), width=u32(c.width)),
         ],
         dispatch=folded_grid(ceil_div(c.count - tail_start, c.thread_elements * c.workgroup_size)),
     )
@@ -158,15 +163,15 @@ def scalar(c: Call) -> Plan:
             vector_width=1,
             thread_elements=c.thread_elements,
             workgroup_size=c.workgroup_size,
-            width=c.width,
             element=c.T,
+            width_text=c.width_text,
             bias_element=c.T,
         ),
         bindings=[
             read("a", c.a, c.T),
             read("b", c.b, c.T),
             write("c", c.c, c.T),
-            uniform(start=u32(start), end=u32(c.count)),
+            uniform(start=u32(start), end=u32(c.count), width=u32(c.width)),
         ],
         dispatch=folded_grid(ceil_div(c.count, c.thread_elements * c.workgroup_size)),
     )

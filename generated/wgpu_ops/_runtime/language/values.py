@@ -16,6 +16,8 @@ Number = TypeVar("Number", int, float)
 
 _DECIMAL = re.compile(r"[+-]?(?:Infinity|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)", re.ASCII)
 _EXACT_INTEGERS = 2**53
+_NUMBERS = (int, float)
+_MAY_HOLD_FLOATS = (float, tuple, dict)
 
 
 class EvaluationError(PlanError):
@@ -61,11 +63,21 @@ def is_missing(value: object) -> bool:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, _NUMBERS) and not isinstance(value, bool)
 
 
 def is_whole(value: Any) -> bool:
-    return is_number(value) and value % 1 == 0
+    return type(value) is int or (is_number(value) and value % 1 == 0)
+
+
+def are_integers(value: object) -> bool:
+    """Whether it is a list of Python's own integers, on which no rule of the format bears."""
+    if type(value) is not tuple:
+        return False
+    for item in value:  # noqa: SIM110 - thrice as fast as `all`
+        if type(item) is not int:
+            return False
+    return True
 
 
 def number(value: object) -> float:
@@ -77,6 +89,8 @@ def number(value: object) -> float:
 
 def integer(what: str, value: Any, low: int, high: int) -> int:
     """Where only a whole number will do, as in a grid or a count."""
+    if type(value) is int and low <= value <= high:
+        return value
     if not (is_whole(value) and low <= value <= high):
         got = plain(value)
         raise EvaluationError(f"{what} must be an integer from {low} to {high}, got {got!r}")
@@ -91,12 +105,13 @@ def whole(value: Any) -> int:
 
 
 def wholes(value: object) -> tuple[int, ...]:
-    return tuple(map(whole, to_list(value)))
+    items = to_list(value)
+    return items if are_integers(items) else tuple(map(whole, items))
 
 
 def to_number(value: object) -> float:
     """An argument of a numeric helper, which converts as JavaScript's `Number` does."""
-    if isinstance(value, int | float):
+    if isinstance(value, _NUMBERS):
         return value + 0
     if isinstance(value, str):
         stripped = value.strip() or "0"
@@ -116,12 +131,14 @@ def to_numbers(value: object) -> tuple[float, ...]:
 
 def plain(value: T) -> T:
     """Makes whole floats integers, as happens to every value that a manifest derives."""
-    result: Any = value
-    if isinstance(value, float) and value.is_integer() and abs(value) <= _EXACT_INTEGERS:
-        result = int(value)
+    result: Any
+    if not isinstance(value, _MAY_HOLD_FLOATS) or are_integers(value):
+        return value
+    if isinstance(value, float):
+        result = int(value) if value.is_integer() and abs(value) <= _EXACT_INTEGERS else value
     elif isinstance(value, tuple):
         result = tuple(map(plain, value))
-    elif isinstance(value, dict):
+    else:
         result = {key: plain(item) for key, item in value.items()}
     return cast(T, result)
 

@@ -144,7 +144,7 @@ def rows(shape: Sequence[Number], axis: float) -> Number:
 
 
 def _clamped(count: float, length: int) -> int:
-    if type(count) is int and count >= 0:
+    if type(count) is int and 0 <= count <= length:
         return count
     count = to_number(count)
     return int(builtins.min(count, length)) if count > 0 else 0

@@ -1,0 +1,25 @@
+"""Few shaders serve every size along any axis of any case. Nothing here needs a GPU."""
+
+from pathlib import Path
+
+import pytest
+
+import wgpu_ops
+from wgpu_opgen.audit.checks.many_shaders import MOST_SHADERS, SIZES, most_varied_first, sweeps
+from wgpu_opgen.audit.profiles import DESKTOP, PLAIN
+from wgpu_opgen.audit.subject import open_subject
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.mark.parametrize("op_id", wgpu_ops.OPS)
+def test_an_axis_needs_few_shaders(op_id):
+    with open_subject(ROOT / "manifests" / op_id, ROOT / "shaders") as subject:
+        for profile in (PLAIN, DESKTOP):
+            found = sweeps(subject, [probe.on(profile) for probe in subject.examples()])
+            ranked = most_varied_first(subject, found)
+            assert ranked
+            # Shader values, of which there are no fewer than texts: each new one is rendered.
+            for _, sweep in ranked[:3]:
+                count = len(list(sweep.shaders(subject, SIZES)))
+                assert count <= MOST_SHADERS, f"{count} along {sweep} in {sweep.probe}"
