@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 @pytest.mark.parametrize("op_id", wgpu_ops.OPS)
 def test_an_axis_needs_few_shaders(op_id):
-    with open_subject(ROOT / "manifests" / op_id, ROOT / "shaders") as subject:
+    with open_subject(ROOT / "manifests" / op_id / "manifest.json", ROOT / "shaders") as subject:
         for profile in (PLAIN, DESKTOP):
             found = sweeps(subject, [probe.on(profile) for probe in subject.examples()])
             ranked = most_varied_first(subject, found)
