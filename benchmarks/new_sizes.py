@@ -1,0 +1,45 @@
+"""What a size costs the first time that it is seen: `python -m benchmarks.new_sizes`."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from time import perf_counter
+
+import numpy as np
+
+import wgpu_ops as ops
+
+Shapes = Callable[[int], Sequence[tuple[int, ...]]]
+
+REQUESTS: dict[str, tuple[ops.Op, Shapes]] = {
+    "Softmax": (ops.Softmax(), lambda size: [(4, size)]),
+    "LayerNormalization": (ops.LayerNormalization(), lambda size: [(4, size), (size,), (size,)]),
+    "InstanceNormalization": (ops.InstanceNormalization(), lambda size: [(1, 4, size), (4,), (4,)]),
+}
+SIZES = range(1, 4097)
+_HELD_SIZES = 64
+
+
+def measure() -> dict[str, dict[str, float]]:
+    """By op: the shaders that all sizes compile, and the median seconds of a first call."""
+    return {name: _sweep(*request) for name, request in REQUESTS.items()}
+
+
+def _sweep(op: Callable[..., object], shapes: Shapes) -> dict[str, float]:
+    device = ops.Device.open()
+    seconds = []
+    for start in range(0, len(SIZES), _HELD_SIZES):
+        calls = [
+            [ops.tensor(np.ones(shape, np.float32), device=device) for shape in shapes(size)]
+            for size in SIZES[start : start + _HELD_SIZES]
+        ]
+        device.synchronize()
+        for inputs in calls:
+            begun = perf_counter()
+            op(*inputs)
+            seconds.append(perf_counter() - begun)
+    return {"shaders": ops.memory_stats(device).pipelines, "seconds": statistics.median(seconds)}
+
+
+if __name__ == "__main__":
+    for name, figures in measure().items():
+        print(f"{name}: {figures['shaders']} shaders, {figures['seconds'] * 1e6:.0f} µs a new size")
