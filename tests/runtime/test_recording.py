@@ -94,8 +94,8 @@ def test_a_warm_replay_creates_nothing(ops, fresh_device, monkeypatch):
     x = ops.tensor([1.0, 2.0], device=fresh_device)
     recording = ops.record(lambda x: ops.Reverse()(ops.Add()(x, x)), x)
     recording(x).tolist()
-    for name in ("create_buffer", "create_bind_group"):
-        monkeypatch.setattr(fresh_device.gpu, name, None)
+    monkeypatch.setattr(fresh_device.gpu, "create_buffer", None)
+    monkeypatch.setattr(ops._runtime.gpu.steps, "bind_group", None)
     assert recording(x).tolist() == [4, 2]
 
 

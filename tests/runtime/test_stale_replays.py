@@ -299,7 +299,7 @@ def test_a_replay_of_more_outputs_than_the_cache_holds_binds_nothing(
     recording = ops.record(lambda x: [ops.Add()(x, x, shift=n % 2) for n in range(100)], x)
     for _ in range(8):
         results = recording(x)
-    monkeypatch.setattr(fresh_device.gpu, "create_bind_group", None)
+    monkeypatch.setattr(ops._runtime.gpu.steps, "bind_group", None)
     for _ in range(8):
         results = recording(x)
     assert [y.tolist() for y in results] == [[2], [3]] * 50

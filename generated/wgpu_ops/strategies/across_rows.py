@@ -55,6 +55,7 @@ def strided_axis(c: AcrossRows) -> Plan:
         columns=columns,
         used_columns=min(columns, c.most_used_columns),
         items=items,
+        sure_items=items // 2,
         batches=max(ceil_div(c.least_loads, items), 1),
     )
     return Plan("strided_axis", *c.one_pass(stage="registers", tile=tile))

@@ -31,8 +31,15 @@ class Registers(reduction.Reduction):
 
     @derived
     def lane_capacity(self) -> int:
+        """Narrow loads that must each be tested against the width would spill beyond 64."""
         return min(
-            self.MAX_LANE_ELEMENTS, 128 if self.device.adapter_info.vendor == "nvidia" else 64
+            self.MAX_LANE_ELEMENTS,
+            (
+                128
+                if self.device.adapter_info.vendor == "nvidia"
+                and (self.device.exact_sizes or self.vec == 4)
+                else 64
+            ),
         )
 
     @derived

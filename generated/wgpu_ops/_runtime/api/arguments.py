@@ -15,6 +15,7 @@ from .host_data.conversion import conversions, widenings
 from .host_data.elements import NARROW, HostArray
 from .host_data.intake import host_array
 from .host_values import host_input, host_values
+from .tensor import Tensor
 
 
 class Arguments:
@@ -51,7 +52,8 @@ class Arguments:
         """The inputs as they are, or will be, on the GPU."""
 
         named: dict[str, TensorSpec | None] = dict.fromkeys(output_names(outputs))
-        named |= _as_declared(definition.outputs, _specs(self.destinations))
+        if self.destinations:
+            named |= _as_declared(definition.outputs, _specs(self.destinations))
         values = zip(definition.args, args, strict=True)
         declared = _as_declared(definition.inputs, specs | self._widened())
         self.request = Request(
@@ -77,6 +79,8 @@ class Arguments:
         """Gives host data a dtype that its port allows, in agreement with the other arguments."""
         definition = self._definition
         specs, destinations = _specs(self.inputs), _specs(self.destinations)
+        if len(specs) == len(self.inputs) and not self.host:
+            return specs
         bound: dict[str, str] = {}
         for ports, known in ((definition.outputs, destinations), (definition.inputs, specs)):
             dtypes = {port_name(name): spec.dtype for name, spec in known.items()}
@@ -127,6 +131,8 @@ class Arguments:
 
 
 def named_destinations(definition: Definition, out: object) -> dict[str, Any]:
+    if out is None:
+        return {}
     if not isinstance(out, Mapping):
         out = {definition.outputs[0].name: out}
     variadic = [port.name for port in definition.outputs if port.variadic]
@@ -157,10 +163,12 @@ def _items(port: str, value: object, role: str = "") -> dict[str, Any]:
 
 
 def output_names(outputs: Iterable[str] | None) -> tuple[str, ...]:
+    if outputs is None or (type(outputs) is tuple and not outputs):
+        return ()
     if isinstance(outputs, str):
         return (outputs,)
-    if isinstance(outputs, Iterable | None):
-        names = tuple(outputs or ())
+    if isinstance(outputs, Iterable):
+        names = tuple(outputs)
         if all(isinstance(name, str) for name in names):
             return names
     raise ArgumentError(f"outputs must list the names of outputs, got {outputs!r}")
@@ -168,7 +176,7 @@ def output_names(outputs: Iterable[str] | None) -> tuple[str, ...]:
 
 def _specs(values: Mapping[str, Any]) -> dict[str, TensorSpec]:
     return {
-        name: TensorSpec(value.shape, value.dtype)
+        name: value._form.spec if type(value) is Tensor else TensorSpec(value.shape, value.dtype)
         for name, value in values.items()
         if not isinstance(value, HostArray)
     }

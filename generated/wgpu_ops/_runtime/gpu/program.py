@@ -52,14 +52,13 @@ class Program(Routine):
 
         self._poisoned: list[Slot] = []
         self._steps = self._compile(plan, {**destinations, **created}, inputs)
-        self._checked: set[Step] = set()
         self.calls_left = math.inf
         """Until it gives way to a program for exact sizes. Infinite if it never will."""
         self.nbytes = sum(self._sizes)
 
     def bind(self, blocks: Sequence[Block]) -> Work:
         self._refuse_overlapping_outputs(blocks)
-        steps = [step for step in self._steps if not _is_redundant(step, blocks)]
+        steps = [s for s in self._steps if not (s.identities and _is_redundant(s, blocks))]
         endangered = self._endangered(steps, blocks)
         sizes = self._sizes[self._tensor_count :] + [slot.nbytes for slot in endangered]
         row = [*blocks, *self.engine.pool.scratch(sizes)]
@@ -135,7 +134,7 @@ class Program(Routine):
             if isinstance(binding, Storage):
                 source = binding.source
                 slot = homes[source.name if isinstance(source, Port) else source]
-                resources.append(slot._replace(writable=binding.writable))
+                resources.append(Slot(slot.position, slot.nbytes, binding.writable))
                 arrays[binding.name] = slot, source.dtype
             else:
                 resources.append(compiler.uniform(binding.data))
@@ -192,9 +191,7 @@ class Program(Routine):
     def _bind_checked(self, step: Step, blocks: Sequence[Block]) -> Work:
         try:
             work = step.bind(self.engine.gpu, blocks)
-            if step not in self._checked:
-                self.engine.queue.check(work.commands)
-                self._checked.add(step)
+            step.check(work, self.engine.queue)
         except GPUValidationError as error:
             name = step.label.name if step.label else "a pass"
             raise PlanError(f"{self._op}: the device refused to run {name}: {error}") from error
@@ -211,4 +208,4 @@ def _is_redundant(step: Step, blocks: Sequence[Block]) -> bool:
             return position
         return blocks[position].buffer, blocks[position].offset
 
-    return bool(step.identities) and all(place(a) == place(b) for a, b in step.identities)
+    return all(place(a) == place(b) for a, b in step.identities)

@@ -1,5 +1,6 @@
 """Compiled shaders, and dispatches of them that wait only for their buffers."""
 
+import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,14 +13,16 @@ from ..planning.plan import Pass
 from ..planning.workgroup_memory import poisoned
 from .cache import Cache
 from .memory import SMALLEST_BLOCK
+from .queue import Queue
+from .uniforms import UniformRange, Uniforms
 from .webgpu import (
-    BufferUsage,
     GPUBindGroupLayout,
     GPUBuffer,
     GPUComputePipeline,
     GPUDevice,
     GPUError,
     ShaderStage,
+    bind_group,
 )
 from .work import Block, Label, Work
 
@@ -33,14 +36,20 @@ class Slot(NamedTuple):
     nbytes: int
     writable: bool = False
 
+    @property
+    def bound_bytes(self) -> int:
+        """The exact size, as a block may be larger than its tensor. Size 0 would abort."""
+        return padded(self.nbytes) or SMALLEST_BLOCK
 
-Resource: TypeAlias = Slot | GPUBuffer
-"""A buffer stands for itself, bound as a uniform."""
+
+Resource: TypeAlias = Slot | UniformRange
 
 
 class Pipeline(NamedTuple):
     compiled: GPUComputePipeline
     layout: GPUBindGroupLayout
+    accepted: dict[tuple[int, ...], list[int]]
+    """By the positions of its slots: the least size of each that wgpu has accepted."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,40 +66,42 @@ class Step:
     def slots(self) -> list[Slot]:
         return [resource for resource in self.resources if isinstance(resource, Slot)]
 
+    def check(self, work: Work, queue: Queue) -> None:
+        """Has wgpu check this step's work, unless it has accepted the same with no more memory."""
+        slots = self.slots
+        positions, sizes = tuple([s.position for s in slots]), [s.bound_bytes for s in slots]
+        least = self.pipeline.accepted.get(positions)
+        if least is None or any(map(operator.lt, sizes, least)):
+            queue.check(work.commands)
+            self.pipeline.accepted[positions] = list(map(min, sizes, least or sizes))
+
     def bind(self, gpu: GPUDevice, blocks: Sequence[Block]) -> Work:
-        entries: list[Any] = []
+        ranges: list[tuple[GPUBuffer, int, int]] = []
         bound, nbytes = [], 0
-        for index, resource in enumerate(self.resources):
-            target: object = resource
+        for resource in self.resources:
             if isinstance(resource, Slot):
                 block = blocks[resource.position]
-                # The exact size, as a block may be larger than its tensor. Size 0 would abort.
-                size = padded(resource.nbytes) or SMALLEST_BLOCK
-                target = {"buffer": block.buffer, "offset": block.offset, "size": size}
+                size = resource.bound_bytes
+                ranges.append((block.buffer, block.offset, size))
                 bound.append(block)
                 nbytes += size
-            entries.append({"binding": index, "resource": target})
-        group = gpu.create_bind_group(layout=self.pipeline.layout, entries=entries)
+            else:
+                ranges.append(resource)
+        group = bind_group(gpu, self.pipeline.layout, ranges)
         command = (self.pipeline.compiled, group, *self.grid, self.label)
         weight = 1 + nbytes // _BYTES_PER_WEIGHT
         return Work([command], weight, bound, [1] if self.pause_after else [])
 
 
 class Compiler:
-    """Makes pipelines and uniform buffers, each once for as long as it stays in use."""
+    """Makes uniforms, and pipelines, each once for as long as it stays in use."""
 
-    def __init__(self, gpu: GPUDevice, limits: Limits) -> None:
+    def __init__(self, gpu: GPUDevice, limits: Limits, uniforms: Uniforms) -> None:
         self._gpu = gpu
         self.limits = limits
         self.pipelines = Cache[tuple[str, tuple[str, ...]], Pipeline](512)
         self._sources = Cache[Hashable, str](512)
-        self._uniforms = Cache[bytes, GPUBuffer](1024)
-
-    def uniform(self, data: bytes) -> GPUBuffer:
-        buffer = self._uniforms.pop(data, None)
-        if buffer is None:
-            buffer = self._gpu.create_buffer_with_data(data=data, usage=BufferUsage.UNIFORM)
-        return self._uniforms.add(data, buffer)
+        self.uniform = uniforms.add
 
     def source(self, step: Pass, poison: bool) -> str:
         """The pass's WGSL, rendered only if no pass like it has been."""
@@ -136,7 +147,7 @@ class Compiler:
                 reason = "it uses float16, and the device lacks the feature shader-f16"
                 raise DeviceError(f"{name} cannot run: {reason}") from None
             raise DeviceError(f"the device refused the shader of {name}: {error}") from error
-        return Pipeline(compiled, layout)
+        return Pipeline(compiled, layout, {})
 
 
 def _binding_type(resource: Resource) -> str:

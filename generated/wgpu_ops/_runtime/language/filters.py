@@ -60,7 +60,7 @@ def each(items: object) -> tuple[Any, ...]:
 
 
 def length(items: object) -> int:
-    return len(items if isinstance(items, str | dict) else to_list(items))
+    return len(items if isinstance(items, (tuple, str, dict)) else to_list(items))
 
 
 def reverse(items: Sequence[T]) -> tuple[T, ...]:

@@ -1,6 +1,7 @@
 """The helpers that manifests and templates may call.
 
 NaN and the infinities pass through those that return `int`. An undefined number counts as NaN.
+Planning a new size calls them by the hundred, so the common ones begin with a path for integers.
 """
 
 import builtins
@@ -17,6 +18,7 @@ from .values import (
     EvaluationError,
     Number,
     T,
+    are_integers,
     at,
     div,
     identical,
@@ -53,15 +55,35 @@ def _extreme(choose: Callable[[list[float]], float], values: Iterable[float]) ->
 
 def min(first: Number, *others: Number) -> Number:
     """Unlike Python's, gives NaN if any argument is NaN."""
+    if type(first) is int:
+        least = first
+        for other in others:
+            if type(other) is not int:
+                break
+            if other < least:
+                least = other
+        else:
+            return least
     return cast(Number, _extreme(builtins.min, (first, *others)))
 
 
 def max(first: Number, *others: Number) -> Number:
     """Unlike Python's, gives NaN if any argument is NaN."""
+    if type(first) is int:
+        most = first
+        for other in others:
+            if type(other) is not int:
+                break
+            if other > most:
+                most = other
+        else:
+            return most
     return cast(Number, _extreme(builtins.max, (first, *others)))
 
 
 def ceil_div(dividend: float, divisor: float) -> int:
+    if type(dividend) is int and type(divisor) is int and divisor:
+        return math.ceil(dividend / divisor)
     return ceil(div(to_number(dividend), to_number(divisor)))
 
 
@@ -75,11 +97,15 @@ def log2ceil(value: float) -> int:
 
 def pow2ceil(value: float) -> int:
     """The smallest power of two that is at least `value`, and at least 1."""
+    if type(value) in (int, float) and 0 < value < math.inf:
+        return 1 << (math.ceil(value) - 1).bit_length()
     exponent = log2ceil(value)
     return 1 << exponent if math.isfinite(exponent) else exponent
 
 
 def numel(shape: Sequence[Number]) -> Number:
+    if are_integers(shape):
+        return math.prod(shape)
     return cast(Number, plain(math.prod(map(to_number, to_list(shape)))))
 
 
@@ -90,11 +116,15 @@ def _wrap(axis: float, rank: float) -> float:
 
 def _position(shape: Sequence[object], axis: float) -> int:
     """The wrapped axis. Rank 0 has none, and slicing at 0 leaves it empty."""
+    if type(shape) is tuple and type(axis) is int and shape:
+        return axis % len(shape)
     return int(_wrap(axis, len(shape))) if to_list(shape) else 0
 
 
 def dim(shape: Sequence[T], axis: float) -> T:
     """The size at `axis`. Here and below, an axis out of range wraps around."""
+    if type(shape) is tuple and type(axis) is int and shape:
+        return shape[axis % len(shape)]
     return at(shape, _wrap(axis, len(shape))) if to_list(shape) else cast(T, NULL)
 
 
@@ -114,6 +144,8 @@ def rows(shape: Sequence[Number], axis: float) -> Number:
 
 
 def _clamped(count: float, length: int) -> int:
+    if type(count) is int and 0 <= count <= length:
+        return count
     count = to_number(count)
     return int(builtins.min(count, length)) if count > 0 else 0
 
@@ -224,6 +256,8 @@ def matmul_shape(left: Sequence[Number], right: Sequence[Number]) -> tuple[Numbe
 
 def broadcastable(shape: Sequence[object], target: Sequence[object]) -> bool:
     """Whether `shape` expands to `target`."""
+    if type(shape) is tuple is type(target) and shape == target[len(target) - len(shape) :]:
+        return True
     return all(a in (1, b) for a, b in _aligned(shape, target)) and len(shape) <= len(target)
 
 

@@ -81,8 +81,7 @@ class Pass:
     @property
     def code_key(self) -> tuple[object, ...]:
         """Equal only for passes with the same `wgsl`, and found without rendering it."""
-        # repr tells apart values that are equal but print differently, such as 1 and True.
-        return type(self.shader), repr(self.shader), *[b.signature for b in self.bindings]
+        return type(self.shader), str(self.shader), *[b.signature for b in self.bindings]
 
     @property
     def runs(self) -> bool:

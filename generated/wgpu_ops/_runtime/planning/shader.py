@@ -26,6 +26,12 @@ class Shader:
         # A derived `8 / 4` must print as 2.
         vars(self).update(plain(vars(self)))
 
+    def __str__(self) -> str:
+        """The `repr`, made once. Unlike equality, it tells 1 from True as a template does."""
+        # Under a name that no field can have.
+        text: str = vars(self).get(" repr") or vars(self).setdefault(" repr", repr(self))
+        return text
+
     def render(self, declarations: str) -> str:
         """The template's own text, given that of `env.wgsl.resourceDeclarations`."""
         raise PlanError(f"{self.template} is not part of a package generated with --plan-only")
@@ -40,6 +46,8 @@ class Shader:
 
     def not_finite(self) -> list[str]:
         """The values that hold NaN or an infinity, which a template may test but not print."""
+        if "nan" not in (text := str(self)) and "inf" not in text:
+            return []
         return [name for name, value in vars(self).items() if not _is_finite(value)]
 
     def _check_numbers(self, code: str) -> None:

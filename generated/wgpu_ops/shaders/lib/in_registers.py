@@ -57,7 +57,7 @@ def in_registers(
                 f"lane < {kernel.width - before}u" if before + tile.lanes > kernel.width else ""
             )
         else:
-            inside = f"lane + {before}u < {width}"
+            inside = f"lane + {before}u < {width}" if item >= tile.sure_items else ""
         held_conditions = held_conditions + (inside,)
     w("\n")
     w("fn normalize_row(row: Row")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from .encoding import listeners, submit_profiled
+from .uniforms import Uniforms
 from .webgpu import Copy, Driver, GPUDevice
 from .work import Command, Work
 
@@ -29,6 +30,7 @@ class Queue:
         self.gpu = gpu
         # A software adapter needs the core that polling would take.
         self.driver = Driver(gpu, 0 if is_software else _SPIN_SECONDS)
+        self.uniforms = Uniforms(gpu)
         self.pending: list[Command] = []
         self.uploads: list[Copy] = []
         """Copies that come before all pending work."""
@@ -105,6 +107,7 @@ class Queue:
         self.pending, self.weight = [], 0
 
     def _hand_over(self, commands: Sequence[Command], copies: Sequence[Copy] = ()) -> None:
+        self.uniforms.write()
         if listeners and commands:
             submit_profiled(self.gpu, self.driver, commands, copies, self.uploads)
         else:

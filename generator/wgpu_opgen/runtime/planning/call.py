@@ -49,7 +49,7 @@ class Derived:
         if call is None:
             return self
         try:
-            value = vars(call)[self.name] = self.compute(call)
+            value = call.__dict__[self.name] = self.compute(call)
         except ArgumentError:
             raise
         except EVALUATION_ERRORS as error:

@@ -102,7 +102,11 @@ class Definition:
 
     def input(self, name: str) -> Input:
         """The port of the input tensor of that name."""
-        return next(port for port in self.inputs if port.name == port_name(name))
+        return self._inputs_by_name[port_name(name)]
+
+    @cached_property
+    def _inputs_by_name(self) -> dict[str, Input]:
+        return {port.name: port for port in self.inputs}
 
     def allowed_dtypes(self, port: Input | Output) -> tuple[str, ...]:
         return self.types.get(port.dtype, (port.dtype,))

@@ -11,6 +11,7 @@ from .bindings import Storage, Uniform
 from .buffers import Port, Scratch, padded
 from .plan import Pass, Plan
 
+_GRID_AXES = [f"the grid's {axis}" for axis in "xyz"]
 _INTEGER_RANGES = {"u32": (0, 2**32 - 1), "i32": (-(2**31), 2**31 - 1)}
 _ELEMENT = re.compile(r"(?:vec([234])<)?(?:atomic<)?[fiu](16|32)>?")
 
@@ -31,8 +32,8 @@ def check_plan(plan: Plan, limits: Limits) -> None:
 
 
 def _check_pass(step: Pass, limits: Limits) -> None:
-    for axis, count in zip("xyz", step.dispatch, strict=True):
-        integer(f"the grid's {axis}", count, 0, limits.max_compute_workgroups_per_dimension)
+    for axis, count in zip(_GRID_AXES, step.dispatch, strict=True):
+        integer(axis, count, 0, limits.max_compute_workgroups_per_dimension)
     if not step.runs:
         return
     for binding in step.bindings:
@@ -47,6 +48,8 @@ def _check_pass(step: Pass, limits: Limits) -> None:
 
 def _check_uniform(binding: Uniform) -> None:
     for name, field in binding.fields.items():
+        if type(field.value) is int and 0 <= field.value < 2**31:
+            continue  # It fits every type.
         what = f"{binding.name}.{name}"
         # A bool argument reaches a shader as 0 or 1.
         value = int(field.value) if isinstance(field.value, bool) else field.value
