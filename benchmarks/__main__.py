@@ -96,6 +96,7 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
     start = time.perf_counter()
     with closing(Schedule(options.peers, options.cores, options.seconds)) as schedule:
         device = ops.default_device()
+        device.exact_after = 0  # As where the cases are timed.
         jobs = select_jobs(options, device.info)
         if not jobs and not options.host:
             raise ops.ArgumentError("no case matches")

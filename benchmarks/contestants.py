@@ -40,6 +40,7 @@ class Ours:
         self.case = job.case
         self.caller = job.caller()
         self.device = ops.default_device()
+        self.device.exact_after = 0  # A timed case recurs.
 
     def results(self) -> Mapping[str, Any]:
         outputs = self.caller.results(gpu_inputs(ops, self.device, self.case))

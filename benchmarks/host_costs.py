@@ -15,6 +15,7 @@ from wgpu_opgen.cases.case import Case, CaseTensor
 from wgpu_opgen.cases.on_gpu import gpu_inputs
 from wgpu_opgen.cases.timing import seconds_per_call
 
+from . import new_sizes
 from .job import Job
 
 _ROW, _VECTOR = (
@@ -38,9 +39,10 @@ _IMPORT = (
 
 
 def measure(budget: float) -> dict[str, float]:
-    """Each cost in seconds."""
+    """Each cost in seconds, and the number of Softmax's shaders."""
     device = ops.default_device()
-    return {**small_calls(device, budget), **_transfers(device), "import": _import()}
+    costs = {**small_calls(device, budget), **_transfers(device), "import": _import()}
+    return costs | new_sizes.measure("Softmax")
 
 
 def small_calls(device: ops.Device, budget: float) -> dict[str, float]:

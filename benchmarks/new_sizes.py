@@ -1,6 +1,7 @@
-"""What a size costs the first time that it is seen: `python -m benchmarks.new_sizes`."""
+"""What a size costs the first time that it is seen: `python -m benchmarks.new_sizes [OP ...]`."""
 
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from time import perf_counter
 
@@ -10,7 +11,7 @@ import wgpu_ops as ops
 
 Shapes = Callable[[int], Sequence[tuple[int, ...]]]
 
-REQUESTS: dict[str, tuple[ops.Op, Shapes]] = {
+REQUESTS: dict[str, tuple[Callable[..., object], Shapes]] = {
     "Softmax": (ops.Softmax(), lambda size: [(4, size)]),
     "LayerNormalization": (ops.LayerNormalization(), lambda size: [(4, size), (size,), (size,)]),
     "InstanceNormalization": (ops.InstanceNormalization(), lambda size: [(1, 4, size), (4,), (4,)]),
@@ -19,12 +20,9 @@ SIZES = range(1, 4097)
 _HELD_SIZES = 64
 
 
-def measure() -> dict[str, dict[str, float]]:
-    """By op: the shaders that all sizes compile, and the median seconds of a first call."""
-    return {name: _sweep(*request) for name, request in REQUESTS.items()}
-
-
-def _sweep(op: Callable[..., object], shapes: Shapes) -> dict[str, float]:
+def measure(name: str) -> dict[str, float]:
+    """The shaders that all sizes compile, and the median seconds of a first call."""
+    op, shapes = REQUESTS[name]
     device = ops.Device.open()
     seconds = []
     for start in range(0, len(SIZES), _HELD_SIZES):
@@ -37,9 +35,10 @@ def _sweep(op: Callable[..., object], shapes: Shapes) -> dict[str, float]:
             begun = perf_counter()
             op(*inputs)
             seconds.append(perf_counter() - begun)
-    return {"shaders": ops.memory_stats(device).pipelines, "seconds": statistics.median(seconds)}
+    return {"shaders": ops.memory_stats(device).pipelines, "new_size": statistics.median(seconds)}
 
 
 if __name__ == "__main__":
-    for name, figures in measure().items():
-        print(f"{name}: {figures['shaders']} shaders, {figures['seconds'] * 1e6:.0f} µs a new size")
+    for name in sys.argv[1:] or REQUESTS:
+        figures = measure(name)
+        print(f"{name}: {figures['shaders']} shaders, {figures['new_size'] * 1e6:.0f} µs a size")

@@ -135,10 +135,15 @@ def _host(host: Row) -> Iterator[Verdict]:
             ("Host cost of a replayed dispatch", "dispatch", 2.5),
             ("One small op and its read-back", "round_trip", 90),
             ("The same with an upload", "round_trip_with_upload", 120),
+            ("Softmax at a new size, with no compile", "new_size", 150),
         ):
             if name in host:
                 micro = host[name] * 1e6
                 yield Verdict(what, f"≤ {most} µs", f"{micro:.1f} µs", micro <= most)
+        if shaders := host.get("shaders"):
+            yield Verdict(
+                "Shaders for Softmax of widths 1 to 4,096", "≤ 40", str(shaders), shaders <= 40
+            )
         for what, ours, peer, needed in (
             ("Upload of 64 MiB", "upload", "write_buffer", 1),
             ("Read-back of 64 MiB", "read_back", "read_buffer", 3),

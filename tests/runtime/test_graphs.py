@@ -123,8 +123,8 @@ def test_a_position_in_a_buffer_needs_nothing_new(ops, fresh_device, monkeypatch
     graph.call(ops.Accumulate(), position, [1])
     run, x = graph.compile(y), ops.tensor([1.0], device=fresh_device)
     assert run(x).tolist() == [1]
-    for name in ("create_buffer", "create_bind_group"):
-        monkeypatch.setattr(fresh_device.gpu, name, None)
+    monkeypatch.setattr(fresh_device.gpu, "create_buffer", None)
+    monkeypatch.setattr(ops._runtime.gpu.steps, "bind_group", None)
     assert [run(x).tolist() for _ in range(3)] == [[11], [21], [31]]
 
 
@@ -135,9 +135,9 @@ def test_a_scalar_binds_only_its_own_calls_again(ops, fresh_device, monkeypatch)
         y = graph.call(ops.Add(scale=0), y, y, shift=shift)
     run, x = graph.compile(y), ops.tensor([0.0], device=fresh_device)
     assert run(x).tolist() == [11]
-    bound, bind = [], fresh_device.gpu.create_bind_group
+    bound, bind = [], ops._runtime.gpu.steps.bind_group
     monkeypatch.setattr(
-        fresh_device.gpu, "create_bind_group", lambda **given: (bound.append(1), bind(**given))[1]
+        ops._runtime.gpu.steps, "bind_group", lambda *given: (bound.append(1), bind(*given))[1]
     )
     assert [run(x, a=a).tolist() for a in (2, np.float32(2.5), 2)] == [[12], [12.5], [12]]
     assert len(bound) == 2

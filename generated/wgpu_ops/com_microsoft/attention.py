@@ -16,6 +16,7 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Pass, Passes, Plan, folded_grid
 from .._runtime.planning.selection import first_match, require
+from ..shaders.lib.remap import extent
 from ..shaders.lib.values import vector
 from ..strategies import matrix_product
 from .attention_shaders import AttentionShader
@@ -159,16 +160,18 @@ class Call(matrix_product.MatrixProduct):
             "Attention.Attend",
             shader=AttentionShader(
                 value_blocks=self.value_blocks,
+                key_size_text=extent(self.key_size, "params.key_size", self.device.exact_sizes),
+                value_size_text=extent(
+                    self.value_size, "params.value_size", self.device.exact_sizes
+                ),
                 num_heads=self.num_heads,
-                key_size=self.key_size,
-                value_size=self.value_size,
-                value_parts=self.value_parts,
                 whole_heads=self.whole_heads,
                 t=self.T,
                 mask_present=self.mask_index.present,
                 m_logical_type=self.logical_dtypes.M,
                 mask_rank=self.mask_index.rank,
                 has_starts=self.has_starts,
+                key_quads=min(8, ceil_div(self.key_size, 4)) if self.device.exact_sizes else 8,
             ),
             bindings=[
                 read("projected", self.projected, self.projected_element),
@@ -177,6 +180,8 @@ class Call(matrix_product.MatrixProduct):
                 uniform(
                     batches=u32(self.batch_size),
                     length=u32(self.sequence_length),
+                    key_size=u32(self.key_size),
+                    value_size=u32(self.value_size),
                     scale=f32(pow(self.key_size, -0.5) if self.scale == 0 else self.scale),
                     mask_stride=u32(0 if self.masks_nothing else 1),
                     mask_filter_value=f32(

@@ -122,7 +122,7 @@ class Reduction(loads.Loads):
         return []
 
     def view_fields(self) -> Fields:
-        """`viewSizes`, as `size0` and so on."""
+        """`view_sizes`, as `size0` and so on."""
         raise NotImplementedError
 
     def uniforms(self) -> Fields:

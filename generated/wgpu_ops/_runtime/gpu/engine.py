@@ -39,7 +39,7 @@ class Engine:
         # Only a reference with a callback is sure to be cleared before any finalizer runs.
         self._reachable = weakref.ref(self, id)
         self.queue = Queue(gpu, self.info.adapter_info.is_fallback_adapter)
-        self.compiler = Compiler(gpu, self.info.limits)
+        self.compiler = Compiler(gpu, self.info.limits, self.queue.uniforms)
         # What is built on an engine is kept here, by its builder's keys and of its builder's type.
         self.forms: MutableMapping[TensorSpec, Any] = weakref.WeakValueDictionary()
         self.programs = Cache[Hashable, Any](1024)

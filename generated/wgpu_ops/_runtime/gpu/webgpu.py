@@ -8,6 +8,7 @@ because it exports them through a computed `__all__`, which type checkers cannot
 
 import functools
 import itertools
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from time import perf_counter
@@ -59,6 +60,7 @@ __all__ = [
     "GPUValidationError",
     "MapMode",
     "ShaderStage",
+    "bind_group",
     "binding_fault",
     "device_count",
     "is_out_of_memory",
@@ -204,6 +206,22 @@ def _callback(ffi: Any, kind: str) -> object:
         _outcomes[ticket] = status
 
     return ffi.callback(kind, note)
+
+
+def bind_group(gpu: Any, layout: Any, ranges: Sequence[tuple[Any, int, int]]) -> GPUBindGroup:
+    """`create_bind_group` for buffers with their offsets and sizes, at half its cost."""
+    native = sys.modules[type(gpu).__module__]
+    ffi = native.ffi
+    entries = ffi.new("WGPUBindGroupEntry[]", len(ranges))
+    for index, (buffer, offset, size) in enumerate(ranges):
+        entry = entries[index]
+        entry.binding, entry.buffer = index, buffer._internal
+        entry.offset, entry.size = offset, size
+    wanted = ffi.new("WGPUBindGroupDescriptor *")
+    wanted.layout, wanted.entries, wanted.entryCount = layout._internal, entries, len(ranges)
+    handle = native.libf.wgpuDeviceCreateBindGroup(gpu._internal, wanted)
+    group: GPUBindGroup = native.GPUBindGroup("", handle, gpu)
+    return group
 
 
 def device_count() -> int:

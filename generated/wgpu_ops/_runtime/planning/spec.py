@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 
 from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
+from ..language.values import are_integers
 
 Shape = tuple[int, ...]
 
@@ -58,7 +59,7 @@ class TensorSpec:
     dtype: str
 
     def __init__(self, shape: Iterable[SupportsIndex | float], dtype: object = "float32") -> None:
-        sizes = whole_sizes(shape)
+        sizes: Any = shape if are_integers(shape) else whole_sizes(shape)
         if sizes and min(sizes) < 0:
             raise ArgumentError(f"shape must have no negative size, got {sizes}")
         object.__setattr__(self, "shape", sizes)

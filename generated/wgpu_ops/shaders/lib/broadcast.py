@@ -19,7 +19,7 @@ class Operand(Record):
 
     With a `uniform`, both shapes are outlines, and the row's sizes are in that name followed
     by 0, 1 and so on. The outlines cannot tell whether all of a load's elements share one of
-    the operand's, so `sharedByLoad` may.
+    the operand's, so `shared_by_load` may.
     """
 
     name: str

@@ -33,8 +33,8 @@ class Gpu(Record):
 @dataclass(frozen=True, kw_only=True)
 class Tile(Record):
     """A workgroup's share of the tensor. It is `groups` x `lanes` x `columns` invocations, and
-    `used_columns` of the columns have a row. A lane takes `items` Values of each of `batches`
-    rows.
+    `used_columns` of the columns have a row. A lane takes up to `items` Values of each of
+    `batches` rows, and every lane has the first `sure_items`.
     """
 
     lanes: int
@@ -43,29 +43,32 @@ class Tile(Record):
     used_columns: int = 1
     items: int = 1
     batches: int = 1
+    sure_items: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class View(Record):
     """Where the rows are in the tensor. `sizes` leaves out the outermost axis, which may be a
-    batch, and `reduced` has every axis.
+    batch, and `reduced` has every axis. Unless it is `exact`, `sizes` is an outline, and
+    `params.size0` and so on hold them.
 
     A split reduction may walk one row as several siblings, where that makes for wider loads.
-    `fold` of them take turns along the innermost reduced axis, which has kept axes after it,
-    or `tail` of them each take one position in the reduced axes that come last.
+    `fold` of them take turns along the innermost reduced axis, which has kept axes after it.
+    Or, if it `has_tail`, each takes one position in the reduced axes that come last.
     """
 
     sizes: tuple[int, ...]
     reduced: tuple[bool, ...]
     fold: int = 1
-    tail: int = 1
+    has_tail: bool = False
+    exact: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel(Record):
     """`stage` is "registers" or "cooperative" for a kernel of one pass, and "partials",
-    "combine" or "apply" for a split one. A row has `width` Values, and `width_limit` is WGSL
-    for that number.
+    "combine" or "apply" for a split one. `width_limit` is WGSL for the number of Values in a
+    row, and `width` is that number if the shader is to serve no other, or else 0.
 
     Each stage binds only the tensors that it needs, so an op defines a function only under
     its flag.
