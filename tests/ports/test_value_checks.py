@@ -1,5 +1,7 @@
 """Errors that the GPU finds in tensors, which come at the next read."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,25 @@ def test_any_read_raises_the_first_error_once(ops, read):
         with pytest.raises(ops.ArgumentError, match=r"Narrow: x holds 2147483648, but int32"):
             read(ops)
         read(ops)
+
+
+def test_another_threads_read_does_not_take_the_error_away(ops):
+    table, bad = ops.tensor(TABLE), ops.tensor([7])
+    with ThreadPoolExecutor(1) as other:
+        for _ in ("cold", "warm"):
+            y = ops.Take()(table, bad)
+            assert "at holds 7" in str(other.submit(table.tolist).exception())
+            assert other.submit(table.tolist).result() == TABLE
+            with pytest.raises(ops.ArgumentError, match="at holds 7"):
+                y.tolist()
+            assert table.tolist() == TABLE
+
+
+def test_a_replay_refuses_host_data_that_does_not_narrow(ops):
+    replay = ops.record(ops.Narrow(), ops.tensor([0], "int64"))
+    with pytest.raises(ops.ArgumentError, match=f"input 0 of the recording holds {2**31}"):
+        replay([2**31])
+    assert replay([2**31 - 1]).tolist() == [2**31 - 1]
 
 
 def test_no_index_fits_an_empty_table(ops):

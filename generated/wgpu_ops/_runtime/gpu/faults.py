@@ -7,6 +7,8 @@ value into one record for the device, and the next read brings that record along
 import math
 import struct
 from functools import cached_property
+from threading import Thread, current_thread
+from weakref import WeakKeyDictionary, WeakSet
 
 from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
@@ -53,7 +55,11 @@ class Faults:
     def __init__(self, compiler: Compiler, pool: Pool, transfers: Transfers) -> None:
         self._compiler, self._pool, self._transfers = compiler, pool, transfers
         self.armed = False
-        """Whether a check has been queued since the record was last read."""
+        """Whether a read may have an error to raise."""
+        self._suspects = WeakSet[Thread]()
+        """Those that have queued a check since the record was last read."""
+        self._untold = WeakKeyDictionary[Thread, str]()
+        """The error for each one's next read, where another thread has read the record."""
         self._sites: dict[tuple[str, str, str], int] = {}
         """Numbers each op, input and meaning of a range."""
 
@@ -80,20 +86,31 @@ class Faults:
             self._compiler, label, resources, count, _DECLARATIONS, "check.count", statement
         )
 
+    def arm(self) -> None:
+        """Notes that this thread queues a check."""
+        self.armed = True
+        self._suspects.add(current_thread())
+
     def read(self, buffer: GPUBuffer, into: memoryview) -> None:
-        """Reads a buffer and the record in one trip, and raises what the record holds, once."""
+        """Reads a buffer and the record in one trip, and raises what this thread must know."""
         record = memoryview(bytearray(_RECORD.size))
         self._transfers.read(buffer, into, (self.block.buffer, record))
         taken, site, value, first, last = _RECORD.unpack(record)
         if taken:
-            self._transfers.write(self.block.buffer, memoryview(bytes(_RECORD.size)))
-        self.armed = False
-        if taken:
             op, name, meaning = list(self._sites)[site]
-            raise ArgumentError(
+            found = (
                 f"{op}: {out_of_range(name, value, first, last + 1, meaning)}. The GPU found this "
                 "in an earlier call, whose results are wrong"
             )
+            # The record does not say whose call it was, and hides any later call that failed.
+            for thread in (current_thread(), *self._suspects):
+                self._untold.setdefault(thread, found)
+            self._transfers.write(self.block.buffer, memoryview(bytes(_RECORD.size)))
+        self._suspects.clear()
+        message = self._untold.pop(current_thread(), None)
+        self.armed = bool(self._untold)
+        if message:
+            raise ArgumentError(message)
 
     def raise_found(self) -> None:
         if self.armed:

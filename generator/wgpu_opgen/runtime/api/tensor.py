@@ -210,7 +210,7 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
         queue = engine.queue
         if work is not None and not work.urgent and queue.weight + work.weight < queue.batch:
             if work.checks:
-                engine.faults.armed = True
+                engine.faults.arm()
             queue.pending += work.commands
             queue.weight += work.weight
         else:
@@ -220,7 +220,8 @@ def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:
                     if block.shared:
                         engine.check_shared(block, name)
                 work = work or routine.work(blocks)
-                engine.faults.armed |= work.checks
+                if work.checks:
+                    engine.faults.arm()
                 queue.add(work)
 
     if recorders and (trace := current_trace()):

@@ -63,6 +63,9 @@ class Layout:
         """For each declared output, its position, which is a slice if it is variadic."""
         self.required = tuple(places[port.name] for port in definition.outputs if not port.optional)
         demands = {name: Demand(*span) for name, span in plan.ranges.items()}
+        for check in plan.checks:
+            demand = Demand(check.low, check.high)
+            demands[check.input] = demands.get(check.input, demand) & demand
         for name in inputs:
             if (port := definition.inputs[0]).name == port_name(name):
                 exact = "float32" in definition.allowed_dtypes(port)
