@@ -20,7 +20,7 @@ class Transfers:
     """Keeps its staging buffers, since mapping fresh memory costs more than the copy.
 
     Small uploads share a few pages, used in turn so that the host can work ahead of the GPU. wgpu's
-    `write_buffer` allocates each time, which takes 4 ms when that needs a new slab from the driver.
+    `write_buffer` allocates each time, which can take milliseconds once large buffers exist.
     """
 
     def __init__(self, queue: Queue, pool: Pool) -> None:
