@@ -11,11 +11,11 @@ from ..language.wording import out_of_range, unknown
 from .buffers import Port, tensors_of
 from .definition import Definition, Input, Output
 from .parameters import checked
-from .plan import Plan
+from .plan import Plan, ValueCheck
 from .plan_checks import check_plan
 from .request import Request, Settings
 from .selection import Selection
-from .value_checks import ValueCheck, value_checks
+from .value_checks import value_checks
 
 
 def make_settings(

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary, WeakSet
 from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..language.wording import out_of_range
+from ..planning.plan import ValueCheck
 from ..planning.spec import TensorSpec
-from ..planning.value_checks import ValueCheck
 from .kernels import UNPACK, scan
 from .memory import Pool
 from .steps import Compiler, Resource, Slot, Step

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 from ..language.errors import PlanError
 from ..language.helpers import ceil_div, max, min
@@ -10,7 +10,6 @@ from ..language.values import integer
 from .bindings import Binding, Storage, declarations
 from .buffers import Port, Scratch
 from .shader import Shader
-from .value_checks import ValueCheck
 
 Grid = tuple[int, int, int]
 
@@ -92,6 +91,19 @@ class Pass:
 
 
 Passes = Sequence[Pass]
+
+
+class ValueCheck(NamedTuple):
+    """Every element of the input must lie in the half-open range."""
+
+    input: str
+    low: int
+    high: int
+    meaning: str = ""
+    """Whose range it is, where it is not the port's own."""
+
+    def __str__(self) -> str:
+        return f"{self.input} is checked on the GPU to be from {self.low} to {self.high - 1}"
 
 
 class Plan:

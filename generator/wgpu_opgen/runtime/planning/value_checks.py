@@ -2,29 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
 
 from ..language.dtypes import BOUNDS
-
-if TYPE_CHECKING:
-    from .definition import Input
-
-
-class ValueCheck(NamedTuple):
-    """Every element of the input must lie in the half-open range."""
-
-    input: str
-    low: int
-    high: int
-    meaning: str = ""
-    """Whose range it is, where it is not the port's own."""
-
-    def __str__(self) -> str:
-        return f"{self.input} is checked on the GPU to be from {self.low} to {self.high - 1}"
+from .definition import Input
+from .plan import ValueCheck
 
 
 def value_checks(
-    port: "Input", name: str, dtype: str, span: tuple[float, float] | None
+    port: Input, name: str, dtype: str, span: tuple[float, float] | None
 ) -> Iterator[ValueCheck]:
     """For a tensor of `dtype` at a port with that range. Nothing is checked that must hold."""
     least, end = BOUNDS.get(dtype, (0, 0))
