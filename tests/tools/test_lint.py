@@ -73,6 +73,21 @@ def test_a_variant_that_is_always_beaten(scale, lint):
     ]
 
 
+def test_a_shader_for_each_size_is_reported_unless_the_request_recurs(scale, lint):
+    scale.shader = scale.shader.replace("params.count", "{{ limit }}")
+    scale.manifest["derive"]["limit"] = "size"
+    assert (
+        lint()
+        .findings[0]
+        .endswith(
+            "along axis 0 of input need more than 40 shaders; "
+            "print a size only if device.exactSizes [many-shaders]"
+        )
+    )
+    scale.manifest["derive"]["limit"] = "size if device.exactSizes else 'params.count'"
+    assert lint().findings == []
+
+
 def test_a_variant_that_accepts_nothing(scale, lint):
     scale.vec4["when"].append("size < 1000")
     assert lint().findings == [

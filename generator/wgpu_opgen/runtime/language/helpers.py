@@ -124,7 +124,8 @@ def _position(shape: Sequence[object], axis: float) -> int:
 def dim(shape: Sequence[T], axis: float) -> T:
     """The size at `axis`. Here and below, an axis out of range wraps around."""
     if type(shape) is tuple and type(axis) is int and shape:
-        return shape[axis % len(shape)]
+        size: T = shape[axis % len(shape)]
+        return size
     return at(shape, _wrap(axis, len(shape))) if to_list(shape) else cast(T, NULL)
 
 
