@@ -320,6 +320,7 @@ def test_an_interrupt_at_any_moment(survive, handler):
     survive(f"""
         import random, signal
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         signal.signal(signal.SIGALRM, {handler})
         random.seed(0)
         accumulate, one = ops.Accumulate(), ops.tensor([1.0])
