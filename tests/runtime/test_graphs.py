@@ -188,6 +188,8 @@ def test_mistakes_are_named_and_add_nothing(ops, graph, x, fresh_device):
         (lambda: x.reshape(3), "cannot take the shape"),
         (lambda: add(x, x), "got Value"),
         (lambda: graph.compile(foreign), "an output is a value of another graph"),
+        (lambda: bool(x), "neither true nor false"),
+        (lambda: graph.compile([x, other.scalar("u", 1)]), "got the scalar u"),
         (lambda: graph.compile({x}), "outputs must be values"),
         (lambda: graph.compile(frozenset([x])), "inside frozenset"),
         (lambda: graph.compile(x)([1]), r"x must be float32\[2\]"),

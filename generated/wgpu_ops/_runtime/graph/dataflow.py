@@ -132,5 +132,12 @@ class Value:
         spec = TensorSpec(reshaped(self.shape, (shape, *more) if more else shape), self.dtype)
         return Value(self._flow, self._memory, spec)
 
+    def __bool__(self) -> bool:
+        # A tensor's truth is its element's, so code written for tensors would take one branch.
+        raise ArgumentError(
+            "a value has no data until the graph runs, so it is neither true nor false; "
+            'to test whether there is a value, use "is not None"'
+        )
+
     def __repr__(self) -> str:
         return f"<Value {self.spec}>"

@@ -120,7 +120,7 @@ class Builder:
         layout = call.layout
 
         values = [
-            value or self._host_input(arguments.inputs[name], call, name)
+            self._host_input(arguments.inputs[name], call, name) if value is None else value
             for name, value in operands.items()
         ]
         for position, value in enumerate(operands.values()):

@@ -10,7 +10,7 @@ from ...gpu.device import Device, as_device
 from ...gpu.forms import form_of
 from ...gpu.memory import Lease
 from ...gpu.scheduled import Scheduled
-from ...graph.dataflow import Memory, Value, as_number
+from ...graph.dataflow import Memory, Scalar, Value, as_number
 from ...graph.schedule import Schedule
 from ...language.errors import ArgumentError
 from ...language.wording import unknown
@@ -28,10 +28,12 @@ _KEPT_VARIATIONS = 64
 
 def schedule(builder: Builder, outputs: object) -> tuple[Schedule, Template]:
     def leaf(given: object) -> tuple[Memory, object]:
+        if isinstance(given, Scalar):
+            raise ArgumentError(f"{_RULE}, got the scalar {given.name}")
         value = builder.value(given, "an output")
         return value._memory, value.spec
 
-    template = Template(outputs, leaf, (Value, Tensor), _RULE)
+    template = Template(outputs, leaf, (Value, Tensor, Scalar), _RULE)
     template.refuse_hidden(lambda value: isinstance(value, Value))
     return Schedule(builder.flow, [memory for memory, _ in template.leaves]), template
 
