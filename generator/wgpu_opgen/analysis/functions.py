@@ -205,7 +205,6 @@ HELPERS = {
     "moveAxis": Function(helpers.move_axis, _same_list),
     "permuteShape": Function(helpers.permute_shape, _same_list),
     "reversedAxes": Function(helpers.reversed_axes),
-    "shapeOutline": Function(helpers.shape_outline, _same_list),
     "broadcastShape": Function(helpers.broadcast_shape, _both_lists),
     "matmulShape": Function(helpers.matmul_shape, _both_lists),
     "broadcastable": Function(helpers.broadcastable),
@@ -220,6 +219,7 @@ HELPERS = {
     "f16Ok": Function(helpers.f16_ok),
 }
 EXTRA_HELPERS = {
+    "shapeOutline": Function(helpers.shape_outline, _same_list),
     "dtypeBits": Function(helpers.dtype_bits, lambda _: types.POSITIVE),
     "sizesAt": Function(helpers.sizes_at, lambda *_: types.SHAPE),
     "concatShape": Function(helpers.concat_shape, lambda *_: types.SHAPE),
