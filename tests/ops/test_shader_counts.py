@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import wgpu_ops
+from wgpu_opgen.audit.build import Builder
 from wgpu_opgen.audit.checks.many_shaders import MOST_SHADERS, SIZES, most_varied_first, sweeps
 from wgpu_opgen.audit.profiles import DESKTOP, PLAIN
 from wgpu_opgen.audit.subject import open_subject
@@ -12,9 +13,14 @@ from wgpu_opgen.audit.subject import open_subject
 ROOT = Path(__file__).resolve().parents[2]
 
 
+@pytest.fixture(scope="module")
+def builder():
+    return Builder(ROOT / "shaders", plan_only=False)
+
+
 @pytest.mark.parametrize("op_id", wgpu_ops.OPS)
-def test_an_axis_needs_few_shaders(op_id):
-    with open_subject(ROOT / "manifests" / op_id / "manifest.json", ROOT / "shaders") as subject:
+def test_an_axis_needs_few_shaders(op_id, builder):
+    with open_subject(builder.build(ROOT / "manifests" / op_id / "manifest.json")) as subject:
         for profile in (PLAIN, DESKTOP):
             found = sweeps(subject, [probe.on(profile) for probe in subject.examples()])
             ranked = most_varied_first(subject, found)
