@@ -11,10 +11,10 @@ import wgpu_ops as ops
 
 Shapes = Callable[[int], Sequence[tuple[int, ...]]]
 
-REQUESTS: dict[str, tuple[Callable[..., object], Shapes]] = {
-    "Softmax": (ops.Softmax(), lambda size: [(4, size)]),
-    "LayerNormalization": (ops.LayerNormalization(), lambda size: [(4, size), (size,), (size,)]),
-    "InstanceNormalization": (ops.InstanceNormalization(), lambda size: [(1, 4, size), (4,), (4,)]),
+REQUESTS: dict[str, Shapes] = {
+    "Softmax": lambda size: [(4, size)],
+    "LayerNormalization": lambda size: [(4, size), (size,), (size,)],
+    "InstanceNormalization": lambda size: [(1, 4, size), (4,), (4,)],
 }
 SIZES = range(1, 4097)
 _HELD_SIZES = 64
@@ -22,7 +22,7 @@ _HELD_SIZES = 64
 
 def measure(name: str) -> dict[str, float]:
     """The shaders that all sizes compile, and the median seconds of a first call."""
-    op, shapes = REQUESTS[name]
+    op, shapes = getattr(ops, name)(), REQUESTS[name]
     device = ops.Device.open()
     seconds = []
     for start in range(0, len(SIZES), _HELD_SIZES):
