@@ -5,6 +5,8 @@ import math
 import pytest
 
 FOLDERS = ("ops", "model")
+ONE_FORM = ("test_published_manifests.py",)
+"""Published manifests do not ask which form is wanted."""
 THRESHOLDS = {"any sizes": math.inf, "exact sizes": 0}
 
 
@@ -13,8 +15,11 @@ def _device_fixtures(request):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.path.parent.name in FOLDERS and _device_fixtures(metafunc):
-        metafunc.parametrize("shader_form", THRESHOLDS, indirect=True)
+    path = metafunc.definition.path
+    if path.parent.name in FOLDERS and path.name not in ONE_FORM and _device_fixtures(metafunc):
+        # The other adapters are slow, and the ops' case files run in both forms on them anyway.
+        forms = ["any sizes"] if metafunc.config.option.back_end else THRESHOLDS
+        metafunc.parametrize("shader_form", forms, indirect=True)
 
 
 @pytest.fixture(autouse=True)
