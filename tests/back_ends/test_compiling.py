@@ -1,6 +1,7 @@
 """Each op's corpus of shaders, under the compiler that `--back-end` names."""
 
 from collections import defaultdict
+from unittest.mock import Mock
 
 import pytest
 
@@ -8,6 +9,9 @@ import wgpu_ops
 from back_ends.compilers import COMPILERS
 from back_ends.corpus import find_shaders
 from wgpu_ops._runtime.gpu import kernels
+from wgpu_ops._runtime.gpu.faults import Faults
+from wgpu_ops._runtime.gpu.steps import Slot
+from wgpu_ops._runtime.planning.plan import ValueCheck
 
 pytestmark = pytest.mark.only_on(*COMPILERS)
 
@@ -62,10 +66,18 @@ def test_every_variant_of_the_published_manifests_compiles(published_ops, faults
 
 
 def test_the_runtimes_own_shaders_compile(compiler):
-    words = [kernels.ZERO, kernels.POISON, kernels.COPY, kernels.PACK_BYTES]
-    words += [*kernels.WIDEN.values(), *kernels.SATURATE.values()]
-    shaders = [kernels._wgsl(word, has_source=True) for word in words]
-    assert compiler.messages(shaders) == [None] * len(words)
+    collector = Mock(limits=wgpu_ops.Limits())
+    for word in (kernels.ZERO, kernels.POISON):
+        kernels.assign(collector, None, Slot(0, 4), word)
+    conversions = (kernels.FROM_PORT, kernels.UNPACK, kernels.SATURATE)
+    for word in {kernels.COPY, *(word for table in conversions for word in table.values())}:
+        kernels.assign(collector, None, Slot(0, 4), word, Slot(1, 4))
+    for dtype in ("int32", "uint32", "int64", *kernels.UNPACK):
+        spec = wgpu_ops.TensorSpec((4,), dtype)
+        Faults(collector, None, None).step("op", ValueCheck("ids", 0, 1), spec)
+    shaders = [call.args[1] for call in collector.pipeline.call_args_list]
+    assert shaders
+    assert compiler.messages(shaders) == [None] * len(shaders)
 
 
 @pytest.mark.only_on("tint")
