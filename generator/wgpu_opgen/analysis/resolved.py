@@ -304,8 +304,3 @@ class Unit:
     def selection_order(self) -> "list[tuple[Unit, Variant]]":
         by_id = {v.source.id: (unit, v) for unit in self.lineage for v in unit.variants}
         return [by_id[variant.id] for variant in self.manifest.selection_order]
-
-    @property
-    def all_tunables(self) -> list[Parameter]:
-        tunables = (tunable for unit in self.lineage[::-1] for tunable in unit.interface.tunables)
-        return list({tunable.name: tunable for tunable in tunables}.values())
