@@ -98,10 +98,12 @@ class AttentionShader(Shader):
                 f"{attention_mask(text(self.m_logical_type), whole(self.mask_rank), self.has_starts)}\n"
             )
         w(f"{slow_path(self.value_blocks, self.mask_present)}\n")
+        w("var<private> unknown_zero: u32;\n\n")
         w("@compute @workgroup_size(64)\n")
         w(
             "fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {\n"
         )
+        w("  unknown_zero = group.z;\n")
         w("  let item = group.y * 65535u + group.x;\n")
         w("  let blocks = (params.length + BLOCK - 1u) / BLOCK;\n")
         w(

@@ -43,10 +43,12 @@ def tiles(product: Product, tile: ProductTile, writes_partials: bool) -> str:
     w(
         "var<workgroup> b_step: array<vec4<f32>, 4u * STEP_QUADS * TILE_QUADS>;  // @uninitialized\n\n"
     )
-    w(f"{product_operands(product, tile, writes_partials)}@compute @workgroup_size(THREADS)\n")
+    w(f"{product_operands(product, tile, writes_partials)}var<private> unknown_zero: u32;\n\n")
+    w("@compute @workgroup_size(THREADS)\n")
     w(
         "fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {\n"
     )
+    w("  unknown_zero = group.z;\n")
     w("  let item = group.y * 65535u + group.x;\n")
     w("  if (item >= params.items) { return; }\n")
     w("  let tile = locate(item);\n")
