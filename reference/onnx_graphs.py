@@ -28,8 +28,19 @@ def node(
     made = helper.make_node(name, inputs, outputs, domain=_DOMAINS[domain])
     for key, value in attributes.items():
         kind = onnx.AttributeProto.INTS if isinstance(value, list | tuple) and not value else None
+        if isinstance(value, np.ndarray):
+            value = onnx.numpy_helper.from_array(value)
         made.attribute.append(helper.make_attribute(key, value, attr_type=kind))
     return made
+
+
+def newest_opset(op_id: str) -> int:
+    """The opset of ai.onnx that last changed the op, short of one that deprecated it."""
+    domain, _, name = op_id.rpartition(".")
+    if domain != "ai.onnx" or not onnx.defs.has(name):
+        return OPSET
+    schema = onnx.defs.get_schema(name)
+    return schema.since_version - schema.deprecated
 
 
 def model(

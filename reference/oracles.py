@@ -1,0 +1,76 @@
+"""What a node should give, by onnx's reference evaluator, ONNX Runtime or a formula."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from reference.nodes import Node
+from reference.normalization import Array
+from reference.onnx_graphs import model, newest_opset, node
+
+
+def as_model(call: Node) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """The node as a model of its op's newest opset, and that model's inputs."""
+    inputs = ["" if data is None else f"input{i}" for i, data in enumerate(call.inputs)]
+    outputs = [f"output{i}" * wanted for i, wanted in enumerate(call.outputs)]
+    feeds = {name: np.asarray(x) for name, x in zip(inputs, call.inputs, strict=True) if name}
+    only = node(call.op_id, _trimmed(inputs), _trimmed(outputs), **call.attributes)
+    wanted = dict.fromkeys(filter(None, outputs))
+    return model([only], feeds, wanted, opset=newest_opset(call.op_id)), feeds
+
+
+def _trimmed(names: list[str]) -> list[str]:
+    return _trimmed(names[:-1]) if names and not names[-1] else names
+
+
+def with_floats_as(call: Node, dtype: str) -> Node:
+    arrays = (None if data is None else np.asarray(data) for data in call.inputs)
+    inputs = [x.astype(dtype) if x is not None and x.dtype.kind == "f" else x for x in arrays]
+    return replace(call, inputs=inputs)
+
+
+def by_onnx(call: Node) -> list[Array]:
+    from onnx.reference import ReferenceEvaluator
+
+    graph, feeds = as_model(call)
+    with np.errstate(all="ignore"):
+        return list(map(np.asarray, ReferenceEvaluator(graph).run(None, feeds)))
+
+
+def by_onnx_runtime(call: Node) -> list[Array]:
+    """Its CPU provider, which has few kernels in any float but float32."""
+    import onnxruntime
+
+    graph, feeds = as_model(with_floats_as(call, "float32"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    results = onnxruntime.InferenceSession(graph.SerializeToString(), options).run(None, feeds)
+    return [x.astype(np.float64) if x.dtype.kind == "f" else x for x in results]
+
+
+def by_formula(call: Node, formula: Callable[..., Any]) -> list[Array]:
+    """`formula(*inputs, **attributes)` gives an array, or a list or tuple by position."""
+    with np.errstate(all="ignore"):
+        result = formula(*call.inputs, **call.attributes)
+    results = result if isinstance(result, list | tuple) else [result]
+    return [np.asarray(results[i]) for i, wanted in enumerate(call.outputs) if wanted]
+
+
+def output_dtypes(call: Node, expected: list[Array]) -> list[str]:
+    """By onnx's type inference. Where it has none, float64 stands for the first float input's."""
+    inferred = [0] * len(expected)
+    if call.op_id.startswith("ai.onnx."):
+        graph = onnx.shape_inference.infer_shapes(as_model(call)[0]).graph
+        inferred = [output.type.tensor_type.elem_type for output in graph.output]
+    given = (np.asarray(data).dtype for data in call.inputs if data is not None)
+    usual = next((dtype.name for dtype in given if dtype.kind == "f"), "float32")
+    return [
+        helper.tensor_dtype_to_np_dtype(code).name
+        if code
+        else (usual if array.dtype == np.float64 else array.dtype.name)
+        for code, array in zip(inferred, expected, strict=True)
+    ]
