@@ -90,6 +90,8 @@ class StructField:
     name: str
     type: str
     value: Expr
+    is_list: bool = False
+    """Whether it stands for a numbered field for each entry of `value`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -123,7 +123,10 @@ def member(owner: Expr, key: Expr) -> Expr:
     if owner.type.kind is Kind.NOTHING and isinstance(owner, Const):
         return UNDEFINED
     if owner.type.kind is Kind.LIST and key.type.is_always(Kind.NUMBER):
-        return apply(values.at, types.element_of(owner.type).or_undefined(), owner, key)
+        entry = types.element_of(owner.type)
+        if entry.record:
+            return apply(values.existing, entry, owner, key)
+        return apply(values.at, entry.or_undefined(), owner, key)
     return apply(values.member, types.ANY, owner, key)
 
 

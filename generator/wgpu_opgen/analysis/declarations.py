@@ -38,6 +38,11 @@ class Signature:
     by_keyword: bool = False
     """Whether every argument is passed under its name, however the source gives it."""
 
+    @property
+    def is_record(self) -> bool:
+        """As against a function that gives one."""
+        return self.by_keyword and self.result.record is not None
+
     def call(self, arguments: Sequence[Expr], keywords: Sequence[str] = ()) -> Expr:
         """`keywords` name the last arguments."""
         names = list(self.parameters)
@@ -61,7 +66,7 @@ class Signature:
 
 
 def declared_type(written: Expr, imported: Mapping[str, Signature]) -> Type:
-    known = _SCALAR_TYPES | {name: s.result for name, s in imported.items() if s.result.record}
+    known = _SCALAR_TYPES | {name: s.result for name, s in imported.items() if s.is_record}
     match written:
         case Source(tree):
             return declared_type(tree, imported)

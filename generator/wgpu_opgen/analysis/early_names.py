@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..syntax.nodes import Binary, Conditional, Expr, Ref, contents, symbols_in
+from ..syntax.nodes import Binary, Comprehension, Conditional, Expr, Ref, contents, symbols_in
 from .resolved import Derive, Variant
 from .reuse import NamedValues
 
@@ -26,6 +26,9 @@ def name_in_guards(variant: Variant, named: NamedValues) -> None:
 
 def _always_computed(expr: Expr) -> Iterator[Expr]:
     yield expr
+    if isinstance(expr, Comprehension):
+        yield from _always_computed(expr.clauses[0].items)
+        return
     parts = [part for part in contents(expr) if isinstance(part, Expr)]
     branches = isinstance(expr, Conditional) or (
         isinstance(expr, Binary) and expr.op in ("and", "or")

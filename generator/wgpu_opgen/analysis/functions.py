@@ -12,10 +12,10 @@ from typing import Any
 
 from ..runtime.language import filters, helpers, rendering, values
 from ..syntax import types
-from ..syntax.nodes import Apply, Expr, ListOf
+from ..syntax.nodes import Apply, Clause, Comprehension, Expr, ListOf, Target
 from ..syntax.types import Kind, Type
-from .arithmetic import is_safe_divisor, number_type
-from .constants import apply, folded
+from .arithmetic import as_number, is_safe_divisor, number_type
+from .constants import TRUE, apply, folded
 
 Rule = Callable[..., Type]
 
@@ -81,6 +81,11 @@ def _both_lists(left: Expr, right: Expr) -> Type:
     return types.join(_same_list(left), _same_list(right))
 
 
+def _range(*bounds: Expr) -> Type:
+    natural = len(bounds) == 1 or all(bound.type.natural for bound in bounds)
+    return types.list_of(types.SIZE if natural else types.INT)
+
+
 def _axis_value(*arguments: Expr) -> Type:
     return types.join(_entry(arguments[0]), arguments[-1].type)
 
@@ -135,6 +140,42 @@ class Function:
             return self.python(*given[:positional], **rest)
 
         return folded(applied, evaluate, *converted)
+
+
+@dataclass(frozen=True)
+class Builtin(Function):
+    """Python's own, given what makes it mean the same. It takes one argument."""
+
+    def call(self, arguments: Sequence[Expr], keywords: Sequence[str] = ()) -> Expr:
+        if len(arguments) != 1 or keywords:
+            raise BadCall("takes one argument")
+        (argument,) = arguments
+        if self.python is abs:
+            number = as_number(argument)
+            return apply(abs, replace(number_type(number), natural=True), number)
+        if self.python is sum:
+            numbers = _each(argument, Kind.NUMBER, values.number, types.FLOAT)
+            entry = types.join(numbers.type.element or types.NOTHING, types.SIZE)
+            return apply(
+                sum,
+                replace(entry, finite=entry.whole and entry.finite, undefined=False, null=False),
+                numbers,
+            )
+        return apply(self.python, types.BOOL, _each(argument, Kind.BOOL, values.truthy, types.BOOL))
+
+    @property
+    def takes_device(self) -> bool:
+        return False
+
+
+def _each(items: Expr, kind: Kind, convert: Callable[[Any], object], result: Type) -> Expr:
+    """`items`, converted unless they are known to be of that kind."""
+    if items.type.element and items.type.element.kind in (kind, Kind.NOTHING):
+        return items
+    if not isinstance(items, Comprehension):
+        clause = Clause(("entry",), Apply(values.to_list, (items,)), TRUE)
+        items = Comprehension(Target("entry"), (clause,))
+    return replace(items, entry=apply(convert, result, items.entry), type=types.list_of(result))
 
 
 def _is_whole(value: Type) -> bool:
@@ -225,6 +266,9 @@ EXTRA_HELPERS = {
     "concatShape": Function(helpers.concat_shape, lambda *_: types.SHAPE),
     "splitShapes": Function(helpers.split_shapes, lambda *_: types.list_of(types.SHAPE)),
     "broadcastShapes": Function(helpers.broadcast_shapes, lambda _: types.SHAPE),
+    "range": Function(rendering.count_up, _range),
+    "indexOf": Function(helpers.index_of),
+    **{function.__name__: Builtin(function) for function in (abs, all, any, sum)},
 }
 """The published format lacks them, so its manifests may have derives of these names."""
 HELPERS |= EXTRA_HELPERS
@@ -235,15 +279,7 @@ REFUSING_HELPERS = frozenset(
 )
 
 
-def _range(*bounds: Expr) -> Type:
-    natural = len(bounds) == 1 or all(bound.type.natural for bound in bounds)
-    return types.list_of(types.SIZE if natural else types.INT)
-
-
-TEMPLATE_GLOBALS = {
-    "range": Function(rendering.count_up, _range),
-    "raise_exception": Function(rendering.raise_exception),
-}
+TEMPLATE_GLOBALS = {"raise_exception": Function(rendering.raise_exception)}
 FILTERS = {
     "abs": Function(filters.absolute),
     "bool": Function(values.truthy),

@@ -1,7 +1,7 @@
-"""Resolves a shader library: its records and macros see only their parameters and its imports."""
+"""Resolves a shader library: its definitions see only their parameters and its imports."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -15,12 +15,12 @@ from ..syntax.nodes import Const, Expr, Invalid, Name, Symbol, walk
 from ..syntax.types import Kind, Type
 from .constants import is_constant, literal
 from .declarations import Signature, conformed, declared_type
-from .functions import HELPERS, TEMPLATE_GLOBALS, BadCall
-from .naming import ANNOTATION_NAMES, Names, pascal_case, snake_case
+from .functions import EXTRA_HELPERS, HELPERS, TEMPLATE_GLOBALS, BadCall
+from .naming import ANNOTATION_NAMES, BUILTIN_NAMES, Names, functions_in, pascal_case, snake_case
 from .resolver import Path, Resolver
 from .runtime_names import RUNTIME_NAMES, STANDARD_NAMES
 from .scope import ref
-from .template_code import Function, Library, Record
+from .template_code import Formula, Function, Library, Record
 from .template_flow import Knowledge
 from .template_statements import StatementResolver
 from .templates import RENDER_NAMES, finish, settled
@@ -28,6 +28,8 @@ from .templates import RENDER_NAMES, finish, settled
 Libraries = Callable[[model.Library], Library]
 
 _COMMENT = re.compile(r"^[ \t]*\{#-?(.*?)-?#\}[ \t]*$", re.DOTALL | re.MULTILINE)
+_Definition = source.Macro | source.Record | source.Function | source.Import
+_FIXED_NAMES = {*(HELPERS.keys() - EXTRA_HELPERS.keys()), *TEMPLATE_GLOBALS, "range"}
 _CALLER = Type(Kind.MACRO)
 
 
@@ -75,14 +77,19 @@ class _LibraryResolver:
         self._comments = _comments_by_next_line(template)
         imported = (signature.symbol.name for signature in self._visible.values())
         self._names = Names([*RUNTIME_NAMES, *STANDARD_NAMES, "property", *RENDER_NAMES, *imported])
+        self._names.reserve(BUILTIN_NAMES)
         self.library = Library(template.name, module_of(library))
 
-        records = [s.definition for s in template.body if isinstance(s, source.Record)]
+        records = [s for s in template.body if isinstance(s, source.Record)]
         macros = [s for s in template.body if isinstance(s, source.Macro)]
         self._refuse_other_statements()
-        declared = [(record, self._declare_record(record)) for record in records]
+        declared = {record: self._declare_record(record.definition) for record in records}
         signatures = [(macro, self._declare_macro(macro)) for macro in macros]
-        self.library.records = [self._record(*pair) for pair in declared]
+        for statement in template.body:
+            if isinstance(statement, source.Record):
+                self.library.records.append(self._record(statement.definition, declared[statement]))
+            elif isinstance(statement, source.Function):
+                self.library.formulas.append(self._formula(statement))
         self.library.macros = [self._macro(*pair) for pair in signatures]
         self.library.description = self._comments.get(0, "")
 
@@ -92,13 +99,12 @@ class _LibraryResolver:
 
     def _refuse_other_statements(self) -> None:
         for statement in self._template.body:
-            is_definition = isinstance(statement, source.Macro | source.Record | source.Import)
-            if not (is_definition or _is_blank(statement)):
-                message = "a library holds only imports, records and macros: include other files"
+            if not (isinstance(statement, _Definition) or _is_blank(statement)):
+                message = "a library holds only imports and definitions: include other files"
                 self._report(_line_of(statement), message)
 
     def _declare(self, written: source.Macro, name: str, result: Type) -> Signature:
-        if written.name in self._visible or written.name in _MemberResolver.functions:
+        if written.name in self._visible or written.name in _FIXED_NAMES:
             self._report(written.line, f"{written.name} is already defined")
         symbol = Symbol(written.name, name=name, module=self.library.module)
         signature = Signature(symbol, result, by_keyword=result.record is not None)
@@ -147,16 +153,43 @@ class _LibraryResolver:
 
         for symbol in signature.parameters.values():
             add(symbol)
+        for symbol, value, about in self._assignments(written, resolver, "record"):
+            add(symbol)
+            record.derived.append((symbol, value, about))
+        return record
+
+    def _assignments(
+        self, written: source.Macro, resolver: Resolver, what: str
+    ) -> Iterator[tuple[Symbol, Expr, str]]:
         for statement in written.body:
             if isinstance(statement, source.Set):
                 value = resolver.resolve(statement.value)
-                add(symbol := Symbol(statement.name, value.type))
-                record.derived.append(
-                    (symbol, value, self._comments.pop(_first_line(statement), ""))
-                )
+                about = self._comments.pop(_first_line(statement), "")
+                yield Symbol(statement.name, value.type), value, about
             elif not _is_blank(statement):
-                self._report(_line_of(statement), "a record's body only sets names")
-        return record
+                self._report(_line_of(statement), f"a {what}'s body only sets names")
+
+    def _formula(self, function: source.Function) -> Formula:
+        written = function.definition
+        name = snake_case(written.name)
+        # Its type follows from its body, which therefore sees only earlier functions.
+        known: dict[str, Expr] = {}
+        resolver = _MemberResolver(known, dict(self._visible), self._report)
+        signature = self._declare(written, self._names.claim(name, f"{name}_function"), types.ANY)
+        known |= {key: ref(symbol) for key, symbol in signature.parameters.items()}
+        assigned = []
+        for symbol, value, about in self._assignments(written, resolver, "function"):
+            if symbol.source_name in known:
+                self._report(written.line, f"{symbol.source_name} is defined twice")
+            known[symbol.source_name] = ref(symbol)
+            assigned.append((symbol, value, about))
+        result = resolver.resolve(function.result)
+        signature.result = result.type
+        called = functions_in([result, *(value for _, value, _ in assigned)])
+        names = Names([*called, "text", *ANNOTATION_NAMES])
+        for symbol in (*signature.parameters.values(), *(entry[0] for entry in assigned)):
+            symbol.name = names.claim(snake_case(symbol.source_name))
+        return Formula(signature, self._comments.pop(written.line, ""), assigned, result)
 
     def _macro(self, written: source.Macro, signature: Signature) -> Function:
         resolver = settled(
@@ -179,7 +212,7 @@ def _first_line(statement: source.Set) -> int:
 
 
 class _MemberResolver(Resolver):
-    """For what a record derives from its fields."""
+    """For what a record derives from its fields, or a function from its parameters."""
 
     functions = HELPERS | TEMPLATE_GLOBALS
     lenient_text = True
@@ -198,7 +231,7 @@ class _MemberResolver(Resolver):
         return self._report(node.at, message)
 
     def path_of(self, node: Expr) -> Path | None:
-        return (node.id,) if isinstance(node, Name) else None
+        return (node.id,) if isinstance(node, Name) and node.id not in self.targets else None
 
     def look_up(self, path: Path, node: Expr) -> Expr:
         return self._members.get(path[0]) or self.report(

@@ -9,6 +9,8 @@ from ..syntax.nodes import Apply, Expr, Invoke, walk
 from ..syntax.types import Kind, Record, Type
 
 ANNOTATION_NAMES = ("bool", "dict", "float", "int", "object", "str", "tuple")
+BUILTIN_NAMES = ("abs", "all", "any", "enumerate", "range", "sum", "zip")
+"""The functions of Python's own that expressions call."""
 _LONGEST_NAME = 80
 
 

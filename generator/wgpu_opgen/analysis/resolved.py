@@ -123,6 +123,7 @@ class Field:
     name: str
     type: str
     value: Expr
+    is_list: bool = False
 
     def expressions(self) -> Iterator[Expr]:
         yield self.value

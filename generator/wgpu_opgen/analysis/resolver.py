@@ -3,7 +3,7 @@
 import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 from ..runtime.language import helpers
 from ..runtime.language.wording import suggestion
@@ -13,6 +13,8 @@ from ..syntax.nodes import (
     Attribute,
     Binary,
     Call,
+    Clause,
+    Comprehension,
     Conditional,
     Const,
     Expr,
@@ -21,10 +23,11 @@ from ..syntax.nodes import (
     MapOf,
     Member,
     Name,
+    Target,
     Unary,
 )
 from ..syntax.types import Kind
-from . import arithmetic, logic
+from . import arithmetic, iteration, logic
 from .constants import TRUE, UNDEFINED, is_literally, list_of, literal
 from .declarations import Signature
 from .functions import FILTERS, HELPERS, METHODS, TESTS, BadCall, Function
@@ -57,6 +60,8 @@ class Resolver(ABC):
     imported: Mapping[str, Signature] = {}
     """The macros and records of libraries."""
     lenient_text = False
+    targets: Mapping[str, Expr] = {}
+    """The variables of the comprehensions around the expression in hand."""
 
     @abstractmethod
     def report(self, node: Expr, message: str) -> Expr:
@@ -69,7 +74,7 @@ class Resolver(ABC):
     def path_of(self, node: Expr) -> Path | None:
         """None unless `node` is something that `look_up` takes."""
         match node:
-            case Name(name):
+            case Name(name) if name not in self.targets:
                 return (name,)
             case Member(owner, Const(str(key))):
                 path = self.path_of(owner)
@@ -112,6 +117,10 @@ class Resolver(ABC):
         match node:
             case Const(value):
                 return literal(value)
+            case Name(name):
+                return self.targets[name]
+            case Comprehension():
+                return self._comprehension(node)
             case ListOf(items):
                 return list_of(*map(self.resolve, items))
             case MapOf(keys, members):
@@ -135,6 +144,32 @@ class Resolver(ABC):
                 return self.call(node)
         assert isinstance(node, Invalid), node
         return node
+
+    def _comprehension(self, node: Comprehension) -> Expr:
+        outer, clauses = self.targets, []
+        with ExitStack() as assumptions:
+            for clause in node.clauses:
+                items, kinds = self.iterated(clause.items, len(clause.targets))
+                for name, kind in zip(clause.targets, kinds, strict=True):
+                    if name in self.targets:
+                        self.report(clause, f"{name} is already a variable of this comprehension")
+                    self.targets = {**self.targets, name: Target(name, type=kind)}
+                test = self.condition(clause.test)
+                assumptions.enter_context(self.assuming(test, True))
+                clauses.append(Clause(clause.targets, iteration.lazily(items), test))
+            entry = self.resolve(node.entry)
+        self.targets = outer
+        return Comprehension(entry, tuple(clauses), type=types.list_of(entry.type))
+
+    def iterated(self, node: Expr, count: int) -> tuple[Expr, list[types.Type]]:
+        """What a `for` with `count` variables visits, and the type of each."""
+        match node:
+            case Call("function", name, lists, []) if name in iteration.PAIRING - {*self.imported}:
+                try:
+                    return iteration.paired(name, [*map(self.operand, lists)], count)
+                except BadCall as error:
+                    return self.report(node, f"{name} {error}"), [types.ANY] * count
+        return iteration.plain(self.resolve(node), count)
 
     def _branch(self, node: Expr, condition: Expr, truth: bool) -> Expr:
         if logic.known_truth(condition) is (not truth):
@@ -190,6 +225,8 @@ class Resolver(ABC):
                 return logic.is_defined(self.possibly_undefined(member))
             case Call("function", name, arguments, keywords) if name in self.imported:
                 return self.call_imported(node, [*map(self.resolve, arguments)], keywords)
+            case Call("function", name) if name in iteration.PAIRING:
+                return self.report(node, f"{name} stands only after the `in` of a `for`")
             case Call("filter", "safe", [subject]):
                 return self.resolve(subject)
             case Call("filter", "default" | "d", [subject, *others]):

@@ -92,6 +92,17 @@ class Record:
 
 
 @dataclass(eq=False)
+class Formula:
+    """A library's `function`, which gives a value and not text."""
+
+    signature: Signature
+    description: str
+    locals: list[tuple[Symbol, Expr, str]]
+    """Each with its description."""
+    result: Expr
+
+
+@dataclass(eq=False)
 class Library:
     name: str
     module: str
@@ -99,6 +110,7 @@ class Library:
     description: str = ""
     exports: dict[str, Signature] = field(default_factory=dict)
     records: list[Record] = field(default_factory=list)
+    formulas: list[Formula] = field(default_factory=list)
     macros: list[Function] = field(default_factory=list)
 
 

@@ -138,6 +138,8 @@ class TemplateResolver(Resolver):
 
     def resolve(self, node: Expr) -> Expr:
         match node:
+            case Name(name) | Member(Name(name)) if name in self.targets:
+                return super().resolve(node)
             case Member(Name("loop"), Const(str(key))) if loop := self._loop():
                 if key not in _LOOP_MEMBERS:
                     return self.report(node, f"loop.{key} is not supported")

@@ -2,12 +2,11 @@
 
 from collections.abc import Hashable
 
-from ..runtime.language import filters, rendering
+from ..runtime.language import rendering
 from ..syntax import statements as source
 from ..syntax import types
 from ..syntax.nodes import Apply, Call, Const, Expr, MapOf, Name, Symbol, symbols_in
-from ..syntax.types import Kind
-from . import logic
+from . import iteration, logic
 from .arithmetic import as_printed, text_of
 from .constants import FALSE, TRUE, literal
 from .scope import ref
@@ -79,8 +78,9 @@ class StatementResolver(MacroResolver):
                 self.code.append(Evaluate(Apply(rendering.assign, arguments)))
             case source.Macro():
                 self.define(statement)
-            case source.Record(definition):
-                self.report(Expr(at=definition.line), "a record stands at the top of a library")
+            case source.Record(definition) | source.Function(definition):
+                what = type(statement).__name__.lower()
+                self.report(Expr(at=definition.line), f"a {what} stands at the top of a library")
             case source.CallBlock(call, caller):
                 self._write(self.invoke(call, ref(self.block_function(caller))))
 
@@ -130,12 +130,7 @@ class StatementResolver(MacroResolver):
         self.code.append(If(test, then, otherwise))
 
     def _for(self, statement: source.For) -> None:
-        items = self.resolve(statement.items)
-        unpacks = len(statement.targets) > 1
-        element = types.element_of(items.type)
-        if unpacks or not items.type.is_always(Kind.LIST) or element == types.ANY:
-            items = Apply(filters.each, (items,), type=types.list_of(types.ANY))
-        element = types.element_of(element) if unpacks else element
+        items, kinds = self.iterated(statement.items, len(statement.targets))
         # As in Jinja2 and the loader, `else` runs unless some iteration reached its end.
         finished = Symbol("finished", types.BOOL)
         if statement.otherwise:
@@ -143,8 +138,8 @@ class StatementResolver(MacroResolver):
             self.code.append(Assign(finished, FALSE))
         with self.entering(self._inner_frame()) as frame:
             targets = [self.knowledge.symbol(statement, name) for name in statement.targets]
-            for target in targets:
-                self.knowledge.widen(target, element)
+            for target, kind in zip(targets, kinds, strict=True):
+                self.knowledge.widen(target, kind)
                 self.bind(target)
             test = statement.test and self.condition(statement.test)
             frame.loop = loop = Symbol("loop", types.LOOP)
@@ -154,6 +149,7 @@ class StatementResolver(MacroResolver):
         self.carried += [(s, line) for s, line in frame.stale_reads.items() if s in self.assigned]
         reads_loop = any(loop in symbols_in(expression) for expression in expressions_in(body))
         body += [Assign(finished, TRUE)] if statement.otherwise else []
+        items = iteration.as_sequence(items) if reads_loop else items
         self.code.append(For(targets, loop if reads_loop else None, items, test, body))
         if statement.otherwise:
             with self.entering(self._inner_frame()):

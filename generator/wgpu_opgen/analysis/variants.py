@@ -208,7 +208,7 @@ class BodyResolver:
         fields = (
             self._splice(resolver, source)
             if isinstance(source, model.PartUse)
-            else Field(source.name, source.type, _as_field(resolver.expression(source.value)))
+            else _field(source, resolver.expression(source.value))
             for source in sources
         )
         return list(filter(None, fields))
@@ -239,10 +239,13 @@ def _is_one_buffer(binding: Binding) -> bool:
     return isinstance(binding, Storage) and not binding.condition and not binding.is_variadic
 
 
-def _as_field(value: Expr) -> Expr:
+def _field(source: model.StructField, value: Expr) -> Field:
     """What is not a number becomes NaN, which the check of the plan then names."""
-    is_scalar = value.type.kind in (Kind.NUMBER, Kind.BOOL)
-    return value if is_scalar else apply(values.to_number, types.FLOAT, value)
+    scalar = types.element_of(value.type) if source.is_list else value.type
+    if scalar.kind not in (Kind.NUMBER, Kind.BOOL):
+        convert = values.to_numbers if source.is_list else values.to_number
+        value = apply(convert, types.ANY, value)
+    return Field(source.name, source.type, value, source.is_list)
 
 
 def _as_shape(shape: Expr) -> Expr:

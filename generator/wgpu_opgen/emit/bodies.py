@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import libcst as cst
 
 from ..analysis import resolved
-from ..analysis.naming import annotation
 from ..syntax.nodes import Expr
 from . import python
 from .expressions import Expressions, Level
@@ -35,13 +34,10 @@ class BodyEmitter:
         return call(self._module.use(function), *arguments, keywords=keywords)
 
     def locals(self, derives: list[resolved.Derive]) -> list[Statement]:
-        statements: list[Statement] = []
-        for derive in derives:
-            declared = derive.symbol.type
-            stated = self._module.annotation(declared) if "Any" in annotation(declared) else None
-            assignment = python.assign(derive.symbol.name, self._emit(derive.value), stated)
-            statements.append(python.noted(assignment, derive.description))
-        return statements
+        return [
+            python.local(derive.symbol, self._emit(derive.value), derive.description, self._module)
+            for derive in derives
+        ]
 
     def scratch(self, scratch: resolved.Scratch) -> Node:
         source = scratch.source
@@ -138,13 +134,16 @@ class BodyEmitter:
     def _field(self, field: resolved.Field | resolved.Splice) -> Node:
         if isinstance(field, resolved.Splice):
             return self._emit(field.call)
+        if field.is_list:
+            kind = self._module.use(field.type)
+            return self._runtime("numbered", string(field.name), kind, self._emit(field.value))
         return self._runtime(field.type, self._emit(field.value))
 
     def fields(self, fields: list[resolved.Field | resolved.Splice]) -> Node:
         return cst.Dict(
             [
                 cst.DictElement(string(field.name), self._field(field))
-                if isinstance(field, resolved.Field)
+                if isinstance(field, resolved.Field) and not field.is_list
                 else cst.StarredDictElement(self._field(field))
                 for field in fields
             ]
@@ -160,7 +159,7 @@ class BodyEmitter:
             names = names[: binding.name != "params"]
         fields = [
             cst.Arg(self._field(field), python.name(field.name))
-            if isinstance(field, resolved.Field)
+            if isinstance(field, resolved.Field) and not field.is_list
             else cst.Arg(self._field(field), star="**")
             for field in binding.fields
         ]

@@ -1,21 +1,25 @@
 """Resolved expressions as libcst nodes, for manifests and templates alike."""
 
+import builtins
 import math
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from functools import reduce
 from typing import Any
 
 import libcst as cst
 
-from ..analysis.constants import literal
+from ..analysis.constants import is_literally, literal
+from ..analysis.naming import Names, functions_in, snake_case
 from ..analysis.runtime_names import RUNTIME_NAMES
 from ..runtime.language.values import NULL
 from ..syntax.nodes import (
     Apply,
     Attribute,
     Binary,
+    Comprehension,
     Conditional,
     Const,
     Expr,
@@ -24,8 +28,10 @@ from ..syntax.nodes import (
     MapOf,
     Ref,
     Symbol,
+    Target,
     Text,
     Unary,
+    symbols_in,
     walk,
 )
 from ..syntax.types import Kind
@@ -90,6 +96,8 @@ class Expressions:
     owner: str | None
     """What the call or shader is named here: "c" or "self". None leaves it out, for prose."""
     quote: str = '"'
+    targets: Mapping[str, str] = field(default_factory=dict)
+    """The Python names of the variables of the comprehensions around."""
 
     def __call__(self, expr: Expr, context: Level = Level.CONDITIONAL) -> Node:
         node, level = self._node(expr)
@@ -145,12 +153,46 @@ class Expressions:
                 return python.tuple_of(map(self, items))
             case MapOf(keys, values):
                 return python.dict_of(zip(map(self.value, keys), map(self, values), strict=True))
+            case Target(name):
+                return python.name(self.targets[name])
+            case Comprehension():
+                return python.call(python.name("tuple"), self._generator(expr))
+            case Apply(
+                builtins.all | builtins.any | builtins.sum as function, [Comprehension() as entries]
+            ):
+                return python.call(python.name(function.__name__), self._generator(entries))
             case Apply(function, arguments, keywords):
-                return self._call(self.module.use(function.__name__), arguments, keywords)
+                use = python.name if function.__module__ == "builtins" else self.module.use
+                return self._call(use(function.__name__), arguments, keywords)
             case Invoke(macro, arguments, parameters):
                 return self._call(self.symbol(macro), arguments, tuple(p.name for p in parameters))
         assert isinstance(expr, Text), expr
         return self._f_string(expr.parts)
+
+    def _generator(self, expr: Comprehension) -> Node:
+        # A variable must hide nothing that the comprehension reads.
+        locals_read = (symbol.name for symbol in symbols_in(expr) if not symbol.is_member)
+        invoked = (part.macro.name for part in walk(expr) if isinstance(part, Invoke))
+        names = Names(["c", "self", "tuple", "text", *locals_read, *invoked, *functions_in([expr])])
+        names.reserve(self.targets.values())
+        inside, loops = self, []
+        for clause in expr.clauses:
+            items = inside(clause.items, Level.OR)
+            own = {
+                name: names.claim(name if name == "_" else snake_case(name))
+                for name in clause.targets
+            }
+            inside = replace(inside, targets={**inside.targets, **own})
+            variables = [python.name(name) for name in own.values()]
+            target = (
+                variables[0]
+                if len(own) == 1
+                else cst.Tuple([*map(cst.Element, variables)], lpar=[], rpar=[])
+            )
+            tests = [] if is_literally(clause.test, True) else [inside(clause.test, Level.OR)]
+            loops.append(cst.CompFor(target, items, [*map(cst.CompIf, tests)]))
+        nested = reduce(lambda inner, outer: outer.with_changes(inner_for_in=inner), loops[::-1])
+        return cst.GeneratorExp(inside(expr.entry), nested, lpar=[], rpar=[])
 
     def symbol(self, symbol: Symbol) -> Node:
         if symbol.is_member and self.owner:

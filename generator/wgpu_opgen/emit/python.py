@@ -10,8 +10,9 @@ import black
 import libcst as cst
 from black.mode import TargetVersion
 
-from ..analysis.naming import ANNOTATION_NAMES, annotation
+from ..analysis.naming import ANNOTATION_NAMES, BUILTIN_NAMES, annotation
 from ..analysis.runtime_names import RUNTIME_NAMES, STANDARD_NAMES
+from ..syntax.nodes import Symbol
 from ..syntax.types import Type
 from .literals import LINE_LENGTH, comment_lines, docstring
 
@@ -143,7 +144,13 @@ class Module:
 
     def __init__(self, path: str, own_names: Iterable[str] = ()) -> None:
         self._path = path
-        self._taken = {*own_names, *RUNTIME_NAMES, *STANDARD_NAMES, *ANNOTATION_NAMES}
+        self._taken = {
+            *own_names,
+            *RUNTIME_NAMES,
+            *STANDARD_NAMES,
+            *ANNOTATION_NAMES,
+            *BUILTIN_NAMES,
+        }
         self._imports: dict[str, dict[str, str]] = defaultdict(dict)
         """For each origin, what is imported from it and under which name."""
 
@@ -207,6 +214,12 @@ class Module:
             groups[bool(dots)].append(line(cst.ImportFrom(source, aliases, dots)))
         header = docstring(summary, NOTICE, depth=0)
         return cst.Module([*paragraphs(header, *groups), *body]).code
+
+
+def local(symbol: Symbol, value: Node, note: str, module: Module) -> Statement:
+    """Annotated only where mypy could not infer the type."""
+    stated = module.annotation(symbol.type) if "Any" in annotation(symbol.type) else None
+    return noted(assign(symbol.name, value, stated), note)
 
 
 def _import_order(origin: str) -> tuple[int, str]:

@@ -41,6 +41,7 @@ def library_module(library: code.Library) -> str:
     symbols = (signature.symbol.name for signature in library.exports.values())
     module = Module(library.module, symbols)
     body = [_record_class(record, module) for record in library.records]
+    body += [_formula(formula, module) for formula in library.formulas]
     body += [_FunctionEmitter(macro, module).definition() for macro in library.macros]
     return module.text(f"{library.description}\n\nFrom {library.name}.".strip(), body)
 
@@ -72,6 +73,26 @@ def _record_class(record: code.Record, module: Module) -> Statement:
     about = docstring(citing(record.description, names), depth=1)
     body = python.paragraphs(about, fields, properties)
     return _frozen_class(signature.symbol.name, "Record", body, module)
+
+
+def _formula(formula: code.Formula, module: Module) -> Statement:
+    signature, emit = formula.signature, Expressions(module, None)
+    defaults = {key: emit(value) for key, value in signature.defaults.items()}
+    parameters = [
+        module.parameter(symbol.name, symbol.type, defaults.get(key))
+        for key, symbol in signature.parameters.items()
+    ]
+    names = {symbol.name for symbol in signature.parameters.values()}
+    body = [
+        *docstring(citing(formula.description, names), depth=1),
+        *(
+            python.local(symbol, emit(value), about, module)
+            for symbol, value, about in formula.locals
+        ),
+        line(cst.Return(emit(formula.result))),
+    ]
+    returns = module.annotation(signature.result)
+    return python.function(signature.symbol.name, parameters, returns, body)
 
 
 def _lines_of(text: Expr) -> list[Expr]:

@@ -126,6 +126,10 @@ class BindingReader:
 
     def _field(self, stated: dict[str, Any], place: Place) -> StructField:
         name = stated["name"]
+        if listed := self.reader.optional(stated, "each", place):
+            if stated.keys() & {"value", "default"}:
+                self.reader.report(place, "a field with each has no value or default")
+            return StructField(name, stated["type"], listed, is_list=True)
         value = self.reader.optional(stated, "value", place)
         default = self.reader.optional(stated, "default", place)
         if value is None and name in self.args:

@@ -95,6 +95,7 @@ _FIELD = _object(
     name=_IDENTIFIER,
     type={"enum": ["u32", "i32", "f32"]},
     value=_SCALAR,
+    each=_LABEL,
     default=_SCALAR,
     required=_BOOLEAN,
     internal=_BOOLEAN,

@@ -8,7 +8,20 @@ from jinja2 import nodes as jinja
 from .. import limits
 from ..runtime.language.values import NULL
 from . import grammar
-from .nodes import Binary, Call, Conditional, Const, Expr, ListOf, MapOf, Member, Name, Unary
+from .nodes import (
+    Binary,
+    Call,
+    Clause,
+    Comprehension,
+    Conditional,
+    Const,
+    Expr,
+    ListOf,
+    MapOf,
+    Member,
+    Name,
+    Unary,
+)
 
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "lteq": "<=", "gt": ">", "gteq": ">="}
 _COMPARISONS |= {"in": "in", "notin": "not in"}
@@ -78,6 +91,12 @@ def convert(tree: jinja.Node, depth: int = 0, subject: Expr | None = None) -> Ex
             return Call("slice", "slice", tuple(map(child, parts)), at=at)
         case jinja.Getitem():
             return Member(child(tree.node), child(tree.arg), at=at)
+        case jinja.Call(node=jinja.Name(name=grammar.COMPREHENSION), args=[entry, *loops]):
+            clauses = (clause for clause in map(child, loops) if isinstance(clause, Clause))
+            return Comprehension(child(entry), tuple(clauses), at=at)
+        case jinja.For():
+            test = child(tree.test) if tree.test else Const(True, at=at)
+            return Clause(loop_targets(tree), child(tree.iter), test, at=at)
         case jinja.Call(node=jinja.Name() as callee):
             return call("function", callee.name)
         case jinja.Call(node=jinja.Getattr() as method):
@@ -99,6 +118,14 @@ def convert(tree: jinja.Node, depth: int = 0, subject: Expr | None = None) -> Ex
         case jinja.CondExpr():
             return Conditional(child(tree.test), child(tree.expr1), child(tree.expr2), at=at)
     raise ParseError("this kind of expression is not supported", at)
+
+
+def loop_targets(loop: jinja.For) -> tuple[str, ...]:
+    targets = loop.target.items if isinstance(loop.target, jinja.Tuple) else [loop.target]
+    names = tuple(target.name for target in targets if isinstance(target, jinja.Name))
+    if loop.recursive or not names or len(set(names)) < len(targets):
+        raise ParseError("a loop takes distinct names, and is not recursive", loop.lineno)
+    return names
 
 
 def _chain(tree: jinja.And | jinja.Or | jinja.Concat, depth: int) -> Expr:

@@ -1,4 +1,4 @@
-"""Jinja2's parser, with the precedence of the format's loader, and with types and records."""
+"""Jinja2's parser, with the precedence of the format's loader and with our extensions."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,19 +12,53 @@ _ENVIRONMENT = jinja2.Environment(
     trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
 )
 _COMPARISONS = ("eq", "ne", "lt", "lteq", "gt", "gteq")
+_KEYWORDS = ("and", "or", "if", "else", "in", "is", "not", "for")
 RECORD = "record "
-"""A record is parsed as a macro whose name has this in front."""
+FUNCTION = "function "
+"""A record or a function is parsed as a macro whose name has this in front."""
+RETURN = "return value"
+"""`return` is parsed as setting this, which no template can name."""
+COMPREHENSION = "list comprehension"
+"""One is parsed as a call of this, with the entry and then a `for` statement for each clause."""
 
 
 class _LoaderParser(Parser):
     def parse_statement(self) -> nodes.Node | list[nodes.Node]:
-        if not self.stream.current.test("name:record"):
+        keyword = self.stream.current
+        if self.stream.skip_if("name:return"):
+            target = nodes.Name(RETURN, "store")
+            return nodes.Assign(target, self.parse_expression(), lineno=keyword.lineno)
+        if not keyword.test_any("name:record", "name:function"):
             return super().parse_statement()
-        record = nodes.Macro(lineno=next(self.stream).lineno)
-        record.name = RECORD + self.stream.expect("name").value
-        self.parse_signature(record)
-        record.body = self.parse_statements(("name:endrecord",), drop_needle=True)
-        return record
+        definition = nodes.Macro(lineno=next(self.stream).lineno)
+        definition.name = f"{keyword.value} {self.stream.expect('name').value}"
+        self.parse_signature(definition)
+        definition.body = self.parse_statements((f"name:end{keyword.value}",), drop_needle=True)
+        return definition
+
+    def parse_list(self) -> Any:
+        at = self.stream.expect("lbracket").lineno
+        items: list[nodes.Node] = []
+        while self.stream.current.type != "rbracket":
+            items.append(self.parse_expression())
+            if len(items) == 1 and self.stream.current.test("name:for"):
+                while self.stream.skip_if("name:for"):
+                    items.append(self._parse_clause())
+                self.stream.expect("rbracket")
+                callee = nodes.Name(COMPREHENSION, "load")
+                return nodes.Call(callee, items, [], None, None, lineno=at)
+            if self.stream.current.type != "rbracket":
+                self.stream.expect("comma")
+        self.stream.expect("rbracket")
+        return nodes.List(items, lineno=at)
+
+    def _parse_clause(self) -> nodes.For:
+        at = self.stream.current.lineno
+        target = self.parse_assign_target(extra_end_rules=("name:in",))
+        self.stream.expect("name:in")
+        items = self.parse_or()
+        test = self.parse_or() if self.stream.skip_if("name:if") else None
+        return nodes.For(target, items, [], [], test, False, lineno=at)
 
     def parse_signature(self, node: nodes.Macro | nodes.CallBlock) -> None:
         """A parameter may have a type, as in Python. It is then a keyword with that as value."""
@@ -80,8 +114,7 @@ class _LoaderParser(Parser):
         if self.stream.current.type == "lparen":
             arguments = self.parse_call_args()[0]
         elif self.stream.current.type in ("integer", "float", "string") or (
-            self.stream.current.type == "name"
-            and self.stream.current.value not in ("and", "or", "if", "else", "in", "is", "not")
+            self.stream.current.type == "name" and self.stream.current.value not in _KEYWORDS
         ):
             arguments = [self.parse_postfix(self.parse_primary())]
         test = nodes.Test(node, name.value, arguments, [], None, None, lineno=name.lineno)

@@ -98,6 +98,28 @@ class Conditional(Expr):
     otherwise: Expr
 
 
+@node
+class Clause(Expr):
+    """`for targets in items if test`."""
+
+    targets: tuple[str, ...]
+    items: Expr
+    test: Expr
+
+
+@node
+class Comprehension(Expr):
+    entry: Expr
+    clauses: tuple[Clause, ...]
+
+
+@node
+class Target(Expr):
+    """A variable of a comprehension around it."""
+
+    name: str
+
+
 @dataclass(eq=False)
 class Symbol:
     """Something with a name in the generated code."""
@@ -126,7 +148,7 @@ class Attribute(Expr):
 
 @node
 class Apply(Expr):
-    """A call of one of the runtime's functions."""
+    """A call of one of the runtime's functions, or of a built-in one."""
 
     function: Callable[..., Any]
     arguments: tuple[Expr, ...]
@@ -135,7 +157,7 @@ class Apply(Expr):
 
 @node
 class Invoke(Expr):
-    """A call of something that the sources define: a macro, a record's class or a part."""
+    """A call of something that the sources define: a macro, function, record or part."""
 
     macro: Symbol
     arguments: tuple[Expr, ...]

@@ -68,6 +68,14 @@ class Record:
 
 
 @dataclass(frozen=True, eq=False)
+class Function:
+    """Its body sets names, from which `result` follows."""
+
+    definition: Macro
+    result: Expr
+
+
+@dataclass(frozen=True, eq=False)
 class Import:
     library: str
     names: tuple[str, ...]
@@ -87,5 +95,7 @@ class CallBlock:
     caller: Macro
 
 
-Statement = Output | If | For | Jump | Set | SetMember | Macro | CallBlock | Record | Import
+Statement = (
+    Output | If | For | Jump | Set | SetMember | Macro | CallBlock | Record | Function | Import
+)
 Body = tuple[Statement, ...]

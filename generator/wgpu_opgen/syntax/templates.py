@@ -8,13 +8,14 @@ from jinja2 import nodes as jinja
 
 from .. import limits
 from . import grammar
-from .expressions import ParseError, convert
+from .expressions import ParseError, convert, loop_targets
 from .nodes import Call, Const, Expr, Member, Name
 from .statements import (
     Block,
     Body,
     CallBlock,
     For,
+    Function,
     If,
     Import,
     Jump,
@@ -78,12 +79,7 @@ class _Converter:
                     otherwise = (If(convert(branch.test), inner.body(branch.body), otherwise),)
                 return If(convert(tree.test), inner.body(tree.body), otherwise)
             case jinja.For():
-                targets = (
-                    tree.target.items if isinstance(tree.target, jinja.Tuple) else [tree.target]
-                )
-                names = tuple(target.name for target in targets if isinstance(target, jinja.Name))
-                if tree.recursive or not names or len(set(names)) < len(targets):
-                    raise ParseError("a loop takes distinct names, and is not recursive", line)
+                names = loop_targets(tree)
                 test = convert(tree.test) if tree.test else None
                 body = replace(inner, loops=self.loops + 1).body(tree.body)
                 return For(names, convert(tree.iter), test, body, inner.body(tree.else_))
@@ -92,6 +88,8 @@ class _Converter:
                 if not self.loops:
                     raise ParseError(f"{keyword} must stand directly in a loop", line)
                 return Jump(keyword, line)
+            case jinja.Assign(target=jinja.Name(name=grammar.RETURN)):
+                raise ParseError("return stands at the end of a function, and nowhere else", line)
             case jinja.Assign(target=jinja.Name() | jinja.NSRef() as target):
                 return _assignment(target, convert(tree.node))
             case jinja.Assign(target=jinja.Tuple() as names) if all(
@@ -108,6 +106,8 @@ class _Converter:
                 return Import(library, tuple(map(str, tree.names)), line)
             case jinja.Macro() if tree.name.startswith(grammar.RECORD):
                 return Record(inner.macro(tree.name.removeprefix(grammar.RECORD), tree))
+            case jinja.Macro() if tree.name.startswith(grammar.FUNCTION):
+                return inner.function(tree)
             case jinja.Macro():
                 return inner.macro(tree.name, tree)
             case jinja.CallBlock():
@@ -129,6 +129,15 @@ class _Converter:
         reads_caller = isinstance(tree, jinja.Macro) and "caller" in read
         parameters = tuple(zip(names, defaults, strict=True))
         return Macro(name, parameters, body, tree.lineno, repr(tree), reads_caller, types)
+
+    def function(self, tree: jinja.Macro) -> Function:
+        statements = [s for s in tree.body if not isinstance(s, jinja.Output)]
+        match statements[-1:]:
+            case [jinja.Assign(target=jinja.Name(name=grammar.RETURN)) as last]:
+                tree.body = [statement for statement in tree.body if statement is not last]
+                definition = self.macro(tree.name.removeprefix(grammar.FUNCTION), tree)
+                return Function(definition, convert(last.node))
+        raise ParseError("a function ends with return", tree.lineno)
 
     def block(self, name: str, tree: jinja.AssignBlock | jinja.FilterBlock) -> Expr:
         body = replace(self, loops=0).body(tree.body)

@@ -288,6 +288,11 @@ def is_unique_int_list(entries: object, low: object, high: object, modulus: obje
     return len(distinct) == len(entries) and all(low <= entry < high for entry in entries)
 
 
+def index_of(entries: Sequence[object], value: object) -> int:
+    """The position of the first entry that equals `value`, or -1."""
+    return next((at for at, entry in enumerate(to_list(entries)) if identical(entry, value)), -1)
+
+
 def has(owner: object, key: object) -> bool:
     return isinstance(owner, dict) and isinstance(key, str) and key in owner
 

@@ -241,6 +241,13 @@ def at(items: Sequence[T], index: float) -> T:
     return items[int(index)] if found else cast(T, UNDEFINED)
 
 
+def existing(items: Sequence[T], index: float) -> T:
+    """An entry of a list of records, which must be there."""
+    if (entry := at(items, index)) is None:
+        raise EvaluationError(f"a list of {len(items)} has no entry {index!r}")
+    return entry
+
+
 def member(owner: object, key: object) -> Any:
     """`owner[key]` or `owner.key`, or undefined if there is none."""
     if isinstance(owner, tuple | str):

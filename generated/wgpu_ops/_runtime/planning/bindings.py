@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,16 +55,16 @@ class Uniform:
     @property
     def struct_declaration(self) -> str:
         members = [f"{name}: {field.type}" for name, field in self.fields.items()]
-        padding = (f"_pad{index}" for index in range(len(members) + 3))
+        padding = (f"_pad{index}" for index in range(len(members) + 4))
         unused = [f"{name}: u32" for name in padding if name not in self.fields]
-        members += unused[: -len(members) % 4]
+        members += unused[: -len(members) % 4 if members else 4]
         return f"struct {self.struct_name} {{ {', '.join(members)} }};"
 
     @property
     def data(self) -> bytes:
         """The buffer's content, padded to 16 bytes."""
         packed = b"".join(map(pack, self.fields.values()))
-        return packed + bytes(-len(packed) % 16)
+        return packed + bytes(-len(packed) % 16 if packed else 16)
 
 
 Binding = Storage | Uniform
@@ -123,6 +123,11 @@ def i32(value: float) -> Field:
 
 def f32(value: float) -> Field:
     return Field("f32", value)
+
+
+def numbered(name: str, kind: Callable[[float], Field], values: Sequence[float]) -> Fields:
+    """A field for each value, as `name` with a number from 0."""
+    return {f"{name}{i}": kind(value) for i, value in enumerate(values)}
 
 
 def declarations(bindings: Sequence[Binding]) -> str:

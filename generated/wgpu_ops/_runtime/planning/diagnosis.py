@@ -97,6 +97,14 @@ def _causes(view: SourceView, node: ast.expr, wanted: bool) -> Iterator[Cause]:
                 yield from _causes(view, operand, wanted)
         case ast.BoolOp(_, operands):
             yield _all_failed([next(_causes(view, operand, wanted)) for operand in operands])
+        case ast.Call(ast.Name("all" | "any" as name), [ast.GeneratorExp(entry, clauses)]) if (
+            wanted == (name == "all")
+        ):
+            listed = [fact for clause in clauses for fact in facts(view, clause.iter)]
+            failed = next(v for v in view.iterations(clauses) if bool(v.value(entry)) != wanted)
+            phrases = tuple(dict.fromkeys([*listed, *facts(failed, entry)]))
+            expected = view.text(node if wanted else ast.UnaryOp(ast.Not(), node))
+            yield Cause(phrases, expected, _place(node))
         case ast.Attribute(port, "present") if not wanted:
             yield Cause(tuple(facts(view, node)), f"{_ABSENT}{view.own_name(port)}", _place(node))
         case ast.IfExp(test, body, otherwise):

@@ -1,15 +1,18 @@
 """Reads generated code back, to find the parts of a guard and their values for one call."""
 
 import ast
+import builtins
+import copy
 import inspect
 import linecache
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import Any
 
+from ..language.values import EvaluationError
 from .buffers import Port, Ports
 from .call import BaseCall, Derived
 
@@ -42,8 +45,17 @@ def _functions(path: str, source: str) -> dict[int, ast.FunctionDef]:
     nodes = list(ast.walk(ast.parse(source)))
     for node in nodes:
         vars(node)["path"] = path
+        if isinstance(node, ast.GeneratorExp):
+            variables = [name for clause in node.generators for name in _variables(clause)]
+            for part in ast.walk(node):
+                if isinstance(part, ast.Name) and part.id in variables:
+                    vars(part)["is_variable"] = True
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
     return {min([f.lineno, *(d.lineno for d in f.decorator_list)]): f for f in functions}
+
+
+def _variables(clause: ast.comprehension) -> list[str]:
+    return [part.id for part in ast.walk(clause.target) if isinstance(part, ast.Name)]
 
 
 def path_of(node: ast.AST) -> str:
@@ -106,6 +118,20 @@ class SourceView:
 
         return ast.unparse(WithoutCall().visit(ast.parse(ast.unparse(node))))
 
+    def iterations(self, clauses: list[ast.comprehension]) -> Iterator["SourceView"]:
+        """A view for each entry of a comprehension, which has its variables among the locals."""
+        if not clauses:
+            yield self
+            return
+        clause, *inner = clauses
+        names = _variables(clause)
+        for item in self.value(clause.iter):
+            view = copy.copy(self)
+            values = item if isinstance(clause.target, ast.Tuple) else [item]
+            view.locals = self.locals | dict(zip(names, map(ast.Constant, values), strict=True))
+            if all(map(view.value, clause.ifs)):
+                yield from view.iterations(inner)
+
     def value(self, node: ast.expr) -> Any:
         """Evaluates one part of a guard again. Guards are pure, so it has the value it had."""
         value = self.value
@@ -114,12 +140,14 @@ class SourceView:
                 return constant
             case ast.Name(name) if name in self.locals:
                 return value(self.locals[name])
+            case ast.Name(name) if name in _CALL_NAMES:
+                return self.call
             case ast.Name(name):
-                return (
-                    self.call
-                    if name in _CALL_NAMES
-                    else getattr(self._modules[path_of(node)], name)
-                )
+                if "is_variable" in vars(node):
+                    raise EvaluationError(f"{name} has a value only within its comprehension")
+                return (vars(builtins) | vars(self._modules[path_of(node)]))[name]
+            case ast.GeneratorExp(entry, clauses):
+                return (view.value(entry) for view in self.iterations(clauses))
             case ast.Attribute(owner, name):
                 return getattr(value(owner), name)
             case ast.Subscript(owner, key):
