@@ -6,7 +6,10 @@ Each case has its own, so that one of another form spoils no other.
 from ..reading.forms import TEXT, Schema, list_of, map_of
 from ..runtime.language.dtypes import DTYPES
 
-TARGETS = ("row", "odd_row", "two_reads", "any", "compute")
+TARGETS = (
+    *("row", "odd_row", "two_reads", "any", "memory", "matrix_vector"),
+    *("compute", "conv", "odd_product"),
+)
 
 
 def _object(*required: str, **properties: Schema) -> Schema:
