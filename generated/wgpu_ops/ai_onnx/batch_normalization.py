@@ -111,14 +111,14 @@ class Call(across_batch.AcrossBatch, siblings.Siblings):
             t_type=self.T,
         )
 
-    def sources(self) -> Bindings:
-        return [read("x", self.x, self.io_type)]
+    def sources(self, *, io_type: str) -> Bindings:
+        return [read("x", self.x, io_type)]
 
-    def results(self) -> Bindings:
+    def results(self, *, io_type: str) -> Bindings:
         return [
             read("scale", self.scale, self.T1),
             read("bias", self.b, self.T1),
-            write("y", self.y, self.io_type),
+            write("y", self.y, io_type),
         ]
 
     def statistics(self) -> Bindings:

@@ -29,6 +29,8 @@ class Call(trailing_axes.TrailingAxes):
 
     b: Port
 
+    moves_words: bool = True
+
     @output_of_shape
     def y(self) -> tuple[int, ...]:
         return self.x.shape
@@ -66,8 +68,10 @@ class Call(trailing_axes.TrailingAxes):
             b_present=self.b.present,
         )
 
-    def results(self) -> Bindings:
-        bias_type = vector(self.T, self.vec if self.bias_operand.spans_row else 1)
+    def results(self, *, io_type: str) -> Bindings:
+        bias_type = vector(
+            self.T, self.vec if self.bias_operand.spans_row and not self.paired else 1
+        )
         return [
             *self.scale_bindings(),
             read("bias", self.b, bias_type) if self.b.present else None,
@@ -76,7 +80,7 @@ class Call(trailing_axes.TrailingAxes):
                 if self.b.present and self.bias_operand.needs_sizes
                 else None
             ),
-            write("y", self.y, self.io_type),
+            write("y", self.y, io_type),
         ]
 
     def statistics(self) -> Bindings:

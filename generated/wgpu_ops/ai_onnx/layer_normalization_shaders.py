@@ -49,7 +49,7 @@ class LayerShader(Shader):
         w(load_x(self.kernel))
         if self.kernel.storing:
             w(
-                f"{affine_store(self.kernel, self.t, operand_at(self.scale_operand, vec), operand_at(self.bias_operand, vec) if self.b_present else '')}\n"
+                f"{affine_store(self.kernel, self.t, operand_at(self.scale_operand, vec, self.kernel.load.paired), operand_at(self.bias_operand, vec, self.kernel.load.paired) if self.b_present else '')}\n"
             )
         if stores_statistics:
             w("fn store_statistics(row: u32, s: Statistics) {\n")

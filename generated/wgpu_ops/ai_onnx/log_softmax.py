@@ -21,6 +21,8 @@ from .log_softmax_shaders import LogSoftmaxShader
 class Call(one_axis.OneAxis):
     """One request on one device, and the values that the manifest names."""
 
+    moves_words: bool = True
+
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return self.input.shape

@@ -23,6 +23,8 @@ class Call(one_axis.OneAxis):
 
     p: int
 
+    moves_words: bool = True
+
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return self.input.shape

@@ -36,6 +36,7 @@ class Call(any_axes.AnyAxes):
     axes: tuple[int, ...]
     epsilon: float
 
+    moves_words: bool = True
     takes_moments: bool = True
 
     @output_of_shape

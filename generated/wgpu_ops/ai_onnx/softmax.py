@@ -21,6 +21,8 @@ from .softmax_shaders import SoftmaxShader
 class Call(one_axis.OneAxis):
     """One request on one device, and the values that the manifest names."""
 
+    moves_words: bool = True
+
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return self.input.shape

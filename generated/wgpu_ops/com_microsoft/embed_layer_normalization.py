@@ -118,7 +118,7 @@ class Call(contiguous.Contiguous):
             t_type=self.T,
         )
 
-    def sources(self) -> Bindings:
+    def sources(self, *, io_type: str) -> Bindings:
         return [
             read("input_ids", self.input_ids, self.TWord) if not self.gather_ids else None,
             (
@@ -132,10 +132,10 @@ class Call(contiguous.Contiguous):
                 else None
             ),
             read("token_rows", self.token_rows, "vec4<u32>") if self.gather_ids else None,
-            read("word_embedding", self.word_embedding, self.io_type),
-            read("position_embedding", self.position_embedding, self.io_type),
+            read("word_embedding", self.word_embedding, io_type),
+            read("position_embedding", self.position_embedding, io_type),
             (
-                read("segment_embedding", self.segment_embedding, self.io_type)
+                read("segment_embedding", self.segment_embedding, io_type)
                 if self.segment_embedding.present
                 else None
             ),
@@ -150,11 +150,11 @@ class Call(contiguous.Contiguous):
             )
         ]
 
-    def results(self) -> Bindings:
+    def results(self, *, io_type: str) -> Bindings:
         return [
-            read("gamma", self.gamma, self.io_type),
-            read("beta", self.beta, self.io_type),
-            write("output", self.output, self.io_type),
+            read("gamma", self.gamma, io_type),
+            read("beta", self.beta, io_type),
+            write("output", self.output, io_type),
         ]
 
     def uniforms(self) -> Fields:

@@ -28,12 +28,28 @@ class AlongRows(registers.Registers):
     """Elements that a lane aims to hold, where the width is a multiple of 4."""
     SCALAR_LANE_ELEMENTS: int = tunable(32)
     """Elements that a lane aims to hold at other widths."""
+    STAGED_MAX_WIDTH: int = tunable(63)
+    """float16 rows of odd width up to this are packed, and pass through workgroup memory."""
+    STAGED_LANE_ELEMENTS: int = tunable(16)
+    """The most elements that a lane takes from one such row."""
+    STAGED_BATCHES: int = tunable(1)
+    """Multiplies the number of such rows that a lane takes."""
     COOPERATIVE_MAX_LOADS: int = tunable(32768)
     """Rows of more loads are split across workgroups."""
 
     @derived
     def rows_are_contiguous(self) -> bool:
         return not self.reduces_batch and not self.strided
+
+    @derived
+    def stages_rows(self) -> bool:
+        return (
+            self.odd_halves
+            and not self.paired
+            and self.width <= min(self.STAGED_MAX_WIDTH, 255)
+            and self.workgroup_size >= 64
+            and self.workgroup_size <= 128
+        )
 
     @derived
     def fits_registers(self) -> bool:
@@ -73,17 +89,25 @@ def packed_rows(c: AlongRows) -> Plan:
     """Short rows, down to width 1: a few lanes to a row, and several rows to a lane."""
     require(c.rows_are_contiguous)
     require(c.width > 0)
-    require(c.width_in_values <= min(c.PACKED_MAX_LOADS, 4 * c.workgroup_size))
+    require(c.stages_rows or c.width_in_values <= min(c.PACKED_MAX_LOADS, 4 * c.workgroup_size))
     c.commit()
 
-    lane_loads = min(max(c.PACKED_LANE_LOADS, 1), 8) * (1 if c.vec == 4 else 2)
+    lane_loads = (
+        min(max(pow2ceil(c.STAGED_LANE_ELEMENTS), 8), 32)
+        if c.stages_rows
+        else min(max(c.PACKED_LANE_LOADS, 1), 8) * (1 if c.vec == 4 else 2)
+    )
     lanes = min(pow2ceil(c.width_in_values / lane_loads), c.workgroup_size)
     items = (
         ceil_div(c.width_in_values, lanes)
         if c.device.exact_sizes
         else pow2ceil(c.width_in_values / lanes)
     )
-    batches = max(ceil_div(c.least_loads, items), 1)
+    batches = (
+        max(floor_div(16, items), 1) * c.STAGED_BATCHES
+        if c.stages_rows
+        else max(ceil_div(c.least_loads, items), 1)
+    )
     tile = Tile(
         lanes=lanes,
         groups=c.workgroup_size // lanes,
@@ -91,7 +115,7 @@ def packed_rows(c: AlongRows) -> Plan:
         batches=batches,
         sure_items=items // 2,
     )
-    return Plan("packed_rows", *c.one_pass(stage="registers", tile=tile))
+    return Plan("packed_rows", *c.one_pass(stage="registers", tile=tile, staged=c.stages_rows))
 
 
 def row_vec4(c: AlongRows) -> Plan:

@@ -16,8 +16,8 @@ class AnyAxes(
     y: Port
     x: Port
 
-    def sources(self) -> Bindings:
-        return [read("x", self.x, self.io_type)]
+    def sources(self, *, io_type: str) -> Bindings:
+        return [read("x", self.x, io_type)]
 
-    def results(self) -> Bindings:
-        return [write("y", self.y, self.io_type)]
+    def results(self, *, io_type: str) -> Bindings:
+        return [write("y", self.y, io_type)]

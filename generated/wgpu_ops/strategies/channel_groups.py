@@ -32,6 +32,7 @@ class ChannelGroups(contiguous.Contiguous):
 
     group_channels: int = 1
     """Channels in a group."""
+    moves_words: bool = True
 
     @derived
     def spatial(self) -> int:
@@ -60,15 +61,15 @@ class ChannelGroups(contiguous.Contiguous):
             groups_text=extent(max(self.group_count, 1), "params.groups", exact),
         )
 
-    def sources(self) -> Bindings:
-        return [read("x", self.x, self.io_type)]
+    def sources(self, *, io_type: str) -> Bindings:
+        return [read("x", self.x, io_type)]
 
-    def results(self) -> Bindings:
-        channel_type = vector(self.T, self.vec if self.spatial == 1 else 1)
+    def results(self, *, io_type: str) -> Bindings:
+        channel_type = vector(self.T, self.vec if self.spatial == 1 and not self.paired else 1)
         return [
             read("scale", self.scale, channel_type),
             read("bias", self.bias, channel_type),
-            write("y", self.y, self.io_type),
+            write("y", self.y, io_type),
         ]
 
     def uniforms(self) -> Fields:

@@ -38,7 +38,11 @@ class GroupShader(Shader):
                 shared_by_load=self.whole_loads,
             )
             return broadcast(
-                operand, self.kernel.load.vec, "at.column", f"at.row.index % {self.groups_text}"
+                operand,
+                self.kernel.load.vec,
+                "at.column",
+                f"at.row.index % {self.groups_text}",
+                "at.elements" if self.kernel.load.paired else "",
             )
 
         w = Writer()

@@ -21,6 +21,9 @@ class Loads(BaseCall):
     WORKGROUP_SIZE: int = tunable(128)
     """Invocations in a workgroup, rounded up to a power of two."""
 
+    paired: bool = False
+    """Whether an odd run is loaded in pairs, but for one element."""
+
     @derived
     def device_lanes(self) -> int:
         """The largest workgroup that the device allows and is a power of two. Metal silently
@@ -45,7 +48,7 @@ class Loads(BaseCall):
     @derived
     def vec(self) -> int:
         """Elements in one load."""
-        return 4 if self.run % 4 == 0 else 2 if self.run % 2 == 0 else 1
+        return 4 if self.run % 4 == 0 else 2 if self.run % 2 == 0 or self.paired else 1
 
     @derived
     def load_bytes(self) -> int:

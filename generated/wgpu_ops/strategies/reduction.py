@@ -30,6 +30,8 @@ class Reduction(loads.Loads):
     """Loads of four elements that a lane has in flight when a row is read twice; of narrower
     loads, twice as many.
     """
+    PAIRED_MIN_WIDTH: int = tunable(65)
+    """float16 rows of odd width from this on are loaded in pairs."""
     SPLIT_WORKGROUPS: int = tunable(1024)
     """Workgroups that a split reduction aims for."""
 
@@ -43,11 +45,39 @@ class Reduction(loads.Loads):
     """Siblings that take turns along the innermost reduced axis."""
     tail: int = 1
     """Siblings that each take one position of the reduced axes that come last."""
+    moves_words: bool = False
+    """Whether `x` and `y` are bound as `io_type` and reached through lib/x-to-y or lib/affine
+    alone, so that odd float16 rows can move as words.
+    """
 
     @derived
     def view_sizes(self) -> tuple[int, ...]:
         """The size of each axis after the first."""
         return (self.width,)
+
+    @derived
+    def odd_halves(self) -> bool:
+        """Whether the rows lie end to end, and every other one starts in the middle of a word."""
+        return (
+            self.moves_words
+            and self.T == "f16"
+            and self.width % 2 == 1
+            and self.width > 1
+            and self.run == self.width
+            and not self.strided
+            and not self.reduces_batch
+        )
+
+    @derived
+    def paired(self) -> bool:
+        """Two rows store halves of one vector. Vulkan keeps those apart, which WGSL does not
+        promise.
+        """
+        return (
+            self.odd_halves
+            and self.width >= self.PAIRED_MIN_WIDTH
+            and self.device.adapter_info.backend == "vulkan"
+        )
 
     @derived
     def siblings(self) -> int:
@@ -105,11 +135,11 @@ class Reduction(loads.Loads):
         """The op's template, for any stage."""
         raise NotImplementedError
 
-    def sources(self) -> Bindings:
+    def sources(self, *, io_type: str) -> Bindings:
         """What a row is loaded from."""
         raise NotImplementedError
 
-    def results(self) -> Bindings:
+    def results(self, *, io_type: str) -> Bindings:
         """What storing a normalized value reads and writes."""
         raise NotImplementedError
 
@@ -137,9 +167,15 @@ class Reduction(loads.Loads):
         """Passes that run last."""
         return []
 
-    def stage_shader(self, *, stage: str, tile: Tile, vec: int) -> Shader:
+    def stage_shader(self, *, stage: str, tile: Tile, vec: int, staged: bool = False) -> Shader:
         merges = stage == "combine"
-        load = Load(scalar=self.T, vec=vec, strided=self.strided and not merges)
+        load = Load(
+            scalar=self.T,
+            vec=vec,
+            strided=self.strided and not merges,
+            paired=self.paired and not merges,
+            staged=staged,
+        )
         known_width = (
             self.width_in_values if self.device.exact_sizes and stage == "registers" else 0
         )
@@ -175,14 +211,15 @@ class Reduction(loads.Loads):
             )
         ]
 
-    def one_pass(self, *, stage: str, tile: Tile) -> Passes:
+    def one_pass(self, *, stage: str, tile: Tile, staged: bool = False) -> Passes:
         """A workgroup normalizes whole rows. The stage is 'registers' or 'cooperative'."""
+        row_type = "vec2<f16>" if staged else self.io_type
         main = Pass(
             f"{self.op_name}.Normalize",
-            shader=self.stage_shader(stage=stage, tile=tile, vec=self.vec),
+            shader=self.stage_shader(stage=stage, tile=tile, vec=self.vec, staged=staged),
             bindings=[
-                *self.sources(),
-                *self.results(),
+                *self.sources(io_type=row_type),
+                *self.results(io_type=row_type),
                 *self.copies(),
                 *self.statistics(),
                 *self.params(),
@@ -231,7 +268,7 @@ class Reduction(loads.Loads):
             f"{self.op_name}.Partials",
             shader=self.stage_shader(stage="partials", tile=tile, vec=self.vec),
             bindings=[
-                *self.sources(),
+                *self.sources(io_type=self.io_type),
                 *self.copies(),
                 write("partials", partials, "vec4<f32>"),
                 *self.split_params(rows_in_values=self.rows_in_values, tiles=tiles, splits=splits),
@@ -255,9 +292,9 @@ class Reduction(loads.Loads):
             f"{self.op_name}.Apply",
             shader=self.stage_shader(stage="apply", tile=tile, vec=self.vec),
             bindings=[
-                *self.sources(),
+                *self.sources(io_type=self.io_type),
                 read("totals", totals, "vec4<f32>"),
-                *self.results(),
+                *self.results(io_type=self.io_type),
                 *self.split_params(rows_in_values=self.rows_in_values, tiles=tiles, splits=splits),
             ],
             dispatch=balanced_grid(tiles * chunks),

@@ -30,6 +30,10 @@ class RootMeanSquare(trailing_axes.TrailingAxes):
     def scale_scalar(self) -> str:
         return self.V
 
+    @derived
+    def moves_words(self) -> bool:
+        return self.V == self.T
+
     def shader(self, *, kernel: Kernel) -> Shader:
         return RmsShader(
             kernel=kernel,
@@ -39,8 +43,8 @@ class RootMeanSquare(trailing_axes.TrailingAxes):
             v=self.V,
         )
 
-    def results(self) -> Bindings:
-        element = vector(self.V, self.vec)
+    def results(self, *, io_type: str) -> Bindings:
+        element = io_type if self.moves_words else vector(self.V, self.vec)
         return [
             *self.scale_bindings(),
             write("y", self.y, element),

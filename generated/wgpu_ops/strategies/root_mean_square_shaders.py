@@ -40,7 +40,7 @@ class RmsShader(Shader):
         w(load_x(self.kernel))
         if self.kernel.storing:
             w(
-                f"{affine_store(self.kernel, self.v, operand_at(self.scale_operand, self.kernel.load.vec))}\n"
+                f"{affine_store(self.kernel, self.v, operand_at(self.scale_operand, self.kernel.load.vec, self.kernel.load.paired))}\n"
             )
         if stores_statistics:
             w("fn store_statistics(row: u32, s: Statistics) {\n")

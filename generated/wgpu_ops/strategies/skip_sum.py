@@ -39,11 +39,11 @@ class SkipSum(contiguous.Contiguous):
         """What is added to the scaled result."""
         return []
 
-    def sources(self) -> Bindings:
+    def sources(self, *, io_type: str) -> Bindings:
         return [
-            read("input", self.input, self.io_type),
-            read("skip", self.skip, self.io_type),
-            read("bias", self.bias, self.io_type) if self.bias.present else None,
+            read("input", self.input, io_type),
+            read("skip", self.skip, io_type),
+            read("bias", self.bias, io_type) if self.bias.present else None,
         ]
 
     def copies(self) -> Bindings:
@@ -55,11 +55,11 @@ class SkipSum(contiguous.Contiguous):
             )
         ]
 
-    def results(self) -> Bindings:
+    def results(self, *, io_type: str) -> Bindings:
         return [
-            read("gamma", self.gamma, self.io_type),
+            read("gamma", self.gamma, io_type),
             *self.shift(),
-            write("output", self.output, self.io_type),
+            write("output", self.output, io_type),
         ]
 
     def uniforms(self) -> Fields:

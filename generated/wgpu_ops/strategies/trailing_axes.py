@@ -76,14 +76,16 @@ class TrailingAxes(contiguous.Contiguous):
             uniform="" if self.prints_sizes else "scale_sizes.row",
         )
 
-    def sources(self) -> Bindings:
-        return [read("x", self.x, self.io_type)]
+    def sources(self, *, io_type: str) -> Bindings:
+        return [read("x", self.x, io_type)]
 
     def uniforms(self) -> Fields:
         return {"epsilon": f32(self.epsilon)}
 
     def scale_bindings(self) -> Bindings:
-        element = vector(self.scale_scalar, self.vec if self.scale_operand.spans_row else 1)
+        element = vector(
+            self.scale_scalar, self.vec if self.scale_operand.spans_row and not self.paired else 1
+        )
         return [
             read("scale", self.scale, element),
             (

@@ -47,9 +47,10 @@ class Operand(Record):
         return self.leading_axes > 0 or (self.uniform != "" and not self.spans_row)
 
 
-def broadcast(operand: Operand, vec: int, column: str, row: str = "") -> str:
+def broadcast(operand: Operand, vec: int, column: str, row: str = "", elements: str = "") -> str:
     """WGSL for the operand's Value that lines up with a column. `row` picks one of the operand's
-    own rows, if it has several.
+    own rows, if it has several. For a paired Load, `elements` is WGSL for the columns of its
+    two elements, and the operand is bound as scalars.
     """
     w = Writer()
     row_shape = operand.row_shape
@@ -62,16 +63,23 @@ def broadcast(operand: Operand, vec: int, column: str, row: str = "") -> str:
         own_terms = own_terms + (f"{operand.uniform}{loop.index0}" if operand.uniform else "",)
         own_repeats = own_repeats * at(row_shape, loop.index0) if size == 1 else 1
     axes = Axes(sizes=row_shape, terms=own_terms)
-    unit = vec if operand.spans_row else 1
+    unit = vec if operand.spans_row and not elements else 1
     element = f"{operand.name}[" + (
         f"{row} * {size_product(axes, own_varying, 0, unit) or '1u'} + " if row else ""
     )
-    if unit == vec or (operand.shared_by_load if operand.uniform else own_repeats % vec == 0):
+    if not elements and (
+        unit == vec or (operand.shared_by_load if operand.uniform else own_repeats % vec == 0)
+    ):
         w(
             f"Value({vector('f32', unit)}({element}{remap(column, axes, every_axis, own_varying, vec, unit)}]))"
         )
     else:
         for loop, i in with_loop(count_up(vec)):
-            index = remap(f"({column} * {vec}u + {i}u)", axes, every_axis, own_varying)
+            index = remap(
+                f"{elements}[{i}]" if elements else f"({column} * {vec}u + {i}u)",
+                axes,
+                every_axis,
+                own_varying,
+            )
             w(f"{'Value(' if loop.first else ', '}f32({element}{index}]){')' if loop.last else ''}")
     return w.text()

@@ -91,6 +91,8 @@ def summarize_chunk_functions(
     )
     w("fn summarize_chunks(row: Row, first: u32, stride: u32, step: u32) -> Partial {\n")
     w("  var total = no_partial();\n")
+    if chunks.load.paired:
+        w("  let lone = load_lone(row);\n")
     w("  var next = first;\n")
     w(f"  for (; next + {chunks.items - 1}u * stride < {chunks.width_limit}; next += step) {{\n")
     w("    total = merge(total, summarize_whole_chunk(row, next, stride));\n")
@@ -98,6 +100,8 @@ def summarize_chunk_functions(
     w(f"  if (next < {chunks.width_limit}) {{\n")
     w("    total = merge(total, summarize_last_chunk(row, next, stride));\n")
     w("  }\n")
+    if chunks.load.paired:
+        w("  if (first == 0u) { total = with_lone(total, lone); }\n")
     w("  return total;\n")
     w("}\n")
     return w.text()
@@ -144,5 +148,9 @@ def normalize_chunk_functions(chunks: Chunks, look_up: str = "") -> str:
     w("  } else {\n")
     w(f"    normalize_last_chunk(row, chunk * CHUNK + lane, LANES, shift{argument});\n")
     w("  }\n")
+    if load.paired:
+        w(
+            f"  if (chunk + lane == 0u) {{ store(lone_place(row), normalized(load_lone(row), {look_up or 'statistics'})); }}\n"
+        )
     w("}\n")
     return w.text()

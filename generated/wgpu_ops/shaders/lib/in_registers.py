@@ -18,6 +18,7 @@ def in_registers(
     w = Writer()
     tile = kernel.tile
     workgroup = kernel.workgroup
+    paired = kernel.load.paired
     members_of_sums: tuple[str, ...] = ()
     for field in statistic.sum_fields:
         members_of_sums = members_of_sums + (f".{field}",)
@@ -63,7 +64,7 @@ def in_registers(
     w("fn normalize_row(row: Row")
     for item in count_up(tile.items):
         w(f", v{item}: Value")
-    w(f"{workgroup.parameter}) {{\n")
+    w(f"{', lone: Value' if paired else ''}{workgroup.parameter}) {{\n")
     w(
         summarize(
             statistic,
@@ -74,7 +75,7 @@ def in_registers(
         )
     )
     w("\n")
-    w("  let statistics = finish(summary);\n")
+    w(f"  let statistics = finish({'with_lone(summary, lone)' if paired else 'summary'});\n")
     w("  if (row.live) {\n")
     for loop, inside in with_loop(held_conditions):
         value = f"v{loop.index0}"
@@ -86,11 +87,16 @@ def in_registers(
         w("    ")
         w(guarded(inside, f"store({at}, normalized({value}, statistics));"))
         w("\n")
+    if paired:
+        w("    if (lane == 0u) { store(lone_place(row), normalized(lone, statistics)); }\n")
     if stores_statistics:
         w("    if (lane == 0u) { store_statistics(row.index, statistics); }\n")
     w("  }\n")
     w("}\n\n")
     w(f"fn run(workgroup: u32{workgroup.parameter}) {{\n")
+    if kernel.load.staged:
+        w("  if (workgroup * STAGED_ROWS >= params.rows) { return; }\n")
+        w("  stage_in(workgroup);\n")
     for batch in count_up(tile.batches):
         w(f"  let row{batch} = row_in(workgroup * {tile.batches}u + {batch}u);\n")
         for loop, inside in with_loop(held_conditions):
@@ -98,10 +104,15 @@ def in_registers(
             w(f"  let row{batch}_v{loop.index0} = load(place(row{batch}, ")
             w(f"min({column}, {width} - 1u)" if inside else column)
             w("));\n")
+        if paired:
+            w(f"  let row{batch}_lone = load_lone(row{batch});\n")
     for batch in count_up(tile.batches):
         w(f"  normalize_row(row{batch}")
         for item in count_up(tile.items):
             w(f", row{batch}_v{item}")
+        w(f", row{batch}_lone" if paired else "")
         w(f"{workgroup.argument});\n")
+    if kernel.load.staged:
+        w("  stage_out(workgroup);\n")
     w("}\n")
     return w.text()

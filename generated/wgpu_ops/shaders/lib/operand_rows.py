@@ -50,11 +50,12 @@ def component(operand: Operand) -> str:
     return "x" if operand.name == "scale" else "y"
 
 
-def operand_at(operand: Operand, vec: int) -> str:
+def operand_at(operand: Operand, vec: int, paired: bool = False) -> str:
     """WGSL for the operand's Value at the place `at`."""
     return broadcast(
         operand,
         vec,
         "at.column",
         f"at.row.context.{component(operand)}" if operand.leading_axes else "",
+        "at.elements" if paired else "",
     )

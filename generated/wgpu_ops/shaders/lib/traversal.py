@@ -8,6 +8,7 @@ from .chunks import Chunks, chunk_size
 from .cooperative import cooperative
 from .in_registers import in_registers
 from .kernel import Kernel
+from .odd_rows import lone_functions, staging_functions
 from .partial import Statistic, partial_functions
 from .rows import row_functions
 from .split import apply_pass, combine_pass, partials_pass
@@ -32,7 +33,12 @@ def traversal(
     w(f"{entry_point(workgroup)}\n")
     if kernel.loading:
         w(f"{view_functions(kernel)}\n")
-        w(f"{row_functions(kernel.tile.used_columns, row_context)}\n")
+        w(f"{row_functions(kernel.tile.used_columns, row_context, kernel.load.paired)}\n")
+        w(
+            lone_functions(statistic)
+            if kernel.load.paired
+            else staging_functions(kernel) if kernel.load.staged else ""
+        )
     if kernel.stage == "registers":
         w(in_registers(kernel, statistic, stores_copy, stores_statistics))
     elif kernel.stage == "combine":

@@ -15,12 +15,15 @@ from .strict_math import strict_math
 @dataclass(frozen=True, kw_only=True)
 class Load(Record):
     """What one load gives: `vec` elements of the WGSL type `scalar`. If `strided`, they belong
-    to neighbouring rows, and not to one.
+    to neighbouring rows, and not to one. `paired` and `staged` are the two ways of
+    lib/odd-rows.
     """
 
     scalar: str
     vec: int
     strided: bool = False
+    paired: bool = False
+    staged: bool = False
 
     @property
     def rows_per_value(self) -> int:

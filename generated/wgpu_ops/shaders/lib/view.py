@@ -64,7 +64,12 @@ def view_functions(kernel: Kernel) -> str:
     axes = Axes(sizes=walk_sizes, terms=walk_terms)
     every_axis = fill(True, length(walk_sizes))
     w("fn row_offset(row: u32) -> u32 {\n")
-    w(f"  return {remap('row', axes, axes_of_row, every_axis, load.rows_per_value, load.vec)};\n")
+    if load.paired:
+        w("  return row * params.width + (row + 1u) / 2u;\n")
+    else:
+        w(
+            f"  return {remap('row', axes, axes_of_row, every_axis, load.rows_per_value, load.vec)};\n"
+        )
     w("}\n\n")
     w("fn column_offset(column: u32) -> u32 {\n")
     w(f"  return {remap('column', axes, axes_of_column, every_axis, load.per_row, load.vec)};\n")
