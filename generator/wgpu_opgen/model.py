@@ -26,8 +26,21 @@ class Port:
     packed: bool
     host: bool
     variadic: bool
+    dtype_code: Expr | None
+    view: str | None
+    """The key of the input whose memory an output is."""
+    counted: "Counted | None"
     description: str
     place: Place
+
+
+@dataclass(frozen=True)
+class Counted:
+    """An output's size along `axis` is the word `at` of the intermediate `by`."""
+
+    axis: Expr
+    by: str
+    at: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,6 +249,7 @@ class Manifest:
     domain: str
     name: str
     since_version: int | None
+    top_level: bool
     description: str
     uses: "tuple[Kernel, ...]"
     """Its strategies and theirs, each before those that it uses."""

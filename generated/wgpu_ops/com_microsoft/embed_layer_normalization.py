@@ -329,13 +329,13 @@ class EmbedLayerNormalization(Op):
         name="com.microsoft.EmbedLayerNormalization",
         since_version=1,
         inputs=(
-            Input("input_ids", "TWord", range=Call.input_ids_range, range_check="host"),
+            Input("input_ids", "TWord", range_check="host", range=Call.input_ids_range),
             Input(
                 "segment_ids",
                 "TSegment",
                 optional=True,
-                range=Call.segment_ids_range,
                 range_check="host",
+                range=Call.segment_ids_range,
             ),
             Input("word_embedding", "T"),
             Input("position_embedding", "T"),
@@ -347,8 +347,8 @@ class EmbedLayerNormalization(Op):
                 "position_ids",
                 "TPosition",
                 optional=True,
-                range=Call.position_ids_range,
                 range_check="host",
+                range=Call.position_ids_range,
             ),
         ),
         outputs=(

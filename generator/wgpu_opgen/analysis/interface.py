@@ -35,6 +35,7 @@ KIND_TYPES = {
     "floats": types.list_of(types.FLOAT),
     "strings": types.list_of(types.STRING),
     "any": types.ANY,
+    "tensor": types.MAP,
     "u32": types.SIZE,
     "i32": types.INT,
     "f32": types.FLOAT,

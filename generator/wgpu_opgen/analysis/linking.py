@@ -28,6 +28,7 @@ def link_problems(op: Manifest) -> Iterator[Problem]:
             yield from linker.pass_problems(step)
         for variant in owner.variants:
             yield from linker.scratch_problems(variant)
+            yield from linker.count_problems(variant)
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ class _Linker:
             for item in owner.intermediates:
                 if (first := seen.setdefault(item.id, item)) is not item:
                     yield Problem(item.place, f"{first.place} has this id, in the same plan")
+
+    def count_problems(self, variant: Variant) -> Iterator[Problem]:
+        owners = (*self.op.lineage, *self._bodies(variant))
+        dtypes = {item.id: item.dtype for owner in owners for item in owner.intermediates}
+        for port in self.op.outputs:
+            if port.counted and dtypes.get(port.counted.by) != "uint32":
+                needed = f"the uint32 intermediate {port.counted.by}, which counts {port.key}"
+                yield Problem(variant.place, f"needs {needed}")
 
     def _bodies(self, body: Variant | Part) -> Iterator[Variant | Part]:
         yield body

@@ -15,7 +15,7 @@ from .interface import CALL_NAMES, resolve_interface
 from .locals import BODY_NAMES
 from .manifest_resolver import ManifestResolver
 from .naming import Names, snake_case
-from .resolved import Derive, Interface, Member, Need, Scratch
+from .resolved import Derive, Interface, Member, Need, Port, Scratch
 from .runtime_names import RUNTIME_NAMES
 from .scope import RESERVED_NAMES, Scope, ref
 from .variants import resolve_scratch
@@ -199,9 +199,17 @@ class Members:
                 )
             if isinstance(source.range, ListOf):
                 bounds = (as_number(resolver.expression(bound)) for bound in source.range.items)
-                method = Symbol(source.key, name=self._names.claim(f"{port.symbol.name}_range"))
-                self._add(Member("range", source.key, method, source.place))
-                port.range = (method, list_of(*bounds))
+                self._port_method(port, "range", list_of(*bounds))
+            axis = source.counted and source.counted.axis
+            for keyword, written in (("dtype_code", source.dtype_code), ("counted_axis", axis)):
+                if written:
+                    value = resolver.typed(written, types.INT, source.place, keyword)
+                    self._port_method(port, keyword, resolver.scope.named.shorten(value))
+
+    def _port_method(self, port: Port, keyword: str, value: Expr) -> None:
+        method = Symbol(port.source.key, name=self._names.claim(f"{port.symbol.name}_{keyword}"))
+        self._add(Member(keyword, port.source.key, method, port.source.place))
+        port.methods[keyword] = method, value
 
     def _scratch(self, source: model.Intermediate) -> Scratch:
         scratch = resolve_scratch(self.resolver, source)

@@ -19,8 +19,8 @@ class Port:
     element: Type | None = None
     """Of a host input's values."""
     shape: Expr | None = None
-    range: tuple[Symbol, Expr] | None = None
-    """The method that gives the range, and its value."""
+    methods: dict[str, tuple[Symbol, Expr]] = field(default_factory=dict)
+    """By their keywords in the definition: what computes a range, a dtype's code or an axis."""
 
 
 @dataclass

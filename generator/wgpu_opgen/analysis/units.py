@@ -205,7 +205,8 @@ def _results(unit: Unit) -> list[Expr]:
     bodies: Iterable[Body] = (*unit.parts, *unit.variants)
     results = [*unit.guards, *(part for body in bodies for part in body.expressions())]
     results += [port.shape for port in unit.interface.outputs if port.shape]
-    return results + [port.range[1] for port in unit.interface.inputs if port.range]
+    ports = (*unit.interface.inputs, *unit.interface.outputs)
+    return results + [value for port in ports for _, value in port.methods.values()]
 
 
 def _drop_unread_members(op: Unit) -> None:

@@ -24,7 +24,7 @@ TensorReader = Callable[[Json, Place], CaseTensor]
 
 def dtype_is_open(manifest: Manifest, output: Port, inputs: Iterable[Port]) -> bool:
     """Whether a call with these inputs leaves a choice of the output's dtype."""
-    is_settled = any(port.dtype == output.dtype for port in inputs)
+    is_settled = output.dtype_code or any(port.dtype == output.dtype for port in inputs)
     return not is_settled and len(manifest.types.get(output.dtype, ())) > 1
 
 

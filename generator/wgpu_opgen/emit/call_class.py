@@ -8,7 +8,7 @@ from ..analysis import resolved
 from ..analysis.constants import is_constant, literal, value_of
 from ..analysis.naming import citing
 from ..runtime.planning.definition import TUNABLE_KINDS
-from ..syntax.nodes import Expr, Symbol
+from ..syntax.nodes import Symbol
 from ..syntax.types import Type
 from . import python
 from .bodies import BodyEmitter, list_of
@@ -105,8 +105,13 @@ class CallClassEmitter:
             for port in interface.outputs
             if port.shape
         ]
-        ranges: list[tuple[Symbol, Expr]] = [port.range for port in interface.inputs if port.range]
-        return methods + [self._method(s.name, "tuple[float, float]", emit(r)) for s, r in ranges]
+        return methods + [
+            self._method(
+                symbol.name, "tuple[float, float]" if keyword == "range" else "int", emit(value)
+            )
+            for port in (*interface.inputs, *interface.outputs)
+            for keyword, (symbol, value) in port.methods.items()
+        ]
 
     def _derived(self, derive: resolved.Derive) -> Statement:
         symbol, value = derive.symbol, self._emit(derive.value)

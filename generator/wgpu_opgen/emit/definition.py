@@ -21,6 +21,7 @@ def definition(op: resolved.Unit, module: Module) -> Node:
         source = port.source
         common = {"optional": source.optional or None, "storage": source.storage}
         common |= {"packed": source.packed or None, "variadic": source.variadic or None}
+        options |= {key: python.attribute("Call", s.name) for key, (s, _) in port.methods.items()}
         return record(kind, port.symbol.name, source.dtype, **common, **options)
 
     def parameter(parameter: resolved.Parameter) -> Node:
@@ -40,12 +41,15 @@ def definition(op: resolved.Unit, module: Module) -> Node:
         a.name for a in interface.attributes if a.source.key == "to" and a.source.required
     )
     dtype_attribute = next(dtype_attributes, None) if manifest.domain == "ai.onnx" else None
+
+    def is_open(output: resolved.Port) -> bool:
+        return output.source.dtype in manifest.types and not output.source.dtype_code
+
     inputs = (
         port(
             "Input",
             p,
             narrowing=p.source.narrowing,
-            range=p.range and python.attribute("Call", p.range[0].name),
             host=p.source.host or None,
             range_check=p.source.range_check,
         )
@@ -55,7 +59,9 @@ def definition(op: resolved.Unit, module: Module) -> Node:
         port(
             "Output",
             p,
-            dtype_attribute=dtype_attribute if p.source.dtype in manifest.types else None,
+            dtype_attribute=dtype_attribute if is_open(p) else None,
+            view=p.source.view and interface.ports[p.source.view].symbol.name,
+            counted_by=p.source.counted and (p.source.counted.by, p.source.counted.at),
         )
         for p in interface.outputs
     )

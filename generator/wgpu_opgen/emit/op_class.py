@@ -19,6 +19,7 @@ _ANNOTATIONS = {
     "floats": "Sequence[float]",
     "strings": "Sequence[str]",
     "any": "Any",
+    "tensor": "Any",
 }
 _NONE = python.name("None")
 
@@ -58,6 +59,8 @@ def port_summary(op: resolved.Unit, port: resolved.Port) -> str:
 
 def parameter_summary(parameter: resolved.Parameter) -> str:
     values = parameter.source.values
+    if parameter.kind == "tensor":
+        return "an array"
     return listed(map(repr, values)) if values else parameter_annotation(parameter)
 
 

@@ -42,14 +42,13 @@ def package_files(package: str, units: Sequence[UnitFiles], plan_only: bool) -> 
     ops = sorted((unit.op for unit in units if unit.op), key=lambda op: op.id)
     domain_modules = {op.id.rpartition(".")[0]: op.domain for op in ops}
     domains = sorted(set(domain_modules.values()))
-    counts, taken = Counter(op.class_name for op in ops), top_level_names()
     front = render(
         "package.py",
         ops=ops,
         public=_public_names(),
         domains=domains,
         domain_modules=domain_modules.items(),
-        exported=[op for op in ops if counts[op.class_name] == 1 and op.class_name not in taken],
+        exported=_exported(ops),
     )
     files = {
         "README.md": render("README.md", package=package, ops=ops, plan_only=plan_only),
@@ -74,6 +73,14 @@ def package_files(package: str, units: Sequence[UnitFiles], plan_only: bool) -> 
         files |= unit.files
     files |= _shared_files(package, [unit for unit in units if not unit.op])
     return dict(sorted(files.items()))
+
+
+def _exported(ops: Sequence[OpEntry]) -> list[OpEntry]:
+    """Those that the top of the package names: no other op has an equal claim to the name."""
+    claimed = {op.class_name for op in ops if op.top_level}
+    rivals = [op for op in ops if op.top_level or op.class_name not in claimed]
+    counts, taken = Counter(op.class_name for op in rivals), top_level_names()
+    return [op for op in rivals if counts[op.class_name] == 1 and op.class_name not in taken]
 
 
 def _shared_files(package: str, shared: Sequence[UnitFiles]) -> dict[str, str]:

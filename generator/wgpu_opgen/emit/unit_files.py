@@ -26,6 +26,8 @@ class OpEntry:
     """The name of its domain's package."""
     module: str
     license: str | None
+    top_level: bool
+    """Whether it takes its name at the top of the package from other domains' ops."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class Emitter:
         if kernel.license_text:
             files[f"{self.package}/metadata/{manifest.id}/LICENSE"] = kernel.license_text
         domain, module = unit.module.split(".")
-        entry = OpEntry(manifest.id, unit.class_name, domain, module, kernel.license)
+        entry = OpEntry(
+            manifest.id, unit.class_name, domain, module, kernel.license, manifest.top_level
+        )
         return UnitFiles(str(manifest.place), files, entry)
 
     def _modules(self, code: Mapping[str, str]) -> dict[str, str]:

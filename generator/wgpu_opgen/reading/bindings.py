@@ -96,6 +96,9 @@ class BindingReader:
             advice = f"pass hostValues.{source.key} in a uniform"
             self.reader.report(place, f"a host input has no buffer to bind: {advice}")
             return None
+        if isinstance(source, Port) and source.view:
+            self.reader.report(place, f"a view has no buffer of its own: bind {source.view}")
+            return None
         if ("items" in value) != (isinstance(source, Port) and source.variadic):
             self.reader.report(place, "a binding has items if, and only if, its port is variadic")
             return None

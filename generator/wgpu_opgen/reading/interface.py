@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..model import Parameter, Port
+from ..model import Counted, Parameter, Port
 from ..runtime.language.dtypes import DTYPES
 from ..runtime.language.values import plain
 from ..runtime.language.wording import unknown
@@ -28,6 +28,7 @@ def read_ports(
         for side in ("inputs", "outputs")
     )
     for key, port in outputs.items():
+        _check_result(reader, port, inputs)
         if key in inputs and (port.dtype, port.storage) != (inputs[key].dtype, inputs[key].storage):
             reader.report(port.place, "an in-place output must have its input's dtype and storage")
         elif key in inputs and (inputs[key].host or inputs[key].variadic):
@@ -37,6 +38,27 @@ def read_ports(
         elif key in inputs and _form(port) != _form(inputs[key]):
             reader.report(port.place, f"an in-place output must be {_form(inputs[key])} too")
     return tuple(inputs.values()), tuple(outputs.values())
+
+
+def _check_result(reader: ValueReader, port: Port, inputs: Mapping[str, Port]) -> None:
+    """For an output that is a view, or counted."""
+    if not (port.view or port.counted):
+        return
+    if (port.view and port.counted) or port.variadic or port.key in inputs or not port.shape:
+        message = "a view or a counted output has a shape, and is not both, variadic or in place"
+        reader.report(port.place, message)
+    elif port.view and port.view not in inputs:
+        reader.report(port.place.key("view"), unknown("input", port.view, inputs))
+    elif source := inputs.get(port.view or ""):
+        is_tensor = not (source.host or source.variadic or source.optional or source.storage)
+        if source.dtype != port.dtype or not is_tensor:
+            reader.report(port.place, "a view is of one required tensor, and has its dtype")
+
+
+def _counted(reader: ValueReader, entry: Entry) -> Counted:
+    value, place = entry
+    axis = reader.expression(value["axis"], place.key("axis"))
+    return Counted(axis, value["by"], int(value.get("at", 0)))
 
 
 def _port(
@@ -81,6 +103,11 @@ def _port(
         packed="layout" in value,
         variadic=value.get("variadic", False),
         host=value.get("host", False),
+        dtype_code=reader.optional(value, "dtypeCode", place),
+        view=value.get("view"),
+        counted=_counted(reader, Entry(value["counted"], place.key("counted")))
+        if "counted" in value
+        else None,
         description=value.get("description", ""),
         place=place,
     )
@@ -179,4 +206,6 @@ def _frozen(value: Any) -> Any:
     """JSON has one kind of number, so 4.0 is 4. No integer is a negative zero, though."""
     if isinstance(value, list):
         return tuple(map(_frozen, value))
+    if isinstance(value, dict):
+        return {key: _frozen(item) for key, item in value.items()}
     return value if repr(value) == "-0.0" else plain(value)

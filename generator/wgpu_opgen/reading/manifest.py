@@ -56,10 +56,14 @@ def read_manifest(
         parts=kinds,
     )
     variants, intermediates = VariantReader(reader, bindings).with_intermediates(root, place)
+    written = document.variants
+    if not (written or family) and role != "strategy" and all(port.view for port in outputs):
+        written = [Entry({"id": "view", "passes": []}, place)]
     manifest = Manifest(
         domain=root.get("domain", family.domain if family else "ai.onnx"),
         name=name,
         since_version=int(root["sinceVersion"]) if "sinceVersion" in root else None,
+        top_level=root.get("topLevel", False),
         description=root.get("description", ""),
         uses=uses,
         imports=imports,
@@ -78,7 +82,7 @@ def read_manifest(
             *(_needed_part(reader, name, need) for name, need in needed_parts.items()),
             *(variants.part(name, part, kinds[name]) for name, part in own_parts.items()),
         ),
-        variants=tuple(variants.variant(entry, i) for i, entry in enumerate(document.variants)),
+        variants=tuple(variants.variant(entry, i) for i, entry in enumerate(written)),
         unlisted_bindings={
             k: v.place for k, v in bindings.handles.items() if k not in bindings.listed
         },

@@ -66,6 +66,12 @@ _INPUT = _object(
     host=_BOOLEAN,
     rangeCheck={"enum": ["device", "host"]},
 )
+_OUTPUT = _object(
+    **_PORT,
+    dtypeCode=_SIZE,
+    view=_LABEL,
+    counted=_object(("axis", "by"), axis=_SIZE, by=_LABEL, at={"type": "integer", "minimum": 0}),
+)
 _ARG = _object(
     ("kind",),
     kind={"enum": ["u32", "i32", "f32", "bool", "string"]},
@@ -76,7 +82,7 @@ _ARG = _object(
 )
 _ATTRIBUTE = _object(
     default={},
-    type={"enum": ["int", "float", "string", "ints", "floats", "strings"]},
+    type={"enum": ["int", "float", "string", "ints", "floats", "strings", "tensor"]},
     description=TEXT,
 )
 _REQUIRES = _object(
@@ -229,12 +235,13 @@ _IDENTITY: dict[str, Schema] = {
     "domain": _DOMAIN,
     "name": _text_like("[A-Za-z][A-Za-z0-9_]{0,99}", "a name such as Softmax"),
     "sinceVersion": {"type": "integer"},
+    "topLevel": _BOOLEAN,
     "onnx": {},
     "conformance": {"enum": ["internal-lowering", "legacy-default-domain"]},
 }
 _SIGNATURE = {
     "inputs": _map(_INPUT),
-    "outputs": _map(_object(**_PORT)) | {"minProperties": 1},
+    "outputs": _map(_OUTPUT) | {"minProperties": 1},
     "args": _map(_ARG),
 }
 _COMMON = {
@@ -248,11 +255,14 @@ _COMMON = {
     },
 }
 
+_ONLY_VIEWS = {"properties": {"outputs": {"additionalProperties": _has("view")}}}
 MANIFEST: Schema = {
     "title": "WebGPU kernel manifest",
     **_COMMON,
     **_object(("name", "inputs", "outputs"), **_IDENTITY, **_SIGNATURE, include=_INCLUDE, **_UNIT),
-    **_either({"anyOf": [_has("include"), _has("use")]}, {}, {"required": ["variants"]}),
+    **_either(
+        {"anyOf": [_has("include"), _has("use"), _ONLY_VIEWS]}, {}, {"required": ["variants"]}
+    ),
 }
 _NEEDED_PORT = {
     "dtype": _LABEL,

@@ -1,7 +1,7 @@
 """Inputs whose values decide the plan, such as a target shape. They never go to the GPU."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ..language.dtypes import BOUNDS
@@ -36,6 +36,15 @@ def host_key(name: str, value: Any) -> Hashable:
         return tuple(value)
     array = host_input(name, value)
     return array.shape, array.kind, array.dtype, array.content()
+
+
+def tensor_attribute(name: str, value: object) -> object:
+    """Host data, in the form in which manifests and case files write a tensor attribute."""
+    if value is None or isinstance(value, Mapping):
+        return value
+    array = host_input(name, value)
+    dtype = array.default_dtype
+    return {"dtype": dtype, "shape": array.shape, "values": host_values(array, dtype)}
 
 
 def host_values(array: HostArray, dtype: str) -> tuple[float, ...]:

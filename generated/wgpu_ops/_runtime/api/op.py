@@ -14,6 +14,7 @@ from ..planning.request import Settings
 from ..planning.spec import TensorSpec
 from .arguments import Arguments, output_names
 from .calls import Caller
+from .host_values import tensor_attribute
 from .tensor import Tensor
 from .tuning import tunings
 
@@ -46,6 +47,8 @@ class Op:
     def __init__(
         self, attributes: Mapping[str, Any], tunables: Tunables, variant: str | None
     ) -> None:
+        tensors = (each.name for each in self.definition.attributes if each.kind == "tensor")
+        attributes = {**attributes, **{k: tensor_attribute(k, attributes.get(k)) for k in tensors}}
         settings = make_settings(self.definition, attributes, tunables, variant)
         if tuning := tunings.get(self.definition.name):
             merged = {**tuning.tunables, **settings.tunables}

@@ -23,6 +23,8 @@ from .work import Block, Label, Work
 class Program(Routine):
     """Its blocks are the inputs, the destinations given, the outputs it creates, then scratch."""
 
+    plan: Plan
+
     def __init__(
         self,
         device: Device,
@@ -35,15 +37,31 @@ class Program(Routine):
         self.plan = plan
         layout = Layout(definition, plan, _specs(inputs), _specs(destinations))
         created = {name: form_of(device, spec, name) for name, spec in layout.created.items()}
-        super().__init__(device, layout.names, tuple(created.values()))
+        # An intermediate that holds counts must outlast the passes, so it is made as a tensor.
+        counting = {count.scratch for count in plan.counts.values()}
+        counters = {
+            scratch: form_of(device, TensorSpec([scratch.nbytes // 4], scratch.dtype))
+            for scratch in (plan.scratch if counting else ())
+            if scratch.name in counting
+        }
+        super().__init__(device, layout.names, (*created.values(), *counters.values()))
+        self.views = [(at, form_of(device, spec)) for at, spec in layout.views]
+        self.counters = [scratch.name for scratch in counters]
+        """Their tensors come last among those that it creates."""
+        self.positions, self.exposed = layout.outputs, layout.exposed
         self.results, self.required = layout.results, layout.required
         self.demands, self.written = layout.demands, layout.written
 
         self._sizes: list[int] = []
-        forms = (*inputs.values(), *destinations.values(), *created.values())
+        forms = (*inputs.values(), *destinations.values(), *self.created)
         slots = [self._slot(form.nbytes) for form in forms]
         self._inputs = {name: slots[at] for name, at in layout.inputs.items()}
-        self._outputs = {name: slots[at] for name, at in layout.outputs.items()}
+        self._outputs = {
+            name: slots[layout.outputs[name]]
+            for name in layout.outputs
+            if name in destinations or name not in plan.views
+        }
+        self._counters = dict(zip(counters, slots[len(slots) - len(counters) :], strict=True))
         self._tensor_count = len(slots)
         self._value_checks = [
             (self._inputs[c.input], self.engine.faults.step(self._op, c, inputs[c.input].spec))
@@ -94,7 +112,7 @@ class Program(Routine):
         before: list[Step] = []
         after: list[Step] = []
         homes: dict[str | Scratch, Slot] = {}
-        for name, port in plan.inputs.items():
+        for name, port in plan.inputs.items() if plan.passes else ():
             homes[name] = slot = self._inputs[name]
             dtype = inputs[name].spec.dtype
             if dtype in kernels.UNPACK and not port.packed:
@@ -104,8 +122,13 @@ class Program(Routine):
                 homes[name] = self._slot(port.nbytes)
                 word = kernels.SATURATE[port.dtype]
                 before += self._assign(f"narrow {name}", homes[name], word, slot)
-        for name, port in plan.outputs.items():
-            slot = self._outputs[name]
+        for name, slot in self._outputs.items():
+            port = plan.outputs[name]
+            if name in plan.views:
+                after += self._assign(
+                    f"copy {name}", slot, kernels.COPY, self._inputs[plan.views[name]]
+                )
+                continue
             if port.widened or port.dtype != (outputs.get(name) or inputs[name]).spec.dtype:
                 converted = name in inputs and homes[name] != self._inputs[name]
                 home = homes[name] if converted else self._slot(port.nbytes)
@@ -118,7 +141,7 @@ class Program(Routine):
                 before += self._assign(f"copy {name}", slot, kernels.COPY, homes[name])
             homes[name] = slot
         for scratch in plan.scratch:
-            homes[scratch] = slot = self._slot(scratch.nbytes)
+            homes[scratch] = slot = self._counters.get(scratch) or self._slot(scratch.nbytes)
             if scratch.zeroed:
                 before += self._assign(f"clear {scratch.name}", slot, kernels.ZERO)
             else:

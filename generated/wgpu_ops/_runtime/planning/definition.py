@@ -48,6 +48,14 @@ class Output:
     variadic: bool = False
     dtype_attribute: str | None = None
     """The attribute that holds the dtype's ONNX code, where no tensor settles the dtype."""
+    dtype_code: Callable[[Any], int] | None = None
+    """Gives, for a call, the dtype's ONNX code."""
+    view: str | None = None
+    """The input whose memory it is, unless the caller gives it a destination."""
+    counted_axis: Callable[[Any], int] | None = None
+    """Gives the axis whose size the passes find. The shape has the most that it can be."""
+    counted_by: tuple[str, int] | None = None
+    """The intermediate that holds that size, and at which index."""
 
 
 @dataclass(frozen=True)
@@ -102,11 +110,18 @@ class Definition:
 
     def input(self, name: str) -> Input:
         """The port of the input tensor of that name."""
-        return self._inputs_by_name[port_name(name)]
+        return self.input_names[port_name(name)]
 
     @cached_property
-    def _inputs_by_name(self) -> dict[str, Input]:
+    def input_names(self) -> dict[str, Input]:
         return {port.name: port for port in self.inputs}
+
+    @cached_property
+    def has_plain_ports(self) -> bool:
+        """Whether each is at most one tensor, with a buffer of its own and a known size."""
+        odd = [port.host or port.variadic for port in self.inputs]
+        odd += [bool(port.variadic or port.view or port.counted_by) for port in self.outputs]
+        return not any(odd)
 
     def allowed_dtypes(self, port: Input | Output) -> tuple[str, ...]:
         return self.types.get(port.dtype, (port.dtype,))

@@ -30,7 +30,7 @@ class Demand(NamedTuple):
 
 
 class Layout:
-    """Positions count the inputs, then the destinations given, then the outputs to create."""
+    """Positions count the inputs, the destinations given, what is created, and then the views."""
 
     def __init__(
         self,
@@ -42,18 +42,26 @@ class Layout:
         for name in inputs.keys() & destinations.keys():
             if (wanted := inputs[name]) != (given := destinations[name]):
                 raise ArgumentError(f"out for {name} must be {wanted}, got {given}")
+        for name in plan.counts.keys() & destinations.keys():
+            raise ArgumentError(f"{name} cannot go to out, since its size depends on the values")
         self.names = [*inputs, *(f"out for {name}" for name in destinations)]
         """What errors call each given tensor."""
-        self.created = {
+        self.inputs = {name: position for position, name in enumerate(inputs)}
+        new = {
             name: port.spec
             for name, port in plan.outputs.items()
             if port.spec is not None and name not in destinations and name not in inputs
         }
-        self.inputs = {name: position for position, name in enumerate(inputs)}
+        viewed = {name: source for name, source in plan.views.items() if name in new}
+        self.views = [(self.inputs[source], new.pop(name)) for name, source in viewed.items()]
+        """The position of the input of each, and its own spec."""
+        self.created = new
         self.outputs = {name: self.inputs[name] for name in plan.outputs if name in inputs}
-        for position, name in enumerate((*destinations, *self.created), len(inputs)):
+        for position, name in enumerate((*destinations, *new, *viewed), len(inputs)):
             self.outputs[name] = position
         self.written = {at for at in self.outputs.values() if at < len(self.names)}
+        self.exposed = self.written | {at for at, _ in self.views}
+        """The given tensors that may be written to, now or through a view."""
 
         places: dict[str, Any] = {
             port: slice(at[0], at[-1] + 1) if isinstance(at, list) else at

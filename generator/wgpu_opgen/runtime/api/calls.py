@@ -14,12 +14,13 @@ from ..gpu.forms import form_of
 from ..gpu.program import Program
 from ..language.device_info import DeviceInfo
 from ..language.errors import ArgumentError, Error
-from ..planning.definition import Definition, Input, Output
+from ..planning.definition import Definition
 from ..planning.planning import make_plan
 from ..planning.request import Settings
 from ..planning.spec import TensorSpec
 from ..planning.variadic import items_among
 from .arguments import Arguments, named_destinations
+from .counting import trim
 from .creation import as_tensor, is_tensor, upload
 from .host_data.conversion import encode_input
 from .host_data.elements import HostArray
@@ -41,10 +42,7 @@ class Caller:
 
     @classmethod
     def of(cls, definition: Definition, settings: Settings) -> Caller:
-        ports: list[Input | Output] = [*definition.inputs, *definition.outputs]
-        has_lists = any(port.variadic for port in ports)
-        has_values = any(port.host for port in definition.inputs)
-        kind = _GeneralCaller if has_lists or has_values else Caller
+        kind = Caller if definition.has_plain_ports else _GeneralCaller
         return _callers.setdefault((definition, repr(settings)), kind(definition, settings))
 
     def call(
@@ -144,7 +142,7 @@ class Caller:
             if isinstance(value, HostArray):
                 form = form_of(device, arguments.specs[name])
                 data = encode_input(value, form.spec.dtype, program.demands.get(position))
-                tensors.append(upload(form, value, data, read_only=position not in program.written))
+                tensors.append(upload(form, value, data, read_only=position not in program.exposed))
             else:
                 tensors += _ours({name: value})
         tensors += _ours(arguments.destinations)
@@ -152,9 +150,19 @@ class Caller:
 
 
 class _GeneralCaller(Caller):
-    """For an op with more than one tensor or none at a port. Others keep the shorter warm call."""
+    """For an op whose ports are not all plain. Others keep the shorter warm call."""
 
     def call(
+        self, inputs: Sequence[Any], args: Sequence[Any], outputs: tuple[str, ...], out: Any
+    ) -> tuple[Program, list[Tensor]]:
+        program, tensors = self._launch(inputs, args, outputs, out)
+        if program.plan.counts:
+            trim(program, tensors)
+        for position, form in program.views:
+            tensors.append(Tensor(form, tensors[position]._held()))
+        return program, tensors
+
+    def _launch(
         self, inputs: Sequence[Any], args: Sequence[Any], outputs: tuple[str, ...], out: Any
     ) -> tuple[Program, list[Tensor]]:
         try:

@@ -9,10 +9,10 @@ from ..language.errors import ArgumentError
 from ..language.helpers import checked_shape
 from ..language.values import EVALUATION_ERRORS, T, to_list, why
 from .buffers import Port, Ports
-from .definition import Definition
+from .definition import Definition, Output
 from .parameters import checked
 from .plan import Plan
-from .port_types import port_types
+from .port_types import PortTypes
 from .request import Request, Settings
 from .spec import Shape, TensorSpec
 from .variadic import itemized, items_among, port_name
@@ -106,7 +106,8 @@ class BaseCall:
     def __init__(
         self, definition: Definition, settings: Settings, request: Request, device: DeviceInfo
     ) -> None:
-        types = port_types(definition, settings, request)
+        types = PortTypes(definition)
+        types.bind_inputs(request)
         self.device = device
         self.op_name = definition.name.rpartition(".")[2]
         self.logical_dtypes = _LogicalDtypes()
@@ -126,11 +127,6 @@ class BaseCall:
             for parameter in parameters:
                 value = values.get(parameter.name, parameter.default)
                 members[parameter.member or parameter.name] = value
-        for variable in definition.types:
-            first = types.first_ports.get(variable)
-            logical: Any = first and types.dtypes[first.name]
-            vars(self.logical_dtypes)[variable] = logical
-            members[variable] = first and DTYPES[first.storage or logical].wgsl
         for port in definition.inputs:
             if port.variadic:
                 names = items_among(port.name, request.inputs)
@@ -141,9 +137,29 @@ class BaseCall:
             members[port.name] = Port(port.name, spec, port.storage, port.packed)
             if port.host:
                 members[port.name].values = request.host_values.get(port.name)
+
+        def code_of(output: Output) -> object:
+            if output.dtype_code is None:
+                return settings.attributes[str(output.dtype_attribute)]
+            self._set_type_variables(types)
+            try:
+                return output.dtype_code(self)
+            except (DeriveError, *EVALUATION_ERRORS) as error:
+                reason = f"the dtype of {output.name} cannot be computed: {why(error)}"
+                raise ArgumentError(reason) from error
+
+        types.bind_outputs(request, code_of)
+        self._set_type_variables(types)
         for output in definition.outputs:
             if output.name not in members and not hasattr(type(self), output.name):
                 members[output.name] = self._output(output.name, None)
+
+    def _set_type_variables(self, types: PortTypes) -> None:
+        for variable in self._definition.types:
+            first = types.first_ports.get(variable)
+            logical: Any = first and types.dtypes[first.name]
+            vars(self.logical_dtypes)[variable] = logical
+            vars(self)[variable] = first and DTYPES[first.storage or logical].wgsl
 
     def _output(self, name: str, infer_shape: Callable[[], Shape] | None) -> Port:
         if name not in self._dtypes:

@@ -2,15 +2,18 @@
 
 import math
 import numbers
+import struct
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ..language.dtypes import BOUNDS, DTYPES
 from ..language.errors import ArgumentError
 from ..language.values import is_number
 from ..language.wording import listed
 from .bindings import Field, pack
+from .buffers import padded
 from .definition import Parameter
-from .spec import whole_number
+from .spec import TensorSpec, whole_number
 
 
 def _integer_in(low: int, high: int) -> Callable[[Any], int]:
@@ -57,6 +60,25 @@ def _anything(value: Any) -> Any:
     return _number(value) if isinstance(value, numbers.Real) else _list_of(_anything)(value)
 
 
+def _tensor(value: Any) -> dict[str, Any]:
+    """Adds `words`: its bits as a tensor on the GPU holds them."""
+    if not isinstance(value, Mapping) or not value.keys() >= {"dtype", "shape", "values"}:
+        raise TypeError
+    spec = TensorSpec(value["shape"], value["dtype"])
+    dtype, bits = DTYPES[spec.dtype], DTYPES[spec.dtype].bits
+    if spec.dtype in BOUNDS:
+        entries: tuple[float, ...] = _list_of(_integer_in(*BOUNDS[spec.dtype]))(value["values"])
+        digits = "".join(format(int(entry) % 2**bits, f"0{bits}b") for entry in entries[::-1])
+        data = int(digits or "0", 2).to_bytes(spec.nbytes, "little")
+    else:
+        entries = _list_of(float)(value["values"])
+        data = struct.pack(f"<{len(entries)}{dtype.host_format}", *entries)
+    if len(entries) != math.prod(spec.shape):
+        raise ValueError
+    words = struct.unpack(f"<{padded(len(data)) // 4}I", data.ljust(padded(len(data)), b"\0"))
+    return {"dtype": spec.dtype, "shape": spec.shape, "values": entries, "words": words}
+
+
 class Kind(NamedTuple):
     expected: str
     convert: Callable[[Any], Any]
@@ -71,6 +93,7 @@ KINDS = {
     "floats": Kind("a list of numbers", _list_of(_number)),
     "strings": Kind("a list of strings", _list_of(_string)),
     "any": Kind("a number, a string or a list of them", _anything),
+    "tensor": Kind("an array, or a dict with its dtype, shape and values", _tensor),
     "u32": Kind("an integer from 0 to 2**32 - 1", _integer_in(0, 2**32)),
     "i32": Kind("an integer from -2**31 to 2**31 - 1", _integer_in(-(2**31), 2**31)),
     "f32": Kind("a number", _number),
@@ -82,7 +105,8 @@ def checked(parameter: Parameter, value: object) -> Any:
     if value is None:
         if parameter.required:
             raise ArgumentError(f"{parameter.name} is required")
-        return parameter.default
+        is_tensor = parameter.kind == "tensor" and parameter.default is not None
+        return _tensor(parameter.default) if is_tensor else parameter.default
     kind = KINDS[parameter.kind]
     try:
         converted = kind.convert(value)

@@ -106,6 +106,14 @@ class ValueCheck(NamedTuple):
         return f"{self.input} is checked on the GPU to be from {self.low} to {self.high - 1}"
 
 
+class Count(NamedTuple):
+    """Where the passes leave the size of one axis of an output."""
+
+    axis: int
+    scratch: str
+    at: int
+
+
 class Plan:
     """How one request runs."""
 
@@ -120,6 +128,10 @@ class Plan:
         """For integer inputs that index something: each element must be in [low, high)."""
         self.checks: Sequence[ValueCheck] = ()
         """What the GPU verifies before the passes. A failure raises at the next read."""
+        self.views: Mapping[str, str] = {}
+        """The outputs that are an input's memory, each with that input."""
+        self.counts: Mapping[str, Count] = {}
+        """The outputs whose size depends on values. `outputs` has the largest that they can be."""
 
     @property
     def scratch(self) -> tuple[Scratch, ...]:

@@ -18,9 +18,9 @@ _ELEMENT = re.compile(r"(?:vec([234])<)?(?:atomic<)?[fiu](16|32)>?")
 
 def check_plan(plan: Plan, limits: Limits) -> None:
     """Also makes the grids integers, and zeroes them if every output is empty."""
-    if not plan.passes:
+    if not plan.passes and len(plan.views) < len(plan.outputs):
         raise PlanError(f"variant {plan.variant} gives no pass")
-    nothing_to_write = all(port.numel == 0 for port in plan.outputs.values())
+    nothing_to_write = not plan.counts and all(port.numel == 0 for port in plan.outputs.values())
     for step in plan.passes:
         step.dispatch = (0, 0, 0) if nothing_to_write else plain(step.dispatch)
         try:

@@ -6,12 +6,12 @@ from typing import Any
 
 from ..language.device_info import DeviceInfo
 from ..language.errors import ArgumentError, NoVariantError, PlanError
-from ..language.values import EVALUATION_ERRORS, number
+from ..language.values import EVALUATION_ERRORS, integer, number
 from ..language.wording import out_of_range, unknown
 from .buffers import Port, tensors_of
 from .definition import Definition, Input, Output
 from .parameters import checked
-from .plan import Plan, ValueCheck
+from .plan import Count, Plan, ValueCheck
 from .plan_checks import check_plan
 from .request import Request, Settings
 from .selection import Selection
@@ -72,8 +72,28 @@ def select(
                 dtype = request.held_as.get(name, request.inputs[name].dtype)
                 checks += value_checks(port, name, dtype, ranges.get(name))
         plan.ranges, plan.checks = ranges, checks
+        if not definition.has_plain_ports:
+            _note_views_and_counts(plan, definition, call)
         check_plan(plan, device.limits)
     return selection
+
+
+def _note_views_and_counts(plan: Plan, definition: Definition, call: Any) -> None:
+    outputs = [port for port in definition.outputs if port.name in plan.outputs]
+    plan.views = {port.name: port.view for port in outputs if port.view}
+    for name, source in plan.views.items():
+        shape, given = plan.outputs[name].shape, plan.inputs[source]
+        if math.prod(shape) != given.numel:
+            wanted = f"cannot take the shape {list(shape)}"
+            raise ArgumentError(f"{source} has {given.numel} elements, which {wanted}")
+    plan.counts = counts = {}
+    for port in outputs:
+        if port.counted_axis and port.counted_by:
+            rank = plan.outputs[port.name].rank
+            axis = integer(
+                f"the counted axis of {port.name}", port.counted_axis(call), -rank, rank - 1
+            )
+            counts[port.name] = Count(axis % rank, *port.counted_by)
 
 
 def _range(name: str, bounds: Callable[[Any], Iterable[float]], call: Any) -> tuple[float, float]:

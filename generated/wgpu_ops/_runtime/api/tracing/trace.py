@@ -53,6 +53,8 @@ class Trace:
 
     def add(self, routine: Routine, tensors: Sequence[tuple[Form, Lease]]) -> None:
         self._keep_to(routine.device)
+        if routine.plan and not (routine.created or routine.written or routine.plan.checks):
+            return  # It only makes views.
         given = [self.find(*each) for each in tensors[: len(routine.names)]]
         specs = [form.spec for form, _ in tensors[: len(given)]]
         created = self._add_nodes(routine, given, specs)

@@ -73,7 +73,7 @@ class OpCall:
             if self.scalars.get(arg.name) in values:
                 args[arg.name] = checked(arg, values[self.scalars[arg.name]])
         other = replace(self, request=replace(self.request, args=args))
-        if other.layout.created != self.layout.created:
+        if (other.layout.created, other.layout.views) != (self.layout.created, self.layout.views):
             given = ", ".join(f"{name}={args[name]}" for name in self.scalars)
             raise ArgumentError(
                 f"{given} would change the outputs of {definition.name}; "

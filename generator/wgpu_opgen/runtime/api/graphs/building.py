@@ -118,6 +118,11 @@ class Builder:
         call = OpCall(caller, self.info, arguments.request, arguments.specs, specs, scalars)
         call = self._calls.setdefault((caller, repr(call)), call)
         layout = call.layout
+        for name in call.plan.counts:
+            raise ArgumentError(
+                f"the size of {name} depends on values, and a graph's shapes are fixed: "
+                f"call {definition.name} between two graphs"
+            )
 
         values = [
             self._host_input(arguments.inputs[name], call, name) if value is None else value
@@ -125,13 +130,13 @@ class Builder:
         ]
         for position, value in enumerate(operands.values()):
             # As in a plain call, each run writes to a fresh copy of host data.
-            if value is None and position in layout.written:
+            if value is None and position in layout.exposed:
                 values[position] = self.copy(values[position])
         values += destinations.values()
         created = layout.created.values()
-        return layout, values + self._add(
-            definition.name, call.plan, values, created, layout.written, call
-        )
+        views = [Value(self.flow, values[at]._memory, spec) for at, spec in layout.views]
+        new = self._add(definition.name, call.plan, values, created, layout.written, call)
+        return layout, values + new + views
 
     def _host_input(self, array: HostArray, call: OpCall, name: str) -> Value:
         spec, demand = call.inputs[name], call.layout.demands.get(call.layout.inputs[name])
