@@ -14,26 +14,28 @@ from typing import Any
 
 import wgpu_ops as ops
 from wgpu_opgen.problems import SourceError
+from wgpu_opgen.runtime.language.dtypes import DTYPES
 
 from .host_costs import SMALL_CALL
 from .job import Figures, Job
 from .report import progress_line, publish, summary, write_report
 from .schedule import PEERS, Schedule
-from .selection import choices, plan_of, select_jobs
+from .selection import choices, in_rounds, select_jobs
 from .targets import is_wrong
 
 FORMAT = 1
 _COMMAND = ["python", "-m", "benchmarks"]
 _ONNX_RUNTIME = ["onnxruntime", "onnxruntime-ep-webgpu"]
-_HOST_BUDGET_FACTOR = 6
+_HOST_BUDGET_FACTOR = 12
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog=shlex.join(_COMMAND), description=__doc__)
     add = parser.add_argument
     add("--op", default="", metavar="REGEX", help="only ops whose id matches")
+    add("--skip", default="", metavar="REGEX", help="no op whose id matches")
     add("--case", default="", metavar="REGEX", help="only cases whose name matches")
-    add("--dtype", choices=["float32", "float16"], help="only cases of this dtype")
+    add("--dtype", choices=DTYPES, help="only cases of this dtype")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all; may be none")
     add(
         "--try",
@@ -48,7 +50,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--passes", action="store_true", help="show the GPU time of each pass")
     add("--host", action=argparse.BooleanOptionalAction, help="host costs (default: if unfiltered)")
     add("--seed", type=int, default=random.randrange(10**6), help="of drawn sizes and data")
-    add("--seconds", type=float, default=0.05, help="for each timing (default: %(default)s)")
+    add("--seconds", type=float, default=0.025, help="for each timing (default: %(default)s)")
     add("--max-bytes", type=int, metavar="N", help="shrink tensors to this, for a slow adapter")
     add("--cores", type=int, default=os.cpu_count(), help="to compile and check on (default: all)")
     add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
@@ -61,7 +63,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def _is_filtered(options: argparse.Namespace) -> bool:
-    return bool(options.op or options.case or options.dtype or options.settings)
+    return bool(options.op or options.skip or options.case or options.dtype or options.settings)
 
 
 def _refuse_a_partial_run(options: argparse.Namespace) -> None:
@@ -85,6 +87,7 @@ def main(arguments: list[str]) -> int:
         if options.publish:
             _refuse_a_partial_run(options)
         results = measure(options, shlex.join([*_COMMAND, *arguments]))
+    results["cases"].sort(key=lambda row: row["op"].rpartition(".")[2])
     write_report(results, options.out)
     print(f"\n{summary(results)}\n\nResults, table and chart are in {options.out}")
     if options.publish:
@@ -115,11 +118,12 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
         def save() -> None:
             results["wall_seconds"] = round(time.perf_counter() - start)
             partial = options.out / "results.partial"
-            partial.write_text(json.dumps(results))
+            partial.write_text(json.dumps(results, default=repr))
             partial.replace(options.out / "results.json")
 
-        results |= schedule.call("ours", "contestants:torch_device")
-        for job, figures in schedule.run(jobs):
+        results["torch_device"] = schedule.torch_facts.get("torch_device")
+        results["stage_seconds"] = schedule.seconds
+        for job, figures in schedule.run(in_rounds(jobs)):
             results["cases"].append(_describe(job, device.info) | figures)
             print(progress_line(results["cases"][-1], options.passes), flush=True)
             save()
@@ -130,9 +134,9 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
 
 
 def _describe(job: Job, device: ops.DeviceInfo) -> dict[str, Any]:
-    plan, case = plan_of(job, device), job.case
+    plan, case = job.plan(device), job.case
     return {
-        "op": job.op_name,
+        "op": job.label,
         "case": case.name,
         "dtype": case.dtype,
         "shapes": {name: tensor.shape for name, tensor in case.inputs.items()},
@@ -141,7 +145,7 @@ def _describe(job: Job, device: ops.DeviceInfo) -> dict[str, Any]:
         "variant": plan and plan.variant,
         "target": case.target,
         "bytes": case.moved_bytes,
-        "largest_tensor_bytes": max(tensor.nbytes for tensor in case.tensors),
+        "largest_tensor_bytes": max((tensor.nbytes for tensor in case.tensors), default=0),
     }
 
 

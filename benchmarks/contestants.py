@@ -1,36 +1,43 @@
 """The libraries that are timed. Each of these runs in a worker process."""
 
-import functools
+import copy
 import gc
 import math
-import warnings
+import operator
+import pkgutil
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from statistics import median
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 
 import wgpu_ops as ops
-from wgpu_opgen.cases import data
 from wgpu_opgen.cases.on_gpu import gpu_inputs
 from wgpu_opgen.cases.timing import seconds_in_rotation, sets_needed
 
-from . import torch_reference
 from .copy_kernel import CopyKernel
-from .formulas import FORMULAS
 from .job import Figures, Job
 
 _ATTEMPTS = 3
 _STEADY = 0.05
-# ONNX Runtime's shape inference fails without these outputs.
-_NOT_OPTIONAL = {"EmbedLayerNormalization": ["mask_index"]}
+_SMALL_BYTES = 2**16
+_CONTESTANTS = {
+    "ours": "contestants:Ours",
+    "ort": "ort_contestant:OnnxRuntime",
+    "eager": "torch_contestant:Eager",
+    "compiled": "torch_contestant:Compiled",
+}
+"""By name, so that a worker imports only the libraries that it runs."""
 
 
 class Contestant(Protocol):
-    def results(self) -> Mapping[str, Any]:
-        """Runs the case once, which also compiles whatever it needs."""
+    def run(self) -> None:
+        """Runs the case once, which compiles whatever it needs."""
+
+    def results(self) -> Mapping[str, Any]: ...
 
     def time(self, sets: int, budget: float) -> Figures: ...
 
@@ -41,137 +48,109 @@ class Ours:
         self.caller = job.caller()
         self.device = ops.default_device()
         self.device.exact_after = 0  # A timed case recurs.
+        self.inputs = gpu_inputs(ops, self.device, self.case)
+        self.moved_bytes = self.case.moved_bytes
+
+    def run(self) -> None:
+        outputs = self.caller.results(self.inputs)
+        self.device.synchronize()
+        if not self.case.stated_bytes:  # The case has only the most that a counted output takes.
+            unused = (self.case.outputs[name].nbytes - t.spec.nbytes for name, t in outputs.items())
+            self.moved_bytes = self.case.moved_bytes - sum(unused)
 
     def results(self) -> Mapping[str, Any]:
-        outputs = self.caller.results(gpu_inputs(ops, self.device, self.case))
-        return {name: np.asarray(tensor) for name, tensor in outputs.items()}
+        return {name: np.asarray(t) for name, t in self.caller.results(self.inputs).items()}
 
     def time(self, sets: int, budget: float) -> Figures:
-        inputs = [gpu_inputs(ops, self.device, self.case) for _ in range(sets)]
-        copy = CopyKernel(self.device, self.case.moved_bytes, sets)
-        copies, ours = [copy.seconds(budget / 2)], []
+        copied = ({k: copy.copy(t) for k, t in self.inputs.items()} for _ in range(sets - 1))
+        calls = [self.caller.ready(inputs) for inputs in (self.inputs, *copied)]
+        kernel = CopyKernel(self.device, self.moved_bytes, sets)
+        copies, ours = [kernel.seconds(budget / 2)], []
         # The copies on either side of a timing differ if something has disturbed the machine.
         for _ in range(_ATTEMPTS):
-            ours.append(seconds_in_rotation(self.caller, inputs, self.device.synchronize, budget))
-            copies.append(copy.seconds(budget / 2))
+            ours.append(seconds_in_rotation(operator.call, calls, self.device.synchronize, budget))
+            copies.append(kernel.seconds(budget / 2))
             if math.isclose(copies[-1], copies[-2], rel_tol=_STEADY):
                 copies, ours = copies[-2:], ours[-1:]
                 break
         figures: Figures = {"seconds": median(ours), "copy_seconds": median(copies)}
-        return figures | {"steady": len(ours) == 1, "passes": self._passes(inputs)}
+        figures["bytes"] = self.moved_bytes
+        return figures | {"steady": len(ours) == 1, "passes": self._passes(calls)}
 
-    def _passes(self, inputs: list[dict[str, Any]]) -> list[tuple[str, float]]:
+    def _passes(self, calls: list[Callable[[], object]]) -> list[tuple[str, float]]:
         if "timestamp-query" not in self.device.gpu.features:
             return []
         with ops.profile() as profile:
-            for each in inputs[:2]:
-                self.caller(each)
+            for call in calls[:2]:
+                call()
+        totals: defaultdict[str, float] = defaultdict(float)
         # The second call follows other work, as it would in a chain.
-        return [(p.name, p.seconds) for p in profile.passes[len(profile.passes) // 2 :]]
+        for step in profile.passes[len(profile.passes) // 2 :]:
+            totals[step.name] += step.seconds
+        return list(totals.items())
 
-
-class OnnxRuntime:
-    def __init__(self, job: Job) -> None:
-        # A run without this peer does not need it installed.
-        from reference.onnx_graphs import model, node, port_names
-
-        from . import onnx_runtime
-
-        self.provider = onnx_runtime
-        self.case = case = job.case
-        kinds = {attribute.name: attribute.kind for attribute in job.definition.attributes}
-        only = node(
-            job.op_id,
-            port_names(job.definition.inputs, case.inputs),
-            port_names(
-                job.definition.outputs, [*case.outputs, *_NOT_OPTIONAL.get(job.op_name, ())]
-            ),
-            **{k: float(v) if kinds[k] == "float" else v for k, v in case.attributes.items()},
-        )
-        # The data is NCHW, and the provider would otherwise transpose it there and back.
-        self.session = onnx_runtime.session(
-            model([only], case.inputs, case.outputs), preferredLayout="NCHW"
-        )
-
-    def results(self) -> Mapping[str, Any]:
-        (bound,) = self._bound(1)
-        bound()
-        return {name: bound.read(name) for name in self.case.outputs}
-
-    def time(self, sets: int, budget: float) -> Figures:
-        bound = self._bound(sets)
-        return {
-            "seconds": seconds_in_rotation(lambda run: run(), bound, self.provider.wait, budget)
-        }
-
-    def _bound(self, sets: int) -> list[Any]:
-        inputs: Mapping[str, Any] = {name: data.repeated(t) for name, t in self.case.inputs.items()}
-        bound = []
-        for _ in range(sets):
-            bound.append(self.provider.BoundSession(self.session, inputs, self.case.outputs))
-            inputs = bound[0].inputs
-        return bound
-
-
-class Torch:
-    def __init__(self, job: Job, compiled: bool) -> None:
-        self.job = job
-        self.function = torch_reference.torch_function(job)
-        if compiled:
-            warnings.filterwarnings("ignore", "TensorFloat32")  # Plain float32 is what is compared.
-            # All cases share one function, and each is to be compiled for its own shapes.
-            torch.compiler.config.recompile_limit = 10_000
-            torch.compiler.config.accumulated_recompile_limit = 10_000
-            self.function = torch.compile(self.function, fullgraph=True, dynamic=False)
-
-    def results(self) -> Mapping[str, Any]:
-        outputs = self.function(*torch_reference.torch_inputs(self.job))
-        return dict(zip(self.job.case.outputs, outputs, strict=True))
-
-    def time(self, sets: int, budget: float) -> Figures:
-        inputs = [torch_reference.torch_inputs(self.job) for _ in range(sets)]
-        wait = torch.get_device_module(torch_reference.DEVICE).synchronize
-        return {"seconds": seconds_in_rotation(lambda x: self.function(*x), inputs, wait, budget)}
-
-
-CONTESTANTS: dict[str, Callable[[Job], Contestant]] = {
-    "ours": Ours,
-    "ort": OnnxRuntime,
-    "eager": functools.partial(Torch, compiled=False),
-    "compiled": functools.partial(Torch, compiled=True),
-}
 
 _prepared: dict[tuple[str, str], Contestant] = {}
 
 
-def prepare(name: str, job: Job, check_slot: AbstractContextManager[object]) -> Figures:
-    """Compiles and checks. A check in float64 takes much memory, so only a few run at once."""
-    contestant = _prepared[name, job.key] = CONTESTANTS[name](job)
-    results = contestant.results()
-    if job.op_name not in FORMULAS:
-        del results
-        _free_memory()
-        return {"error": None}
-    with check_slot:
-        error = torch_reference.error_over_tolerance(job, results)
+def _contestant(name: str, job: Job) -> Contestant:
+    made: Contestant = pkgutil.resolve_name(f"{__package__}.{_CONTESTANTS[name]}")(job)
+    return made
+
+
+def prepare(name: str, job: Job) -> Figures:
+    """Uploads the inputs and compiles, and keeps both until the case is timed."""
+    contestant = _contestant(name, job)
+    contestant.run()
+    _prepared[name, job.key] = contestant
+    _free_memory()
+    return {"error": None}
+
+
+def check_by_formula(name: str, job: Job, slot: AbstractContextManager[object]) -> Figures:
+    """A check in float64 takes much of the GPU's memory, so only a few run at once."""
+    from .torch_reference import error_over_tolerance
+
+    results = _prepared[name, job.key].results()
+    with slot:
+        error = error_over_tolerance(job, results)
         del results
         _free_memory()
     return {"error": error}
 
 
+def check_by_onnx(name: str, job: Job) -> Figures:
+    from . import checking
+
+    def in_order(results: Mapping[str, Any]) -> list[Any]:
+        return [results[output] for output in job.outputs_by_position if output]
+
+    results = in_order(_prepared[name, job.key].results())
+    _free_memory()
+    try:
+        return {"error": checking.error_against_onnx_runtime(job.node(), results)}
+    except checking.NoReferenceError:
+        small = job.sized(_SMALL_BYTES, ops.default_device().info)
+        if max(tensor.nbytes for tensor in small.case.tensors) > 16 * _SMALL_BYTES:
+            raise
+    results = in_order(_contestant(name, small).results())
+    return {"error": checking.error_against_onnx(small.node(), results), "shrunk": small != job}
+
+
 def time(name: str, job: Job, budget: float) -> Figures:
-    contestant = _prepared.pop((name, job.key), None) or CONTESTANTS[name](job)
+    contestant = _prepared.pop((name, job.key), None) or _contestant(name, job)
     gc.disable()
     try:
         return contestant.time(sets_needed(job.case.moved_bytes), budget)
     finally:
         gc.enable()
+        del contestant
         _free_memory()
 
 
 def time_small_call(name: str, job: Job, budget: float) -> Figures:
     """With one set of small inputs, what is timed is the host."""
-    return {"seconds": CONTESTANTS[name](job).time(1, budget)["seconds"]}
+    return {"seconds": _contestant(name, job).time(1, budget)["seconds"]}
 
 
 def warm_up_gpu() -> Figures:
@@ -179,14 +158,18 @@ def warm_up_gpu() -> Figures:
     return {"seconds": CopyKernel(ops.default_device(), 2**27, sets=2).seconds(0.2)}
 
 
-def ops_with_formulas() -> Figures:
-    return {"names": list(FORMULAS)}
+def torch_facts() -> Figures:
+    from .formulas import FORMULAS
+    from .torch_reference import DEVICE
+
+    return {"torch_device": DEVICE, "formulas": list(FORMULAS)}
 
 
-def torch_device() -> Figures:
-    return {"torch_device": torch_reference.DEVICE}
+def ready() -> Figures:
+    return {}
 
 
 def _free_memory() -> None:
     ops.empty_pool()
-    torch.cuda.empty_cache()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()

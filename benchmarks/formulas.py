@@ -2,7 +2,7 @@
 
 A formula takes the op's inputs in order and its attributes by name. It gives the first output, or
 a tuple with a function for each further one, so that only those asked for are computed.
-An op with no formula is timed beside the copy kernel alone, and its results are not checked.
+PyTorch is a peer only for an op that has one.
 """
 
 from collections.abc import Callable
@@ -167,26 +167,26 @@ def masked_mean(x: Tensor, mask: Tensor | None) -> Outputs:
 
 
 FORMULAS: dict[str, Callable[..., Outputs]] = {
-    "Attention": attention,
-    "BatchNormalization": batch_norm,
-    "BiasGelu": lambda x, bias: functional.gelu(x + bias),
-    "EmbedLayerNormalization": embed_layer_norm,
-    "GroupNormalization": group_norm,
-    "InstanceNormalization": instance_norm,
-    "LayerNormalization": layer_norm,
-    "LeakyRelu": lambda x, alpha: functional.leaky_relu(x, alpha),
-    "LogSoftmax": lambda x, axis: x.log_softmax(axis),
-    "LpNormalization": lp_norm,
-    "LRN": local_response_norm,
-    "MaskedMean": masked_mean,
-    "MatMul": lambda a, b: a @ b,
-    "MeanVarianceNormalization": mean_variance_norm,
-    "RMSNormalization": rms_norm,
-    "Sigmoid": torch.sigmoid,
-    "SimplifiedLayerNormalization": rms_norm,
-    "SkipLayerNormalization": skip_layer_norm,
-    "SkipSimplifiedLayerNormalization": skip_rms_norm,
-    "Softmax": lambda x, axis: x.softmax(axis),
-    "Softplus": functional.softplus,
-    "Tanh": torch.tanh,
+    "ai.onnx.BatchNormalization": batch_norm,
+    "ai.onnx.GroupNormalization": group_norm,
+    "ai.onnx.InstanceNormalization": instance_norm,
+    "ai.onnx.LayerNormalization": layer_norm,
+    "ai.onnx.LeakyRelu": lambda x, alpha: functional.leaky_relu(x, alpha),
+    "ai.onnx.LogSoftmax": lambda x, axis: x.log_softmax(axis),
+    "ai.onnx.LpNormalization": lp_norm,
+    "ai.onnx.LRN": local_response_norm,
+    "ai.onnx.MatMul": lambda a, b: a @ b,
+    "ai.onnx.MeanVarianceNormalization": mean_variance_norm,
+    "ai.onnx.RMSNormalization": rms_norm,
+    "ai.onnx.Sigmoid": torch.sigmoid,
+    "ai.onnx.SimplifiedLayerNormalization": rms_norm,
+    "ai.onnx.Softmax": lambda x, axis: x.softmax(axis),
+    "ai.onnx.Softplus": functional.softplus,
+    "ai.onnx.Tanh": torch.tanh,
+    "com.microsoft.Attention": attention,
+    "com.microsoft.BiasGelu": lambda x, bias: functional.gelu(x + bias),
+    "com.microsoft.EmbedLayerNormalization": embed_layer_norm,
+    "com.microsoft.SkipLayerNormalization": skip_layer_norm,
+    "com.microsoft.SkipSimplifiedLayerNormalization": skip_rms_norm,
+    "wgpu.ops.MaskedMean": masked_mean,
 }

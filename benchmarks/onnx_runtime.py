@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 from reference.onnx_graphs import model, node
 
 _FATAL_ONLY = 4
+_SHAPE_ARITHMETIC = {
+    *("Shape", "Size", "Slice", "Gather", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Cast"),
+    *("Add", "Sub", "Mul", "Div", "Neg", "Range", "ConstantOfShape", "Identity"),
+}
 
 
 class CpuFallbackError(Exception):
@@ -34,15 +38,22 @@ def session(
     if not allow_cpu:
         options.intra_op_num_threads = 1
     made = onnxruntime.InferenceSession(graph.SerializeToString(), options, enable_fallback=0)
-    on_cpu = {
-        assigned.op_type
-        for part in made.get_provider_graph_assignment_info()
-        if part.ep_name == "CPUExecutionProvider"
-        for assigned in part.get_nodes()
-    } & {given.op_type for given in graph.graph.node}
+    given = {each.op_type for each in graph.graph.node}
+    on_cpu = op_types(made, on_cpu=True)
+    if op_types(made, on_cpu=False):
+        on_cpu -= _SHAPE_ARITHMETIC - given
     if on_cpu and not allow_cpu:
         raise CpuFallbackError(f"{', '.join(sorted(on_cpu))} runs on the CPU")
     return made
+
+
+def op_types(made: onnxruntime.InferenceSession, *, on_cpu: bool) -> set[str]:
+    return {
+        assigned.op_type
+        for part in made.get_provider_graph_assignment_info()
+        if (part.ep_name == "CPUExecutionProvider") == on_cpu
+        for assigned in part.get_nodes()
+    }
 
 
 class BoundSession:

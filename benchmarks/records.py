@@ -2,7 +2,7 @@
 
 from .publishing import Record
 from .schedule import PEERS
-from .targets import Row, is_wrong, reaches, share_needed, share_of_copy, speedup
+from .targets import COMPUTE_BOUND, Row, is_wrong, reaches, share_needed, share_of_copy, speedup
 
 COLUMNS = [
     *("op", "case", "dtype", "input", "variant"),
@@ -10,12 +10,16 @@ COLUMNS = [
     *PEERS,
     "notes",
 ]
-_CANNOT_RUN = {"CpuFallbackError": "CPU", "NoSuchOpError": "no such op"}
+_CANNOT_RUN = {
+    "CpuFallbackError": "CPU",
+    "NoSuchOpError": "no such op",
+    "NoKernelError": "no kernel",
+}
 
 
 def record_of(row: Row) -> Record:
     ours, needed = row["ours"], share_needed(row)
-    is_compute = row["target"] == "compute"
+    is_compute = row["target"] in COMPUTE_BOUND
     share = None if is_compute else share_of_copy(row)
     shapes = ["x".join(map(str, shape)) for shape in row["shapes"].values()]
     notes = [f"{name}: {fault}" for name in ("ours", *PEERS) if (fault := fault_of(row, name))]
@@ -48,5 +52,7 @@ def fault_of(row: Row, contestant: str) -> str | None:
     if "failure" in figures:
         return _CANNOT_RUN.get(figures["failure"].partition(":")[0], "failed")
     if figures["error"] is None:
-        return "unchecked"
-    return "outside tolerance" if is_wrong(figures) else None
+        return "unchecked" if contestant == "ours" else None
+    if is_wrong(figures):
+        return "outside tolerance"
+    return "checked at a small size" if figures.get("shrunk") else None

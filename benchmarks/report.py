@@ -9,7 +9,7 @@ from . import publishing
 from .publishing import Record, table
 from .records import COLUMNS, fault_of, record_of, title_of
 from .schedule import PEERS
-from .targets import Row, is_wrong, verdicts
+from .targets import Row, is_wrong, share_of_copy, verdicts
 
 _OUTCOMES = {True: "met", False: "**missed**", None: ""}
 _NO_CAUSE = "Not known"
@@ -82,6 +82,8 @@ def _setting(results: Row) -> str:
 
 def progress_line(row: Row, with_passes: bool) -> str:
     record, ours = record_of(row), row["ours"]
+    if share := share_of_copy(row):  # Left out of the data for a compute-bound case.
+        record = {**record, "percent_of_copy": f"{share * 100:.0f}"}
     formats = {
         "input": "{}",
         "variant": "{}",
@@ -96,6 +98,8 @@ def progress_line(row: Row, with_passes: bool) -> str:
     parts += [form.format(record[name]) for name, form in formats.items() if record[name]]
     if is_wrong(ours):
         parts.append(ours.get("failure") or f"WRONG: {ours['error']:.3g} times the tolerance")
+    if "unchecked" in ours:
+        parts.append(f"[{' '.join(ours['unchecked'].split())[:120]}]")
     if with_passes and len(ours.get("passes", ())) > 1:
         times = (
             f"{name.rpartition('.')[2]} {seconds * 1e6:.0f}" for name, seconds in ours["passes"]

@@ -12,8 +12,11 @@ SHARES_OF_COPY = {
     "row": ("Rows up to 16,384 wide", 0.90),
     "odd_row": ("Rows of odd width", 0.75),
     "two_reads": ("Reductions that need two reads", 0.55),
+    "matrix_vector": ("MatMul of one row in float16", 0.85),
+    "memory": ("Elementwise ops, copies, Transpose, reductions and pools", 0.35),
     "any": ("Any request", 0.35),
 }
+COMPUTE_BOUND = ("compute", "conv", "odd_product")
 
 
 class Verdict(NamedTuple):
@@ -65,21 +68,30 @@ def _agreement(ours: Sequence[Row]) -> Iterator[Verdict]:
     if judged:
         right = sum(not is_wrong(figures) for figures in judged)
         measured = f"{right} of {len(judged)}"
-        yield Verdict("Results agree with float64", "all", measured, right == len(judged))
+        yield Verdict("Results agree with the reference", "all", measured, right == len(judged))
     if unchecked := len(ours) - len(judged):
-        yield Verdict("Results with no formula to check them", "none", f"{unchecked} cases", None)
+        yield Verdict("Results with no reference to check them", "none", f"{unchecked} cases", None)
 
 
 def _bandwidth(large: Sequence[Row]) -> Iterator[Verdict]:
-    if copies := [r["bytes"] / r["ours"]["copy_seconds"] / 1e9 for r in large if share_of_copy(r)]:
+    if copies := [_copy_bandwidth(row) / 1e9 for row in large if share_of_copy(row)]:
         measured = f"median {median(copies):,.0f} GB/s; {min(copies):,.0f} to {max(copies):,.0f}"
         yield Verdict("The copy kernel", "none", measured, None)
     for target, (what, needed) in SHARES_OF_COPY.items():
         if rows := [row for row in large if target in (row["target"], "any")]:
+            if target == "memory":
+                middle = median(0 if is_wrong(r["ours"]) else share_of_copy(r) or 0 for r in rows)
+                yield Verdict(
+                    what, "median ≥ 90% of copy bandwidth", f"{middle:.0%}", middle >= 0.9
+                )
             met = sum(reaches(row, needed) for row in rows)
             lowest = min(share_of_copy(row) or 0 for row in rows)
             measured = f"{met} of {len(rows)} cases; lowest {lowest:.0%}"
             yield Verdict(what, f"≥ {needed:.0%} of copy bandwidth", measured, met == len(rows))
+
+
+def _copy_bandwidth(row: Row) -> float:
+    return float(row["ours"].get("bytes", row["bytes"]) / row["ours"]["copy_seconds"])
 
 
 def _speedups(rows: Sequence[Row], peer: str) -> list[float]:
@@ -102,16 +114,21 @@ def _against_onnx_runtime(rows: Sequence[Row]) -> Iterator[Verdict]:
         yield Verdict(
             what, "no case under 1x", f"{slower} under; lowest {min(ratios):.2f}x", not slower
         )
+    layers = _speedups([row for row in rows if row["target"] == "conv"], "ort")
+    yield from _mean("Convolutions of ResNet-50, PP-OCR and Piper against it", layers, 2)
 
 
 def _against_torch(rows: Sequence[Row]) -> Iterator[Verdict]:
-    moving = [row for row in rows if row["target"] != "compute"]
+    moving = [row for row in rows if row["target"] not in COMPUTE_BOUND]
     for peer, name, needed in (("eager", "PyTorch eager", 1.5), ("compiled", "torch.compile", 1)):
         yield from _mean(f"Against {name}, memory-bound cases", _speedups(moving, peer), needed)
         if len(moving) < len(rows):
             yield from _mean(f"Against {name}, all cases", _speedups(rows, peer), None)
     products = [row for row in rows if row["op"] == "MatMul" and row["dtype"] == "float32"]
     yield from _mean("MatMul against cuBLAS in plain float32", _speedups(products, "eager"), 0.5)
+    if odd := _speedups([row for row in products if row["target"] == "odd_product"], "eager"):
+        measured = f"lowest {min(odd):.0%} of {len(odd)} cases"
+        yield Verdict("The same at odd sizes", "≥ 75% of cuBLAS", measured, min(odd) >= 0.75)
 
 
 def _host(host: Row) -> Iterator[Verdict]:

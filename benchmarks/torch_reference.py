@@ -30,7 +30,7 @@ def torch_inputs(job: Job) -> Inputs:
 
 def torch_function(job: Job) -> Callable[..., list[Tensor]]:
     """A function from `torch_inputs` to the case's outputs."""
-    formula = FORMULAS[job.op_name]
+    formula = FORMULAS[job.op_id]
     defaults = {p.name: p.default for p in job.definition.attributes if p.default is not None}
     attributes = defaults | dict(job.case.attributes)
     wanted = [i for i, port in enumerate(job.definition.outputs) if port.name in job.case.outputs]

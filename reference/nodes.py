@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import ml_dtypes  # noqa: F401 (gives numpy the dtypes "int4" and "uint4")
 import numpy as np
 
 import wgpu_ops
@@ -112,5 +113,4 @@ def _upload(data: Array, device: Any) -> Any:
 
 
 def _download(tensor: Any) -> Array:
-    """int4 and uint4 become the dtypes that ml_dtypes gives numpy under those names."""
     return np.asarray(tensor).astype(tensor.dtype, copy=False)

@@ -11,6 +11,8 @@ from onnx import helper
 from reference.problems import OP_IDS, Problem
 
 OPSET = 23
+_OLDEST_OPSET = 7
+"""That ONNX Runtime loads."""
 _DOMAINS = {"ai.onnx": "", "com.microsoft": "com.microsoft"}
 
 
@@ -34,13 +36,15 @@ def node(
     return made
 
 
-def newest_opset(op_id: str) -> int:
-    """The opset of ai.onnx that last changed the op, short of one that deprecated it."""
+def opsets(op_id: str, since: int | None = None) -> list[int]:
+    """The opsets of ai.onnx that changed the op, from the newest down to `since`."""
     domain, _, name = op_id.rpartition(".")
     if domain != "ai.onnx" or not onnx.defs.has(name):
-        return OPSET
-    schema = onnx.defs.get_schema(name)
-    return schema.since_version - schema.deprecated
+        return [OPSET]
+    versions = range(max(since or 0, _OLDEST_OPSET), onnx.defs.onnx_opset_version() + 1)
+    schemas = (onnx.defs.get_schema(name, v) for v in versions if onnx.defs.has(name, v))
+    changes = {max(each.since_version, _OLDEST_OPSET) for each in schemas if not each.deprecated}
+    return sorted(changes, reverse=True) or [onnx.defs.get_schema(name).since_version - 1]
 
 
 def model(

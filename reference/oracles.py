@@ -1,6 +1,7 @@
 """What a node should give, by onnx's reference evaluator, ONNX Runtime or a formula."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -10,17 +11,26 @@ from onnx import helper
 
 from reference.nodes import Node
 from reference.normalization import Array
-from reference.onnx_graphs import model, newest_opset, node
+from reference.onnx_graphs import model, node, opsets
+
+_FATAL_ONLY = 4
 
 
-def as_model(call: Node) -> tuple[onnx.ModelProto, dict[str, Array]]:
-    """The node as a model of its op's newest opset, and that model's inputs."""
+class NoKernelError(Exception):
+    """ONNX Runtime does not have the op at that opset, or for those dtypes or attributes."""
+
+
+def as_model(
+    call: Node, opset: int | None = None, constants: Collection[int] = ()
+) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """The node as a model, and its inputs other than the `constants`, which the model holds."""
     inputs = ["" if data is None else f"input{i}" for i, data in enumerate(call.inputs)]
     outputs = [f"output{i}" * wanted for i, wanted in enumerate(call.outputs)]
     feeds = {name: np.asarray(x) for name, x in zip(inputs, call.inputs, strict=True) if name}
+    weights = {inputs[position]: feeds.pop(inputs[position]) for position in constants}
     only = node(call.op_id, _trimmed(inputs), _trimmed(outputs), **call.attributes)
     wanted = dict.fromkeys(filter(None, outputs))
-    return model([only], feeds, wanted, opset=newest_opset(call.op_id)), feeds
+    return model([only], feeds, wanted, weights, opset or opsets(call.op_id)[0]), feeds
 
 
 def _trimmed(names: list[str]) -> list[str]:
@@ -29,7 +39,9 @@ def _trimmed(names: list[str]) -> list[str]:
 
 def with_floats_as(call: Node, dtype: str) -> Node:
     arrays = (None if data is None else np.asarray(data) for data in call.inputs)
-    inputs = [x.astype(dtype) if x is not None and x.dtype.kind == "f" else x for x in arrays]
+    inputs = [
+        x.astype(dtype, copy=False) if x is not None and x.dtype.kind == "f" else x for x in arrays
+    ]
     return replace(call, inputs=inputs)
 
 
@@ -43,13 +55,38 @@ def by_onnx(call: Node) -> list[Array]:
 
 def by_onnx_runtime(call: Node) -> list[Array]:
     """Its CPU provider, which has few kernels in any float but float32."""
+    results = by_onnx_runtime_as(with_floats_as(call, "float32"))
+    return [x.astype(np.float64) if x.dtype.kind == "f" else x for x in results]
+
+
+def by_onnx_runtime_as(call: Node) -> list[Array]:
+    """In the node's own dtypes, at the newest opset for which there is a kernel."""
     import onnxruntime
 
-    graph, feeds = as_model(with_floats_as(call, "float32"))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    results = onnxruntime.InferenceSession(graph.SerializeToString(), options).run(None, feeds)
-    return [x.astype(np.float64) if x.dtype.kind == "f" else x for x in results]
+    options.log_severity_level = _FATAL_ONLY
+    options.enable_cpu_mem_arena = False
+    for opset in opsets(call.op_id, call.definition.since_version):
+        graph, feeds = as_model(call, opset)
+        try:
+            with missing_kernels():
+                session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+                return list(session.run(None, feeds))
+        except NoKernelError as error:
+            refusal = error
+    raise refusal
+
+
+@contextmanager
+def missing_kernels() -> Iterator[None]:
+    """ONNX Runtime's errors have no common base."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, RuntimeError) and "onnxruntime" not in type(error).__module__:
+            raise
+        raise NoKernelError(str(error)) from error
 
 
 def by_formula(call: Node, formula: Callable[..., Any]) -> list[Array]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import ml_dtypes  # noqa: F401 (gives numpy the dtypes "int4" and "uint4")
 import numpy as np
 
 import wgpu_ops as ops

@@ -68,7 +68,7 @@ def test_a_run_writes_results_a_table_and_a_chart(tmp_path):
     assert forced["settings"] == {"variant": forced["variant"]} != {"variant": default["variant"]}
     assert "eager" not in forced
     table = (tmp_path / "results.md").read_text(encoding="utf-8")
-    assert "| Results agree with float64 | all | 1 of 1 | met |" in table
+    assert "| Results agree with the reference | all | 1 of 1 | met |" in table
     line, *_ = read_csv(tmp_path / "results.csv")
     assert float(line["microseconds"]) == pytest.approx(default["ours"]["seconds"] * 1e6, abs=0.06)
     assert "BiasGelu" in ElementTree.parse(tmp_path / "results.svg").getroot().itertext()
@@ -172,10 +172,11 @@ def family(tmp_path):
     return tmp_path
 
 
-def test_a_row_with_no_formula_is_timed_beside_the_copy_alone(family):
+def test_a_row_with_no_reference_is_timed_beside_the_copy_alone(family):
     pytest.importorskip("torch")
     pytest.importorskip("matplotlib")
-    shutil.copytree(ROOT / "benchmarks", family / "benchmarks")
+    for folder in ("benchmarks", "reference"):
+        shutil.copytree(ROOT / folder, family / folder)
     paths = os.pathsep.join([str(family / "generated"), str(ROOT / "generator")])
     for command in ("wgpu_opgen generate", "benchmarks --no-host --peers eager --seconds 0.001"):
         arguments = [sys.executable, "-m", *command.split()]
@@ -185,7 +186,7 @@ def test_a_row_with_no_formula_is_timed_beside_the_copy_alone(family):
     assert line["notes"].removesuffix("; unsteady copy") == "ours: unchecked"
     assert line["percent_of_copy"]
     summary = (family / "build/benchmarks/results.md").read_text(encoding="utf-8")
-    assert "| Results with no formula to check them | none | 1 cases |" in summary
+    assert "| Results with no reference to check them | none | 1 cases |" in summary
     assert "agree" not in summary
 
 

@@ -1,7 +1,8 @@
 """Calls an op of a generated package as a case says."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -37,7 +38,7 @@ class Caller:
         self._arguments = {**case.args, **({"out": grouped(stated)} if stated else {})}
         self._has_lists = any(port.variadic for port in self.op.definition.inputs)
         self._host = {
-            port.name: data.values(case.inputs[port.name])
+            port.name: _host_data(case.inputs[port.name])
             for port in self.op.definition.inputs
             if port.host and port.name in case.inputs
         }
@@ -47,12 +48,12 @@ class Caller:
         inputs = self._given(specs)
         return self.op.plan(**inputs, outputs=self._outputs, device=device_info, **self._arguments)
 
-    def __call__(self, inputs: Mapping[str, Any]) -> object:
+    def ready(self, inputs: Mapping[str, Any]) -> Callable[[], object]:
         """The plainest call that gives the case's outputs, for timing."""
-        inputs = self._given(inputs)
+        arguments = {**self._given(inputs), **self._arguments}
         if self._outputs:
-            return self.op.run(**inputs, outputs=self._outputs, **self._arguments)
-        return self.op(**inputs, **self._arguments)
+            return partial(self.op.run, **arguments, outputs=self._outputs)
+        return partial(self.op, **arguments)
 
     def results(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs that are present, by name."""
@@ -72,10 +73,21 @@ class Caller:
         return self.package.TensorSpec(tensor.shape, tensor.dtype)
 
 
+def _host_data(tensor: CaseTensor) -> object:
+    """Sizes and axes as a list, which is how callers write them and is the quickest to look up."""
+    values = data.values(tensor)
+    return (
+        values.tolist() if tensor.dtype == "int64" and values.ndim == 1 and values.size else values
+    )
+
+
 def with_outputs(case: Case, plan: Any) -> Case:
     """The case with every output that `plan` has."""
-    planned = {name: CaseTensor(port.shape, port.spec.dtype) for name, port in plan.outputs.items()}
-    return replace(case, outputs={name: case.outputs.get(name, t) for name, t in planned.items()})
+    outputs = {}
+    for name, port in plan.outputs.items():
+        listed = case.outputs.get(name, CaseTensor(port.shape, port.spec.dtype))
+        outputs[name] = replace(listed, shape=port.shape)
+    return replace(case, outputs=outputs)
 
 
 def work_of(plan: Any) -> tuple[object, ...]:

@@ -60,6 +60,8 @@ class Case:
     """Which speed target applies."""
     stated_bytes: int | None = None
     """The bytes that a call must move, where that is not the size of its inputs and outputs."""
+    chosen_dtype: str | None = None
+    """The one of a benchmark's `dtypes` that this case has."""
 
     @property
     def tensors(self) -> list[CaseTensor]:
@@ -72,5 +74,6 @@ class Case:
 
     @property
     def dtype(self) -> str:
-        """The dtype of the largest tensor, by which cases are filtered and reported."""
-        return max(self.tensors, key=lambda t: (t.dtype in TOLERANCES, t.size)).dtype
+        """By which cases are filtered and reported: the chosen one, or the largest tensor's."""
+        ranked = sorted(self.tensors, key=lambda t: (t.dtype not in TOLERANCES, -t.size))
+        return self.chosen_dtype or (ranked[0].dtype if ranked else "float32")

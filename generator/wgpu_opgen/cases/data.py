@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.language.dtypes import DTYPES
-from .case import CaseTensor
+from .case import TOLERANCES, CaseTensor
 
 Array = NDArray[Any]
 
@@ -47,6 +47,9 @@ def values(tensor: CaseTensor) -> Array:
 
 def block(tensor: CaseTensor) -> Array:
     """The flat values that a benchmark's tensor repeats. They are shared: do not change them."""
+    assert tensor.data is not None
+    if tensor.data["kind"] in ("linspace", "linearMod") and tensor.dtype not in TOLERANCES:
+        return values(tensor).ravel()  # Indices that are meant to differ must not repeat.
     return _block(json.dumps(tensor.data), min(tensor.size, PERIOD), tensor.dtype)
 
 

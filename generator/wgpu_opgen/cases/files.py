@@ -11,6 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ..model import Manifest
 from ..problems import Place, SourceError, fatal
+from ..runtime.language.dtypes import DTYPES
 from ..runtime.language.values import plain
 from ..runtime.language.wording import unknown
 from ..runtime.planning.definition import Definition
@@ -97,9 +98,12 @@ def _bench_cases(file: CaseFile, seed: int, entry: Json, place: Place) -> Iterat
         for metric in entry.get("bench", {}).get("metrics", ()):
             # Only a case with a speed target is held to its count of bytes.
             if metric.get("type") == "bandwidth" and "target" in entry:
-                variables["bytes"] = 2 if dtype == "float16" else 4
+                variables["bytes"] = DTYPES[dtype].bits / 8
                 stated_bytes = _number(metric.get("value"), variables, place.key("bench"))
-        yield replace(case, target=entry.get("target"), stated_bytes=stated_bytes)
+        chosen = dtype if "dtypes" in entry else None
+        yield replace(
+            case, target=entry.get("target"), stated_bytes=stated_bytes, chosen_dtype=chosen
+        )
 
 
 def _distribution(description: Json, dtype: str, variables: Json, place: Place) -> Json:
