@@ -74,7 +74,7 @@ def test_values(project):
 @pytest.mark.parametrize("shape", [(5,), (2, 1, 3), (7, 2), (), (0, 4)])
 @pytest.mark.parametrize("axes", [[], [0], [-1, 0], [3]])
 def test_the_interpreter_agrees(project, shape, axes):
-    project.agreed("Tiny", {"x": shape}, attributes={"axes": axes})
+    project.agreed("Tiny", {"x": shape}, attrs={"axes": axes})
 
 
 def test_the_code_is_plain_and_typed(project):

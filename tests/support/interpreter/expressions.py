@@ -86,6 +86,8 @@ def _value(tree, scope):
             return _read(scope.get(name, UNDEFINED))
         case ("list", items):
             return [of(item) for item in items]
+        case ("comprehension", entry, clauses):
+            return [_value(entry, inner) for inner in _iterations(clauses, scope)]
         case ("map", pairs):
             return {to_text(of(key)): of(item) for key, item in pairs}
         case ("if", test, then, otherwise):
@@ -110,6 +112,17 @@ def _value(tree, scope):
             return _call(_FILTERS.get(name), [of(argument) for argument in arguments])
         case ("test", operand, name):
             return _call(_TESTS.get(name), [of(operand)])
+
+
+def _iterations(clauses, scope):
+    if not clauses:
+        yield scope
+        return
+    (names, items, test), *inner = clauses
+    for item in _call(list, [_value(items, scope)]):
+        bound = scope | dict(zip(names, item if len(names) > 1 else [item], strict=True))
+        if truthy(_value(test, bound)):
+            yield from _iterations(inner, bound)
 
 
 def _read(value):

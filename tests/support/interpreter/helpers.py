@@ -222,5 +222,13 @@ def helpers(features=()):
         "dtypeBits": dtype_bits,
         "onnxDtypeCode": onnx_dtype_code,
         "pick": pick,
+        "range": lambda *bounds: list(range(*map(values.plain, bounds))),
+        "zip": lambda *lists: list(zip(*map(_list, lists), strict=True)),
+        "enumerate": lambda items: list(enumerate(_list(items))),
+        "all": lambda items: all(map(truthy, _list(items))),
+        "any": lambda items: any(map(truthy, _list(items))),
+        "sum": lambda items: sum(_list(items)),
+        "abs": abs,
+        "indexOf": lambda items, item: _list(items).index(item) if item in items else -1,
         "f16Ok": lambda dtype: dtype not in ("f16", "float16") or "shader-f16" in features,
     }

@@ -92,7 +92,7 @@ def build(manifest, scratch, pass_id, entry, scope, is_empty):
     bindings, structs = [], {}
     for item, inner in flattened(manifest, "bindings", entry["bindings"], scope):
         if "struct" in item:
-            members = list(flattened(manifest, "fields", item["struct"], inner))
+            members = list(_numbered(flattened(manifest, "fields", item["struct"], inner)))
             structs[item["name"]] = members
             types = {member["name"]: member["type"] for member, _ in members}
             struct = item.get("structName", "Params")
@@ -124,6 +124,15 @@ def build(manifest, scratch, pass_id, entry, scope, is_empty):
         entry.get("submitAfter", False),
         tuple((pair["input"], pair["output"]) for pair in entry.get("viewAlias", [])),
     )
+
+
+def _numbered(members):
+    for member, scope in members:
+        if "each" not in member:
+            yield member, scope
+            continue
+        for index, value in enumerate(evaluate(member["each"], scope)):
+            yield member | {"name": f"{member['name']}{index}", "value": value}, scope
 
 
 def _buffer(manifest, scratch, entry, scope):
@@ -170,7 +179,7 @@ def _field(member, scope):
         value = evaluate(member["value"], scope)
     else:
         value = scope["args"].get(member["name"], member.get("default"))
-    if not fits(member["type"], value):
+    if not fits(member["type"], int(value) if isinstance(value, bool) else value):
         raise Refused(f"uniform {member['name']} cannot be {value!r}")
     return value
 
@@ -195,7 +204,10 @@ def _declarations(bindings):
     structs, variables = [], []
     for index, binding in enumerate(bindings):
         if binding.access == "uniform":
-            padding = {f"_pad{i}": "u32" for i in range(-len(binding.fields) % 4)}
+            padding = {
+                f"_pad{i}": "u32"
+                for i in range(-len(binding.fields) % 4 or 4 * (not binding.fields))
+            }
             members = ", ".join(f"{n}: {kind}" for n, kind in (binding.fields | padding).items())
             structs.append(f"struct {binding.element} {{ {members} }};")
             space, kind = "uniform", binding.element

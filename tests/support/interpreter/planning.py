@@ -1,5 +1,6 @@
 """Binds a request's tensors and selects its variant."""
 
+import math
 from dataclasses import dataclass
 
 from . import passes, scopes
@@ -73,6 +74,8 @@ def _bind(manifest, inputs, outputs, scope):
                 tensors[name] = shape, _output_dtype(manifest, port, scope, tensors)
             elif tensors[name][0] != shape:
                 raise Refused(f"output {name} must have shape {shape}")
+            if "view" in port and math.prod(shape) != math.prod(tensors[port["view"]][0]):
+                raise Refused(f"{name} must have as many elements as {port['view']}")
         elif name not in tensors:
             raise Refused(f"the caller must give the shape of {name}")
     return tensors
@@ -88,6 +91,9 @@ def _output_dtype(manifest, port, scope, tensors):
     declared = port.get("dtype", "float32")
     if declared in DTYPES:
         return declared
+    if "dtypeCode" in port:
+        code = evaluate(port["dtypeCode"], scope)
+        return next((name for name, (*_, known) in DTYPES.items() if known == code), None)
     if declared in scope["logicalDtypes"]:
         return scope["logicalDtypes"][declared]
     allowed = manifest["typeConstraints"][declared]
@@ -105,7 +111,8 @@ def _output_dtype(manifest, port, scope, tensors):
 
 
 def _select(manifest, scope, tunables, forced):
-    candidates = [variant for variant in manifest["variants"] if forced in (None, variant["id"])]
+    only_views = [{"id": "view", "passes": [], "$file": manifest["$files"][0]}]
+    candidates = [v for v in manifest["variants"] or only_views if forced in (None, v["id"])]
     fallback = None
     # `supersededBy` needs no step: an eligible, undemoted variant earlier in the order has won.
     for variant in sorted(candidates, key=lambda variant: -variant.get("priority", 0)):
@@ -177,7 +184,8 @@ def _variant_scope(variant, scope, requested):
 
 def _plan(manifest, variant, scope, outputs):
     scratch = {e["id"]: passes.intermediate(e, scope) for e in variant.get("intermediates", [])}
-    is_empty = all(
+    ports = [manifest["outputs"][name] for name in outputs]
+    is_empty = not any("counted" in port for port in ports) and all(
         0 in each
         for name, (shape, _) in outputs.items()
         for each in (shape if manifest["outputs"][name].get("variadic") else [shape])
@@ -186,7 +194,7 @@ def _plan(manifest, variant, scope, outputs):
         passes.build(manifest, scratch, *expanded, is_empty)
         for expanded in passes.expand(manifest, variant["passes"], scope)
     ]
-    if not 1 <= len(built) <= 131072:
+    if len(built) > 131072 or not (built or all("view" in port for port in ports)):
         raise Refused(f"the variant expands to {len(built)} passes")
     used = {b.source for step in built if step.runs for b in step.bindings if b.is_scratch}
     return Plan(variant["id"], outputs, built, {k: v for k, v in scratch.items() if k in used})

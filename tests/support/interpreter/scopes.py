@@ -65,6 +65,9 @@ def parameter_scope(manifest, attrs, args, tunables):
             raise Refused(f"{unknown} not declared")
 
     attrs = defaults(manifest.get("attributes", {})) | attrs
+    for name, entry in manifest.get("attributes", {}).items():
+        if entry.get("type") == "tensor" and name in attrs:
+            attrs[name] = attrs[name] | {"words": _words(attrs[name])}
     rules = (file.get("attributeConstraints", {}) for file in manifest["$files"])
     for name, rule in (entry for group in rules for entry in group.items()):
         if name not in attrs:
@@ -82,6 +85,12 @@ def parameter_scope(manifest, attrs, args, tunables):
             raise Refused(f"argument {name} cannot be {args[name]!r}")
     tunables = defaults(manifest.get("tunables", {})) | tunables
     return plain({"attrs": attrs, "args": args, "tunables": tunables, "derive": {}, "repeat": {}})
+
+
+def _words(tensor):
+    dtype = tensor["dtype"]
+    data = np.array(tensor["values"], "int32" if dtype in ("int16", "bool") else dtype).tobytes()
+    return np.frombuffer(data + bytes(-len(data) % 4), np.uint32).tolist()
 
 
 def _rounded(value):

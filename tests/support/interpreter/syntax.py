@@ -41,6 +41,10 @@ def free_names(tree):
             yield name, True
         case ("test", ("name", name), "defined" | "undefined"):
             yield name, False
+        case ("comprehension", entry, clauses):
+            bound = {name for names, _, _ in clauses for name in names}
+            parts = [entry, *(part for _, *parts in clauses for part in parts)]
+            yield from (found for found in free_names(parts) if found[0] not in bound)
         case tuple() | list():
             for child in tree:
                 yield from free_names(child)
@@ -146,9 +150,23 @@ class _Parser:
         self.expect(":")
         return key, self.conditional()
 
+    def entry(self):
+        entry, clauses = self.conditional(), []
+        while self.accept("for"):
+            names, items = self.until("in", self.word), self.binary()
+            clauses.append(
+                (names, items, self.binary() if self.accept("if") else ("literal", True))
+            )
+        return ("for", entry, clauses) if clauses else entry
+
     def atom(self):
         if self.accept("["):
-            return "list", self.until("]", self.conditional)
+            items = self.until("]", self.entry)
+            return (
+                ("comprehension", *items[0][1:])
+                if items and items[0][0] == "for"
+                else ("list", items)
+            )
         if self.accept("{"):
             return "map", self.until("}", self.pair)
         if self.accept("("):

@@ -11,6 +11,7 @@ from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
 from . import values
+from .comprehensions import ComprehendingParser
 from .helpers import helpers
 from .values import UNDEFINED, EvaluationError
 
@@ -19,9 +20,10 @@ _INCLUDES = re.compile(rf"^[ \t]*{_INCLUDE}[ \t]*(?:\n|\Z)|{_INCLUDE}", re.MULTI
 _IMPORT = re.compile(r"""\{%(-?)\s*from\s+["']([^"']+)["']\s+import\s([\w\s,]+?)(-?)%\}""")
 _COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 _MACRO = re.compile(r"(\{%-?\s*macro\s+\w+\s*)\((.*?)\)\s*(-?%\})", re.DOTALL)
-_RECORD = re.compile(
-    r"\{%-?\s*record\s+(\w+)\s*\((.*?)\)\s*-?%\}(.*?)\{%-?\s*endrecord\s*-?%\}", re.DOTALL
+_DEFINITION = re.compile(
+    r"\{%-?\s*(record|function)\s+(\w+)\s*\((.*?)\)\s*-?%\}(.*?)\{%-?\s*end\1\s*-?%\}", re.DOTALL
 )
+_RETURN = re.compile(r"(\{%-?\s*)return\b")
 _TYPE_OR_STRING = re.compile(r"""'[^']*'|"[^"]*"|(\w+)\s*:\s*([\w\[\]]+)""")
 
 
@@ -41,7 +43,7 @@ def imported(path, names, folders):
     """Definitions of a library, for a manifest's expressions to call."""
 
     def for_expressions(function):
-        return lambda *values, **named: function(*_to_jinja(values), **_to_jinja(named))
+        return lambda *given, **named: _from_jinja(function(*_to_jinja(given), **_to_jinja(named)))
 
     library = _library(path, _searched(folders))
     return {name: for_expressions(library[name]) for name in names}
@@ -82,10 +84,15 @@ def _linked(name, folders):
 def _library(name, folders):
     text, imports = _linked(name, folders)
     names = _to_jinja(helpers()) | {"DISPATCH_FOLD_WIDTH": 65535} | imports
-    for record, signature, body in _RECORD.findall(_COMMENT.sub("", text)):
-        names[record] = _record(signature, body, names)
-    names |= vars(_compile(_RECORD.sub("", text)).make_module(names))
+    for kind, defined, signature, body in _DEFINITION.findall(_COMMENT.sub("", text)):
+        names[defined] = (_record if kind == "record" else _function)(signature, body, names)
+    names |= vars(_compile(_DEFINITION.sub("", text)).make_module(names))
     return names
+
+
+def _function(signature, body, names):
+    make = _record(signature, _RETURN.sub(r"\1set result_ =", body), names)
+    return lambda *arguments, **named: _to_jinja(make(*arguments, **named)["result_"])
 
 
 def _record(signature, body, names):
@@ -178,7 +185,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.globals["raise_exception"] = _raise_exception
 _ENVIRONMENT.globals["as_type"] = _as_type
-_ENVIRONMENT.globals["range"] = lambda *bounds: list(range(*bounds))
+_ENVIRONMENT.globals["range"] = helpers()["range"]
 _ENVIRONMENT.filters |= {
     "fmod": _remainder,
     "int": lambda x: values.plain(values.floor(values.to_number(x))),
@@ -189,10 +196,14 @@ _ENVIRONMENT.filters |= {
 
 
 def _parse(text):
-    return _ENVIRONMENT.parse(_MACRO.sub(_untyped, text))
+    return ComprehendingParser(_ENVIRONMENT, _MACRO.sub(_untyped, text), _compile_tree).parse()
 
 
 @cache
 def _compile(text):
-    tree = _JavaScriptOperators().visit(_parse(text))
+    return _compile_tree(_parse(text).body)
+
+
+def _compile_tree(statements):
+    tree = _JavaScriptOperators().visit(nodes.Template(statements))
     return _ENVIRONMENT.from_string(tree.set_lineno(1).set_environment(_ENVIRONMENT))
