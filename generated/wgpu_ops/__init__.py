@@ -46,6 +46,10 @@ if TYPE_CHECKING:
     from ._runtime.api.op import Op
     from ._runtime.planning.plan import Pass, Plan
     from .ai_onnx import BatchNormalization
+    from .ai_onnx import CenterCropPad
+    from .ai_onnx import Concat
+    from .ai_onnx import DepthToSpace
+    from .ai_onnx import Expand
     from .ai_onnx import GroupNormalization
     from .ai_onnx import InstanceNormalization
     from .ai_onnx import LRN
@@ -55,12 +59,20 @@ if TYPE_CHECKING:
     from .ai_onnx import LpNormalization
     from .ai_onnx import MatMul
     from .ai_onnx import MeanVarianceNormalization
+    from .ai_onnx import Pad
     from .ai_onnx import RMSNormalization
+    from .ai_onnx import ReverseSequence
     from .ai_onnx import Sigmoid
     from .ai_onnx import SimplifiedLayerNormalization
+    from .ai_onnx import Slice
     from .ai_onnx import Softmax
     from .ai_onnx import Softplus
+    from .ai_onnx import SpaceToDepth
+    from .ai_onnx import Split
     from .ai_onnx import Tanh
+    from .ai_onnx import Tile
+    from .ai_onnx import Transpose
+    from .ai_onnx import Trilu
     from .com_microsoft import Attention
     from .com_microsoft import BiasGelu
     from .com_microsoft import EmbedLayerNormalization
@@ -78,6 +90,10 @@ else:
             "com_microsoft": ".com_microsoft",
             "wgpu_ops": ".wgpu_ops",
             "BatchNormalization": ".ai_onnx",
+            "CenterCropPad": ".ai_onnx",
+            "Concat": ".ai_onnx",
+            "DepthToSpace": ".ai_onnx",
+            "Expand": ".ai_onnx",
             "GroupNormalization": ".ai_onnx",
             "InstanceNormalization": ".ai_onnx",
             "LRN": ".ai_onnx",
@@ -87,12 +103,20 @@ else:
             "LpNormalization": ".ai_onnx",
             "MatMul": ".ai_onnx",
             "MeanVarianceNormalization": ".ai_onnx",
+            "Pad": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
+            "ReverseSequence": ".ai_onnx",
             "Sigmoid": ".ai_onnx",
             "SimplifiedLayerNormalization": ".ai_onnx",
+            "Slice": ".ai_onnx",
             "Softmax": ".ai_onnx",
             "Softplus": ".ai_onnx",
+            "SpaceToDepth": ".ai_onnx",
+            "Split": ".ai_onnx",
             "Tanh": ".ai_onnx",
+            "Tile": ".ai_onnx",
+            "Transpose": ".ai_onnx",
+            "Trilu": ".ai_onnx",
             "Attention": ".com_microsoft",
             "BiasGelu": ".com_microsoft",
             "EmbedLayerNormalization": ".com_microsoft",
@@ -104,6 +128,10 @@ else:
 
 OPS = {
     "ai.onnx.BatchNormalization": "BatchNormalization",
+    "ai.onnx.CenterCropPad": "CenterCropPad",
+    "ai.onnx.Concat": "Concat",
+    "ai.onnx.DepthToSpace": "DepthToSpace",
+    "ai.onnx.Expand": "Expand",
     "ai.onnx.GroupNormalization": "GroupNormalization",
     "ai.onnx.InstanceNormalization": "InstanceNormalization",
     "ai.onnx.LRN": "LRN",
@@ -113,12 +141,20 @@ OPS = {
     "ai.onnx.LpNormalization": "LpNormalization",
     "ai.onnx.MatMul": "MatMul",
     "ai.onnx.MeanVarianceNormalization": "MeanVarianceNormalization",
+    "ai.onnx.Pad": "Pad",
     "ai.onnx.RMSNormalization": "RMSNormalization",
+    "ai.onnx.ReverseSequence": "ReverseSequence",
     "ai.onnx.Sigmoid": "Sigmoid",
     "ai.onnx.SimplifiedLayerNormalization": "SimplifiedLayerNormalization",
+    "ai.onnx.Slice": "Slice",
     "ai.onnx.Softmax": "Softmax",
     "ai.onnx.Softplus": "Softplus",
+    "ai.onnx.SpaceToDepth": "SpaceToDepth",
+    "ai.onnx.Split": "Split",
     "ai.onnx.Tanh": "Tanh",
+    "ai.onnx.Tile": "Tile",
+    "ai.onnx.Transpose": "Transpose",
+    "ai.onnx.Trilu": "Trilu",
     "com.microsoft.Attention": "Attention",
     "com.microsoft.BiasGelu": "BiasGelu",
     "com.microsoft.EmbedLayerNormalization": "EmbedLayerNormalization",
@@ -146,11 +182,15 @@ __all__ = [
     "Attention",
     "BatchNormalization",
     "BiasGelu",
+    "CenterCropPad",
+    "Concat",
+    "DepthToSpace",
     "Device",
     "DeviceError",
     "DeviceInfo",
     "EmbedLayerNormalization",
     "Error",
+    "Expand",
     "Graph",
     "GroupNormalization",
     "InstanceNormalization",
@@ -167,6 +207,7 @@ __all__ = [
     "NoVariantError",
     "OPS",
     "Op",
+    "Pad",
     "Pass",
     "PassTime",
     "Plan",
@@ -174,16 +215,23 @@ __all__ = [
     "Profile",
     "RMSNormalization",
     "Recording",
+    "ReverseSequence",
     "Schedule",
     "Sigmoid",
     "SimplifiedLayerNormalization",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",
+    "Slice",
     "Softmax",
     "Softplus",
+    "SpaceToDepth",
+    "Split",
     "Tanh",
     "Tensor",
     "TensorSpec",
+    "Tile",
+    "Transpose",
+    "Trilu",
     "Value",
     "ai_onnx",
     "com_microsoft",

@@ -9,6 +9,10 @@ from .._runtime.api.lazy import lazy_members
 
 if TYPE_CHECKING:
     from .batch_normalization import BatchNormalization
+    from .center_crop_pad import CenterCropPad
+    from .concat import Concat
+    from .depth_to_space import DepthToSpace
+    from .expand import Expand
     from .group_normalization import GroupNormalization
     from .instance_normalization import InstanceNormalization
     from .lrn import LRN
@@ -18,17 +22,29 @@ if TYPE_CHECKING:
     from .lp_normalization import LpNormalization
     from .mat_mul import MatMul
     from .mean_variance_normalization import MeanVarianceNormalization
+    from .pad import Pad
     from .rms_normalization import RMSNormalization
+    from .reverse_sequence import ReverseSequence
     from .sigmoid import Sigmoid
     from .simplified_layer_normalization import SimplifiedLayerNormalization
+    from .slice import Slice
     from .softmax import Softmax
     from .softplus import Softplus
+    from .space_to_depth import SpaceToDepth
+    from .split import Split
     from .tanh import Tanh
+    from .tile import Tile
+    from .transpose import Transpose
+    from .trilu import Trilu
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
             "BatchNormalization": ".batch_normalization",
+            "CenterCropPad": ".center_crop_pad",
+            "Concat": ".concat",
+            "DepthToSpace": ".depth_to_space",
+            "Expand": ".expand",
             "GroupNormalization": ".group_normalization",
             "InstanceNormalization": ".instance_normalization",
             "LRN": ".lrn",
@@ -38,17 +54,29 @@ else:
             "LpNormalization": ".lp_normalization",
             "MatMul": ".mat_mul",
             "MeanVarianceNormalization": ".mean_variance_normalization",
+            "Pad": ".pad",
             "RMSNormalization": ".rms_normalization",
+            "ReverseSequence": ".reverse_sequence",
             "Sigmoid": ".sigmoid",
             "SimplifiedLayerNormalization": ".simplified_layer_normalization",
+            "Slice": ".slice",
             "Softmax": ".softmax",
             "Softplus": ".softplus",
+            "SpaceToDepth": ".space_to_depth",
+            "Split": ".split",
             "Tanh": ".tanh",
+            "Tile": ".tile",
+            "Transpose": ".transpose",
+            "Trilu": ".trilu",
         },
     )
 
 __all__ = [
     "BatchNormalization",
+    "CenterCropPad",
+    "Concat",
+    "DepthToSpace",
+    "Expand",
     "GroupNormalization",
     "InstanceNormalization",
     "LRN",
@@ -58,10 +86,18 @@ __all__ = [
     "LpNormalization",
     "MatMul",
     "MeanVarianceNormalization",
+    "Pad",
     "RMSNormalization",
+    "ReverseSequence",
     "Sigmoid",
     "SimplifiedLayerNormalization",
+    "Slice",
     "Softmax",
     "Softplus",
+    "SpaceToDepth",
+    "Split",
     "Tanh",
+    "Tile",
+    "Transpose",
+    "Trilu",
 ]
