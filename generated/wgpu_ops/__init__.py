@@ -35,6 +35,7 @@ from ._runtime.api.public import (
     set_default_device,
     tensor,
     wrap,
+    zeros,
 )
 
 if TYPE_CHECKING:
@@ -247,4 +248,5 @@ __all__ = [
     "tensor",
     "wgpu_ops",
     "wrap",
+    "zeros",
 ]

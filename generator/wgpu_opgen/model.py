@@ -250,6 +250,8 @@ class Manifest:
     name: str
     since_version: int | None
     top_level: bool
+    serves: Mapping[str, Mapping[str, Any]]
+    """The operators of tensors that it serves, each with the attributes that make it do so."""
     description: str
     uses: "tuple[Kernel, ...]"
     """Its strategies and theirs, each before those that it uses."""

@@ -12,6 +12,7 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 from .. import __version__
 from ..output import FILE_LIST
+from ..runtime.language.operators import SYMBOLS
 from .python import formatted
 from .scaffolding import render
 from .unit_files import OpEntry, UnitFiles
@@ -61,6 +62,7 @@ def package_files(package: str, units: Sequence[UnitFiles], plan_only: bool) -> 
         ),
         f"{package}/__init__.py": formatted(front),
         f"{package}/__main__.py": render("main.py", package=package),
+        f"{package}/_operators.py": formatted(render("operators.py", servers=_servers(ops))),
         f"{package}/py.typed": "",
     }
     for domain in domains:
@@ -81,6 +83,14 @@ def _exported(ops: Sequence[OpEntry]) -> list[OpEntry]:
     rivals = [op for op in ops if op.top_level or op.class_name not in claimed]
     counts, taken = Counter(op.class_name for op in rivals), top_level_names()
     return [op for op in rivals if counts[op.class_name] == 1 and op.class_name not in taken]
+
+
+def _servers(ops: Sequence[OpEntry]) -> dict[str, str]:
+    """By operator: the ops that serve it, as Python."""
+    servers = {
+        name: [(op.id, op.serves[name]) for op in ops if name in op.serves] for name in SYMBOLS
+    }
+    return {name: repr(listed) for name, listed in servers.items() if listed}
 
 
 def _shared_files(package: str, shared: Sequence[UnitFiles]) -> dict[str, str]:

@@ -28,6 +28,8 @@ class OpEntry:
     license: str | None
     top_level: bool
     """Whether it takes its name at the top of the package from other domains' ops."""
+    serves: Mapping[str, Mapping[str, object]]
+    """By operator: the constructor's arguments."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,13 @@ class Emitter:
         if kernel.license_text:
             files[f"{self.package}/metadata/{manifest.id}/LICENSE"] = kernel.license_text
         domain, module = unit.module.split(".")
+        names = {attribute.source.key: attribute.name for attribute in unit.interface.attributes}
+        serves = {
+            operator: {names[key]: value for key, value in attributes.items()}
+            for operator, attributes in manifest.serves.items()
+        }
         entry = OpEntry(
-            manifest.id, unit.class_name, domain, module, kernel.license, manifest.top_level
+            manifest.id, unit.class_name, domain, module, kernel.license, manifest.top_level, serves
         )
         return UnitFiles(str(manifest.place), files, entry)
 

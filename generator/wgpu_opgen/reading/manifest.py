@@ -63,6 +63,7 @@ def read_manifest(
         domain=root.get("domain", family.domain if family else "ai.onnx"),
         name=name,
         since_version=int(root["sinceVersion"]) if "sinceVersion" in root else None,
+        serves={name: entry.value for name, entry in entries(root, "serves", place).items()},
         top_level=root.get("topLevel", False),
         description=root.get("description", ""),
         uses=uses,
@@ -95,7 +96,7 @@ def read_manifest(
     if complete:
         if role == "op" and not manifest.selection_order:
             raise fatal(place, "neither the manifest nor what it includes or uses has a variant")
-        problems += _misplaced_rivals(manifest)
+        problems += [*_misplaced_rivals(manifest), *_unknown_served_attributes(manifest)]
     return manifest
 
 
@@ -173,6 +174,15 @@ def _needed_part(reader: ValueReader, name: str, need: Entry) -> Part:
         is_need=True,
         optional=value.get("optional", False),
     )
+
+
+def _unknown_served_attributes(manifest: Manifest) -> Iterator[Problem]:
+    known = [attribute.key for attribute in manifest.attributes]
+    for operator, attributes in manifest.serves.items():
+        place = manifest.place.key("serves").key(operator)
+        for key in attributes:
+            if key not in known:
+                yield Problem(place, unknown("attribute", key, known))
 
 
 def _misplaced_rivals(manifest: Manifest) -> Iterator[Problem]:

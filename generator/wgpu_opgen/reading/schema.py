@@ -3,6 +3,7 @@
 from ..model import PART_KINDS
 from ..runtime.language.device_info import FEATURES
 from ..runtime.language.dtypes import DTYPES
+from ..runtime.language.operators import SYMBOLS
 from .forms import TEXT
 from .forms import Schema as Schema
 from .forms import list_of as _list
@@ -236,6 +237,7 @@ _IDENTITY: dict[str, Schema] = {
     "name": _text_like("[A-Za-z][A-Za-z0-9_]{0,99}", "a name such as Softmax"),
     "sinceVersion": {"type": "integer"},
     "topLevel": _BOOLEAN,
+    "serves": _object(**dict.fromkeys(SYMBOLS, _map(_SCALAR))),
     "onnx": {},
     "conformance": {"enum": ["internal-lowering", "legacy-default-domain"]},
 }

@@ -68,15 +68,19 @@ def tensor(
     return upload(form, array, array.encode(spec.dtype))
 
 
-def empty(
-    shape: Iterable[SupportsIndex],
+def zeros(
+    shape: Iterable[SupportsIndex] | SupportsIndex,
     dtype: object = "float32",
     *,
     device: Device | GPUDevice | None = None,
 ) -> Tensor:
-    """A tensor to pass as `out`. It holds zeros, never what another tensor left behind."""
-    form = form_of(as_device(device), TensorSpec(shape, dtype))
-    return launch(Assignment.of(form, kernels.ZERO), [])[-1]
+    """A tensor of zeros."""
+    spec = TensorSpec(shape if isinstance(shape, Iterable) else [shape], dtype)
+    return launch(Assignment.of(form_of(as_device(device), spec), kernels.ZERO), [])[-1]
+
+
+empty = zeros
+"""A tensor to pass as `out` holds zeros too, never what another tensor left behind."""
 
 
 def wrap(

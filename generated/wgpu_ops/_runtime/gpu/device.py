@@ -216,6 +216,7 @@ def empty_pool(device: Device | GPUDevice | None = None) -> None:
         with engine.access(), suppress(GPUError):
             engine.transfers.clear()
             engine.landing.clear()
+            engine.numbers.clear()
             engine.pool.empty()
 
 

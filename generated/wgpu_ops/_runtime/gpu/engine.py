@@ -44,6 +44,7 @@ class Engine:
         self.forms: MutableMapping[TensorSpec, Any] = weakref.WeakValueDictionary()
         self.programs = Cache[Hashable, Any](1024)
         self.assignments = Cache[Hashable, Any](256)
+        self.numbers = Cache[Hashable, Any](64)
         self.bound = WorkCache(8192)
         self.pool = Pool(self.queue, self.bound, self.info.limits)
         self.transfers = Transfers(self.queue, self.pool)

@@ -14,7 +14,7 @@ from ..language.device_info import AdapterInfo, DeviceInfo, Limits
 from ..language.errors import ArgumentError, DeviceError, Error, NoVariantError, PlanError
 from ..planning.spec import TensorSpec
 from . import former_names
-from .creation import empty, tensor, wrap
+from .creation import empty, tensor, wrap, zeros
 from .graphs.graph import Graph
 from .profiling import PassTime, Profile, profile
 from .recordings.recording import Recording, record
@@ -52,4 +52,5 @@ __all__ = [
     "set_default_device",
     "tensor",
     "wrap",
+    "zeros",
 ]

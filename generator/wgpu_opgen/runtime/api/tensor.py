@@ -20,6 +20,7 @@ from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..planning.buffers import padded
 from ..planning.spec import Shape, TensorSpec, reshaped
+from .array_methods import ArrayMethods
 from .host_data import elements, nibbles
 from .tracing.active import (
     current_trace,
@@ -30,7 +31,7 @@ from .tracing.active import (
 )
 
 
-class Tensor:
+class Tensor(ArrayMethods):
     """A row-major array on a GPU. `tensor`, `empty`, `wrap` and ops make them."""
 
     __slots__ = ("__weakref__", "_form", "_lease")
@@ -84,6 +85,16 @@ class Tensor:
         """Nested lists of Python numbers, or one number for rank 0."""
         return elements.nested_list(self._host_bytes(), self.spec)
 
+    def item(self) -> Any:
+        """Its one element, as a Python number."""
+        if self.size != 1:
+            raise ArgumentError(f"item() takes a tensor of one element, and this is {self.spec}")
+        return self.reshape(()).tolist()
+
+    def numpy(self) -> Any:
+        """A new numpy array. The program must have imported numpy."""
+        return self.__array__()
+
     def tobytes(self) -> bytes:
         """The elements in row-major order, each at its dtype's own width."""
         return self._host_bytes().tobytes()
@@ -110,7 +121,13 @@ class Tensor:
                 f"only a tensor of one element is true or false, and this one is {self.spec}; "
                 'to test whether there is a tensor, use "is not None"'
             )
-        return bool(self.reshape(()).tolist())
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
