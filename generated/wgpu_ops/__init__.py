@@ -46,40 +46,113 @@ if TYPE_CHECKING:
     )
     from ._runtime.api.op import Op
     from ._runtime.planning.plan import Pass, Plan
+    from .ai_onnx import Abs
+    from .ai_onnx import Acos
+    from .ai_onnx import Acosh
+    from .ai_onnx import Add
+    from .ai_onnx import And
+    from .ai_onnx import Asin
+    from .ai_onnx import Asinh
+    from .ai_onnx import Atan
+    from .ai_onnx import Atanh
     from .ai_onnx import BatchNormalization
+    from .ai_onnx import BitCast
+    from .ai_onnx import BitShift
+    from .ai_onnx import BitwiseAnd
+    from .ai_onnx import BitwiseNot
+    from .ai_onnx import BitwiseOr
+    from .ai_onnx import BitwiseXor
+    from .ai_onnx import Cast
+    from .ai_onnx import CastLike
+    from .ai_onnx import Ceil
+    from .ai_onnx import Celu
     from .ai_onnx import CenterCropPad
+    from .ai_onnx import Clip
     from .ai_onnx import Concat
+    from .ai_onnx import Cos
+    from .ai_onnx import Cosh
     from .ai_onnx import DepthToSpace
+    from .ai_onnx import Div
+    from .ai_onnx import Elu
+    from .ai_onnx import Equal
+    from .ai_onnx import Erf
+    from .ai_onnx import Exp
     from .ai_onnx import Expand
+    from .ai_onnx import Floor
+    from .ai_onnx import Gelu
+    from .ai_onnx import Greater
+    from .ai_onnx import GreaterOrEqual
     from .ai_onnx import GroupNormalization
+    from .ai_onnx import HardSigmoid
+    from .ai_onnx import HardSwish
     from .ai_onnx import InstanceNormalization
+    from .ai_onnx import IsInf
+    from .ai_onnx import IsNaN
     from .ai_onnx import LRN
     from .ai_onnx import LayerNormalization
     from .ai_onnx import LeakyRelu
+    from .ai_onnx import Less
+    from .ai_onnx import LessOrEqual
+    from .ai_onnx import Log
     from .ai_onnx import LogSoftmax
     from .ai_onnx import LpNormalization
     from .ai_onnx import MatMul
+    from .ai_onnx import Max
+    from .ai_onnx import Mean
     from .ai_onnx import MeanVarianceNormalization
+    from .ai_onnx import Min
+    from .ai_onnx import Mish
+    from .ai_onnx import Mod
+    from .ai_onnx import Mul
+    from .ai_onnx import Neg
+    from .ai_onnx import Not
+    from .ai_onnx import Or
+    from .ai_onnx import PRelu
     from .ai_onnx import Pad
+    from .ai_onnx import Pow
     from .ai_onnx import RMSNormalization
+    from .ai_onnx import Reciprocal
+    from .ai_onnx import Relu
     from .ai_onnx import ReverseSequence
+    from .ai_onnx import Round
+    from .ai_onnx import Selu
+    from .ai_onnx import Shrink
     from .ai_onnx import Sigmoid
+    from .ai_onnx import Sign
     from .ai_onnx import SimplifiedLayerNormalization
+    from .ai_onnx import Sin
+    from .ai_onnx import Sinh
     from .ai_onnx import Slice
     from .ai_onnx import Softmax
     from .ai_onnx import Softplus
+    from .ai_onnx import Softsign
     from .ai_onnx import SpaceToDepth
     from .ai_onnx import Split
+    from .ai_onnx import Sqrt
+    from .ai_onnx import Sub
+    from .ai_onnx import Sum
+    from .ai_onnx import SwiGLU
+    from .ai_onnx import Swish
+    from .ai_onnx import Tan
     from .ai_onnx import Tanh
+    from .ai_onnx import ThresholdedRelu
     from .ai_onnx import Tile
     from .ai_onnx import Transpose
     from .ai_onnx import Trilu
+    from .ai_onnx import Where
+    from .ai_onnx import Xor
     from .com_microsoft import Attention
+    from .com_microsoft import BiasAdd
     from .com_microsoft import BiasGelu
+    from .com_microsoft import BiasSplitGelu
     from .com_microsoft import EmbedLayerNormalization
+    from .com_microsoft import FastGelu
+    from .com_microsoft import QuickGelu
     from .com_microsoft import SkipLayerNormalization
     from .com_microsoft import SkipSimplifiedLayerNormalization
+    from .wgpu_ops import FloorDiv
     from .wgpu_ops import MaskedMean
+    from .wgpu_ops import NotEqual
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
@@ -90,78 +163,225 @@ else:
             "ai_onnx": ".ai_onnx",
             "com_microsoft": ".com_microsoft",
             "wgpu_ops": ".wgpu_ops",
+            "Abs": ".ai_onnx",
+            "Acos": ".ai_onnx",
+            "Acosh": ".ai_onnx",
+            "Add": ".ai_onnx",
+            "And": ".ai_onnx",
+            "Asin": ".ai_onnx",
+            "Asinh": ".ai_onnx",
+            "Atan": ".ai_onnx",
+            "Atanh": ".ai_onnx",
             "BatchNormalization": ".ai_onnx",
+            "BitCast": ".ai_onnx",
+            "BitShift": ".ai_onnx",
+            "BitwiseAnd": ".ai_onnx",
+            "BitwiseNot": ".ai_onnx",
+            "BitwiseOr": ".ai_onnx",
+            "BitwiseXor": ".ai_onnx",
+            "Cast": ".ai_onnx",
+            "CastLike": ".ai_onnx",
+            "Ceil": ".ai_onnx",
+            "Celu": ".ai_onnx",
             "CenterCropPad": ".ai_onnx",
+            "Clip": ".ai_onnx",
             "Concat": ".ai_onnx",
+            "Cos": ".ai_onnx",
+            "Cosh": ".ai_onnx",
             "DepthToSpace": ".ai_onnx",
+            "Div": ".ai_onnx",
+            "Elu": ".ai_onnx",
+            "Equal": ".ai_onnx",
+            "Erf": ".ai_onnx",
+            "Exp": ".ai_onnx",
             "Expand": ".ai_onnx",
+            "Floor": ".ai_onnx",
+            "Gelu": ".ai_onnx",
+            "Greater": ".ai_onnx",
+            "GreaterOrEqual": ".ai_onnx",
             "GroupNormalization": ".ai_onnx",
+            "HardSigmoid": ".ai_onnx",
+            "HardSwish": ".ai_onnx",
             "InstanceNormalization": ".ai_onnx",
+            "IsInf": ".ai_onnx",
+            "IsNaN": ".ai_onnx",
             "LRN": ".ai_onnx",
             "LayerNormalization": ".ai_onnx",
             "LeakyRelu": ".ai_onnx",
+            "Less": ".ai_onnx",
+            "LessOrEqual": ".ai_onnx",
+            "Log": ".ai_onnx",
             "LogSoftmax": ".ai_onnx",
             "LpNormalization": ".ai_onnx",
             "MatMul": ".ai_onnx",
+            "Max": ".ai_onnx",
+            "Mean": ".ai_onnx",
             "MeanVarianceNormalization": ".ai_onnx",
+            "Min": ".ai_onnx",
+            "Mish": ".ai_onnx",
+            "Mod": ".ai_onnx",
+            "Mul": ".ai_onnx",
+            "Neg": ".ai_onnx",
+            "Not": ".ai_onnx",
+            "Or": ".ai_onnx",
+            "PRelu": ".ai_onnx",
             "Pad": ".ai_onnx",
+            "Pow": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
+            "Reciprocal": ".ai_onnx",
+            "Relu": ".ai_onnx",
             "ReverseSequence": ".ai_onnx",
+            "Round": ".ai_onnx",
+            "Selu": ".ai_onnx",
+            "Shrink": ".ai_onnx",
             "Sigmoid": ".ai_onnx",
+            "Sign": ".ai_onnx",
             "SimplifiedLayerNormalization": ".ai_onnx",
+            "Sin": ".ai_onnx",
+            "Sinh": ".ai_onnx",
             "Slice": ".ai_onnx",
             "Softmax": ".ai_onnx",
             "Softplus": ".ai_onnx",
+            "Softsign": ".ai_onnx",
             "SpaceToDepth": ".ai_onnx",
             "Split": ".ai_onnx",
+            "Sqrt": ".ai_onnx",
+            "Sub": ".ai_onnx",
+            "Sum": ".ai_onnx",
+            "SwiGLU": ".ai_onnx",
+            "Swish": ".ai_onnx",
+            "Tan": ".ai_onnx",
             "Tanh": ".ai_onnx",
+            "ThresholdedRelu": ".ai_onnx",
             "Tile": ".ai_onnx",
             "Transpose": ".ai_onnx",
             "Trilu": ".ai_onnx",
+            "Where": ".ai_onnx",
+            "Xor": ".ai_onnx",
             "Attention": ".com_microsoft",
+            "BiasAdd": ".com_microsoft",
             "BiasGelu": ".com_microsoft",
+            "BiasSplitGelu": ".com_microsoft",
             "EmbedLayerNormalization": ".com_microsoft",
+            "FastGelu": ".com_microsoft",
+            "QuickGelu": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
             "SkipSimplifiedLayerNormalization": ".com_microsoft",
+            "FloorDiv": ".wgpu_ops",
             "MaskedMean": ".wgpu_ops",
+            "NotEqual": ".wgpu_ops",
         },
     )
 
 OPS = {
+    "ai.onnx.Abs": "Abs",
+    "ai.onnx.Acos": "Acos",
+    "ai.onnx.Acosh": "Acosh",
+    "ai.onnx.Add": "Add",
+    "ai.onnx.And": "And",
+    "ai.onnx.Asin": "Asin",
+    "ai.onnx.Asinh": "Asinh",
+    "ai.onnx.Atan": "Atan",
+    "ai.onnx.Atanh": "Atanh",
     "ai.onnx.BatchNormalization": "BatchNormalization",
+    "ai.onnx.BitCast": "BitCast",
+    "ai.onnx.BitShift": "BitShift",
+    "ai.onnx.BitwiseAnd": "BitwiseAnd",
+    "ai.onnx.BitwiseNot": "BitwiseNot",
+    "ai.onnx.BitwiseOr": "BitwiseOr",
+    "ai.onnx.BitwiseXor": "BitwiseXor",
+    "ai.onnx.Cast": "Cast",
+    "ai.onnx.CastLike": "CastLike",
+    "ai.onnx.Ceil": "Ceil",
+    "ai.onnx.Celu": "Celu",
     "ai.onnx.CenterCropPad": "CenterCropPad",
+    "ai.onnx.Clip": "Clip",
     "ai.onnx.Concat": "Concat",
+    "ai.onnx.Cos": "Cos",
+    "ai.onnx.Cosh": "Cosh",
     "ai.onnx.DepthToSpace": "DepthToSpace",
+    "ai.onnx.Div": "Div",
+    "ai.onnx.Elu": "Elu",
+    "ai.onnx.Equal": "Equal",
+    "ai.onnx.Erf": "Erf",
+    "ai.onnx.Exp": "Exp",
     "ai.onnx.Expand": "Expand",
+    "ai.onnx.Floor": "Floor",
+    "ai.onnx.Gelu": "Gelu",
+    "ai.onnx.Greater": "Greater",
+    "ai.onnx.GreaterOrEqual": "GreaterOrEqual",
     "ai.onnx.GroupNormalization": "GroupNormalization",
+    "ai.onnx.HardSigmoid": "HardSigmoid",
+    "ai.onnx.HardSwish": "HardSwish",
     "ai.onnx.InstanceNormalization": "InstanceNormalization",
+    "ai.onnx.IsInf": "IsInf",
+    "ai.onnx.IsNaN": "IsNaN",
     "ai.onnx.LRN": "LRN",
     "ai.onnx.LayerNormalization": "LayerNormalization",
     "ai.onnx.LeakyRelu": "LeakyRelu",
+    "ai.onnx.Less": "Less",
+    "ai.onnx.LessOrEqual": "LessOrEqual",
+    "ai.onnx.Log": "Log",
     "ai.onnx.LogSoftmax": "LogSoftmax",
     "ai.onnx.LpNormalization": "LpNormalization",
     "ai.onnx.MatMul": "MatMul",
+    "ai.onnx.Max": "Max",
+    "ai.onnx.Mean": "Mean",
     "ai.onnx.MeanVarianceNormalization": "MeanVarianceNormalization",
+    "ai.onnx.Min": "Min",
+    "ai.onnx.Mish": "Mish",
+    "ai.onnx.Mod": "Mod",
+    "ai.onnx.Mul": "Mul",
+    "ai.onnx.Neg": "Neg",
+    "ai.onnx.Not": "Not",
+    "ai.onnx.Or": "Or",
+    "ai.onnx.PRelu": "PRelu",
     "ai.onnx.Pad": "Pad",
+    "ai.onnx.Pow": "Pow",
     "ai.onnx.RMSNormalization": "RMSNormalization",
+    "ai.onnx.Reciprocal": "Reciprocal",
+    "ai.onnx.Relu": "Relu",
     "ai.onnx.ReverseSequence": "ReverseSequence",
+    "ai.onnx.Round": "Round",
+    "ai.onnx.Selu": "Selu",
+    "ai.onnx.Shrink": "Shrink",
     "ai.onnx.Sigmoid": "Sigmoid",
+    "ai.onnx.Sign": "Sign",
     "ai.onnx.SimplifiedLayerNormalization": "SimplifiedLayerNormalization",
+    "ai.onnx.Sin": "Sin",
+    "ai.onnx.Sinh": "Sinh",
     "ai.onnx.Slice": "Slice",
     "ai.onnx.Softmax": "Softmax",
     "ai.onnx.Softplus": "Softplus",
+    "ai.onnx.Softsign": "Softsign",
     "ai.onnx.SpaceToDepth": "SpaceToDepth",
     "ai.onnx.Split": "Split",
+    "ai.onnx.Sqrt": "Sqrt",
+    "ai.onnx.Sub": "Sub",
+    "ai.onnx.Sum": "Sum",
+    "ai.onnx.SwiGLU": "SwiGLU",
+    "ai.onnx.Swish": "Swish",
+    "ai.onnx.Tan": "Tan",
     "ai.onnx.Tanh": "Tanh",
+    "ai.onnx.ThresholdedRelu": "ThresholdedRelu",
     "ai.onnx.Tile": "Tile",
     "ai.onnx.Transpose": "Transpose",
     "ai.onnx.Trilu": "Trilu",
+    "ai.onnx.Where": "Where",
+    "ai.onnx.Xor": "Xor",
     "com.microsoft.Attention": "Attention",
+    "com.microsoft.BiasAdd": "BiasAdd",
     "com.microsoft.BiasGelu": "BiasGelu",
+    "com.microsoft.BiasSplitGelu": "BiasSplitGelu",
     "com.microsoft.EmbedLayerNormalization": "EmbedLayerNormalization",
+    "com.microsoft.FastGelu": "FastGelu",
+    "com.microsoft.Gelu": "Gelu",
+    "com.microsoft.QuickGelu": "QuickGelu",
     "com.microsoft.SkipLayerNormalization": "SkipLayerNormalization",
     "com.microsoft.SkipSimplifiedLayerNormalization": "SkipSimplifiedLayerNormalization",
+    "wgpu.ops.FloorDiv": "FloorDiv",
     "wgpu.ops.MaskedMean": "MaskedMean",
+    "wgpu.ops.NotEqual": "NotEqual",
 }
 """Each op's id, with the name of its class."""
 
@@ -178,62 +398,135 @@ def load(op_id: str, opset: int | None = None) -> "type[Op]":
 
 
 __all__ = [
+    "Abs",
+    "Acos",
+    "Acosh",
     "AdapterInfo",
+    "Add",
+    "And",
     "ArgumentError",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
     "Attention",
     "BatchNormalization",
+    "BiasAdd",
     "BiasGelu",
+    "BiasSplitGelu",
+    "BitCast",
+    "BitShift",
+    "BitwiseAnd",
+    "BitwiseNot",
+    "BitwiseOr",
+    "BitwiseXor",
+    "Cast",
+    "CastLike",
+    "Ceil",
+    "Celu",
     "CenterCropPad",
+    "Clip",
     "Concat",
+    "Cos",
+    "Cosh",
     "DepthToSpace",
     "Device",
     "DeviceError",
     "DeviceInfo",
+    "Div",
+    "Elu",
     "EmbedLayerNormalization",
+    "Equal",
+    "Erf",
     "Error",
+    "Exp",
     "Expand",
+    "FastGelu",
+    "Floor",
+    "FloorDiv",
+    "Gelu",
     "Graph",
+    "Greater",
+    "GreaterOrEqual",
     "GroupNormalization",
+    "HardSigmoid",
+    "HardSwish",
     "InstanceNormalization",
+    "IsInf",
+    "IsNaN",
     "LRN",
     "LayerNormalization",
     "LeakyRelu",
+    "Less",
+    "LessOrEqual",
     "Limits",
+    "Log",
     "LogSoftmax",
     "LpNormalization",
     "MaskedMean",
     "MatMul",
+    "Max",
+    "Mean",
     "MeanVarianceNormalization",
     "MemoryStats",
+    "Min",
+    "Mish",
+    "Mod",
+    "Mul",
+    "Neg",
     "NoVariantError",
+    "Not",
+    "NotEqual",
     "OPS",
     "Op",
+    "Or",
+    "PRelu",
     "Pad",
     "Pass",
     "PassTime",
     "Plan",
     "PlanError",
+    "Pow",
     "Profile",
+    "QuickGelu",
     "RMSNormalization",
+    "Reciprocal",
     "Recording",
+    "Relu",
     "ReverseSequence",
+    "Round",
     "Schedule",
+    "Selu",
+    "Shrink",
     "Sigmoid",
+    "Sign",
     "SimplifiedLayerNormalization",
+    "Sin",
+    "Sinh",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",
     "Slice",
     "Softmax",
     "Softplus",
+    "Softsign",
     "SpaceToDepth",
     "Split",
+    "Sqrt",
+    "Sub",
+    "Sum",
+    "SwiGLU",
+    "Swish",
+    "Tan",
     "Tanh",
     "Tensor",
     "TensorSpec",
+    "ThresholdedRelu",
     "Tile",
     "Transpose",
     "Trilu",
     "Value",
+    "Where",
+    "Xor",
     "ai_onnx",
     "com_microsoft",
     "default_device",

@@ -56,9 +56,9 @@ def test_empty_and_tiny_float16(device, shape):
 
 def test_more_workgroups_than_one_grid_axis_holds(device):
     rng = np.random.default_rng(0)
-    inputs = {"a": normal(rng, (180_000, 3)), "b": normal(rng, 3)}
+    inputs = {"a": normal(rng, (360_000, 3)), "b": normal(rng, 3)}
     _, plan = check(BIAS_GELU, device, inputs, tunables={"WORKGROUP_SIZE": 1})
-    assert plan.passes[0].dispatch == (65535, 2, 1)
+    assert plan.passes[0].dispatch == (45000, 3, 1)
 
 
 @pytest.mark.parametrize("bias_shape", [(3,), (1, 4), ()])

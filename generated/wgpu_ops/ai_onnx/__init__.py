@@ -8,96 +8,297 @@ from typing import TYPE_CHECKING
 from .._runtime.api.lazy import lazy_members
 
 if TYPE_CHECKING:
+    from .abs import Abs
+    from .acos import Acos
+    from .acosh import Acosh
+    from .add import Add
+    from .and_ import And
+    from .asin import Asin
+    from .asinh import Asinh
+    from .atan import Atan
+    from .atanh import Atanh
     from .batch_normalization import BatchNormalization
+    from .bit_cast import BitCast
+    from .bit_shift import BitShift
+    from .bitwise_and import BitwiseAnd
+    from .bitwise_not import BitwiseNot
+    from .bitwise_or import BitwiseOr
+    from .bitwise_xor import BitwiseXor
+    from .cast import Cast
+    from .cast_like import CastLike
+    from .ceil import Ceil
+    from .celu import Celu
     from .center_crop_pad import CenterCropPad
+    from .clip import Clip
     from .concat import Concat
+    from .cos import Cos
+    from .cosh import Cosh
     from .depth_to_space import DepthToSpace
+    from .div import Div
+    from .elu import Elu
+    from .equal import Equal
+    from .erf import Erf
+    from .exp import Exp
     from .expand import Expand
+    from .floor import Floor
+    from .gelu import Gelu
+    from .greater import Greater
+    from .greater_or_equal import GreaterOrEqual
     from .group_normalization import GroupNormalization
+    from .hard_sigmoid import HardSigmoid
+    from .hard_swish import HardSwish
     from .instance_normalization import InstanceNormalization
+    from .is_inf import IsInf
+    from .is_na_n import IsNaN
     from .lrn import LRN
     from .layer_normalization import LayerNormalization
     from .leaky_relu import LeakyRelu
+    from .less import Less
+    from .less_or_equal import LessOrEqual
+    from .log import Log
     from .log_softmax import LogSoftmax
     from .lp_normalization import LpNormalization
     from .mat_mul import MatMul
+    from .max import Max
+    from .mean import Mean
     from .mean_variance_normalization import MeanVarianceNormalization
+    from .min import Min
+    from .mish import Mish
+    from .mod import Mod
+    from .mul import Mul
+    from .neg import Neg
+    from .not_ import Not
+    from .or_ import Or
+    from .p_relu import PRelu
     from .pad import Pad
+    from .pow import Pow
     from .rms_normalization import RMSNormalization
+    from .reciprocal import Reciprocal
+    from .relu import Relu
     from .reverse_sequence import ReverseSequence
+    from .round import Round
+    from .selu import Selu
+    from .shrink import Shrink
     from .sigmoid import Sigmoid
+    from .sign import Sign
     from .simplified_layer_normalization import SimplifiedLayerNormalization
+    from .sin import Sin
+    from .sinh import Sinh
     from .slice import Slice
     from .softmax import Softmax
     from .softplus import Softplus
+    from .softsign import Softsign
     from .space_to_depth import SpaceToDepth
     from .split import Split
+    from .sqrt import Sqrt
+    from .sub import Sub
+    from .sum import Sum
+    from .swi_glu import SwiGLU
+    from .swish import Swish
+    from .tan import Tan
     from .tanh import Tanh
+    from .thresholded_relu import ThresholdedRelu
     from .tile import Tile
     from .transpose import Transpose
     from .trilu import Trilu
+    from .where import Where
+    from .xor import Xor
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
+            "Abs": ".abs",
+            "Acos": ".acos",
+            "Acosh": ".acosh",
+            "Add": ".add",
+            "And": ".and_",
+            "Asin": ".asin",
+            "Asinh": ".asinh",
+            "Atan": ".atan",
+            "Atanh": ".atanh",
             "BatchNormalization": ".batch_normalization",
+            "BitCast": ".bit_cast",
+            "BitShift": ".bit_shift",
+            "BitwiseAnd": ".bitwise_and",
+            "BitwiseNot": ".bitwise_not",
+            "BitwiseOr": ".bitwise_or",
+            "BitwiseXor": ".bitwise_xor",
+            "Cast": ".cast",
+            "CastLike": ".cast_like",
+            "Ceil": ".ceil",
+            "Celu": ".celu",
             "CenterCropPad": ".center_crop_pad",
+            "Clip": ".clip",
             "Concat": ".concat",
+            "Cos": ".cos",
+            "Cosh": ".cosh",
             "DepthToSpace": ".depth_to_space",
+            "Div": ".div",
+            "Elu": ".elu",
+            "Equal": ".equal",
+            "Erf": ".erf",
+            "Exp": ".exp",
             "Expand": ".expand",
+            "Floor": ".floor",
+            "Gelu": ".gelu",
+            "Greater": ".greater",
+            "GreaterOrEqual": ".greater_or_equal",
             "GroupNormalization": ".group_normalization",
+            "HardSigmoid": ".hard_sigmoid",
+            "HardSwish": ".hard_swish",
             "InstanceNormalization": ".instance_normalization",
+            "IsInf": ".is_inf",
+            "IsNaN": ".is_na_n",
             "LRN": ".lrn",
             "LayerNormalization": ".layer_normalization",
             "LeakyRelu": ".leaky_relu",
+            "Less": ".less",
+            "LessOrEqual": ".less_or_equal",
+            "Log": ".log",
             "LogSoftmax": ".log_softmax",
             "LpNormalization": ".lp_normalization",
             "MatMul": ".mat_mul",
+            "Max": ".max",
+            "Mean": ".mean",
             "MeanVarianceNormalization": ".mean_variance_normalization",
+            "Min": ".min",
+            "Mish": ".mish",
+            "Mod": ".mod",
+            "Mul": ".mul",
+            "Neg": ".neg",
+            "Not": ".not_",
+            "Or": ".or_",
+            "PRelu": ".p_relu",
             "Pad": ".pad",
+            "Pow": ".pow",
             "RMSNormalization": ".rms_normalization",
+            "Reciprocal": ".reciprocal",
+            "Relu": ".relu",
             "ReverseSequence": ".reverse_sequence",
+            "Round": ".round",
+            "Selu": ".selu",
+            "Shrink": ".shrink",
             "Sigmoid": ".sigmoid",
+            "Sign": ".sign",
             "SimplifiedLayerNormalization": ".simplified_layer_normalization",
+            "Sin": ".sin",
+            "Sinh": ".sinh",
             "Slice": ".slice",
             "Softmax": ".softmax",
             "Softplus": ".softplus",
+            "Softsign": ".softsign",
             "SpaceToDepth": ".space_to_depth",
             "Split": ".split",
+            "Sqrt": ".sqrt",
+            "Sub": ".sub",
+            "Sum": ".sum",
+            "SwiGLU": ".swi_glu",
+            "Swish": ".swish",
+            "Tan": ".tan",
             "Tanh": ".tanh",
+            "ThresholdedRelu": ".thresholded_relu",
             "Tile": ".tile",
             "Transpose": ".transpose",
             "Trilu": ".trilu",
+            "Where": ".where",
+            "Xor": ".xor",
         },
     )
 
 __all__ = [
+    "Abs",
+    "Acos",
+    "Acosh",
+    "Add",
+    "And",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
     "BatchNormalization",
+    "BitCast",
+    "BitShift",
+    "BitwiseAnd",
+    "BitwiseNot",
+    "BitwiseOr",
+    "BitwiseXor",
+    "Cast",
+    "CastLike",
+    "Ceil",
+    "Celu",
     "CenterCropPad",
+    "Clip",
     "Concat",
+    "Cos",
+    "Cosh",
     "DepthToSpace",
+    "Div",
+    "Elu",
+    "Equal",
+    "Erf",
+    "Exp",
     "Expand",
+    "Floor",
+    "Gelu",
+    "Greater",
+    "GreaterOrEqual",
     "GroupNormalization",
+    "HardSigmoid",
+    "HardSwish",
     "InstanceNormalization",
+    "IsInf",
+    "IsNaN",
     "LRN",
     "LayerNormalization",
     "LeakyRelu",
+    "Less",
+    "LessOrEqual",
+    "Log",
     "LogSoftmax",
     "LpNormalization",
     "MatMul",
+    "Max",
+    "Mean",
     "MeanVarianceNormalization",
+    "Min",
+    "Mish",
+    "Mod",
+    "Mul",
+    "Neg",
+    "Not",
+    "Or",
+    "PRelu",
     "Pad",
+    "Pow",
     "RMSNormalization",
+    "Reciprocal",
+    "Relu",
     "ReverseSequence",
+    "Round",
+    "Selu",
+    "Shrink",
     "Sigmoid",
+    "Sign",
     "SimplifiedLayerNormalization",
+    "Sin",
+    "Sinh",
     "Slice",
     "Softmax",
     "Softplus",
+    "Softsign",
     "SpaceToDepth",
     "Split",
+    "Sqrt",
+    "Sub",
+    "Sum",
+    "SwiGLU",
+    "Swish",
+    "Tan",
     "Tanh",
+    "ThresholdedRelu",
     "Tile",
     "Transpose",
     "Trilu",
+    "Where",
+    "Xor",
 ]

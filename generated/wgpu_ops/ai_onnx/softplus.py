@@ -9,7 +9,8 @@ from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match
 from ..families import unary
-from ..shaders.lib.activations import softplus
+from ..shaders.lib.functions.activations import define_softplus
+from ..strategies import elementwise, elementwise_passes
 
 
 class Call(unary.Unary):
@@ -17,14 +18,15 @@ class Call(unary.Unary):
 
     @derived
     def function(self) -> str:
-        return softplus()
+        return define_softplus()
 
 
 def select(c: Call) -> Plan:
     unary.check(c)
+    elementwise_passes.check(c)
     return first_match(
         c,
-        unary.vec4,
+        elementwise.vec4,
     )
 
 
@@ -37,17 +39,17 @@ class Softplus(unary.UnaryOp):
     Outputs:
         y (float32 or float16): The function of each element.
 
-    Its strategies have tunables: see families.unary.
+    Its strategies have tunables: see strategies.elementwise_passes.
     """
 
     definition = Definition(
         name="ai.onnx.Softplus",
-        since_version=22,
-        inputs=(Input("x", "T"),),
-        outputs=(Output("y", "T"),),
+        since_version=1,
+        inputs=(Input("x", "T", packed=True),),
+        outputs=(Output("y", "T", packed=True),),
         types={"T": ("float32", "float16")},
         variants={
-            "vec4": unary.vec4,
+            "vec4": elementwise.vec4,
         },
         call=Call,
         select=select,

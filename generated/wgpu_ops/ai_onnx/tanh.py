@@ -9,7 +9,8 @@ from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match
 from ..families import unary
-from ..shaders.lib.activations import tanh
+from ..shaders.lib.functions.exponentials import define_tanh
+from ..strategies import elementwise, elementwise_passes
 
 
 class Call(unary.Unary):
@@ -17,14 +18,15 @@ class Call(unary.Unary):
 
     @derived
     def function(self) -> str:
-        return tanh()
+        return define_tanh()
 
 
 def select(c: Call) -> Plan:
     unary.check(c)
+    elementwise_passes.check(c)
     return first_match(
         c,
-        unary.vec4,
+        elementwise.vec4,
     )
 
 
@@ -37,17 +39,17 @@ class Tanh(unary.UnaryOp):
     Outputs:
         y (float32 or float16): The function of each element.
 
-    Its strategies have tunables: see families.unary.
+    Its strategies have tunables: see strategies.elementwise_passes.
     """
 
     definition = Definition(
         name="ai.onnx.Tanh",
-        since_version=13,
-        inputs=(Input("x", "T"),),
-        outputs=(Output("y", "T"),),
+        since_version=6,
+        inputs=(Input("x", "T", packed=True),),
+        outputs=(Output("y", "T", packed=True),),
         types={"T": ("float32", "float16")},
         variants={
-            "vec4": unary.vec4,
+            "vec4": elementwise.vec4,
         },
         call=Call,
         select=select,

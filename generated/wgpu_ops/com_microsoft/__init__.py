@@ -9,8 +9,13 @@ from .._runtime.api.lazy import lazy_members
 
 if TYPE_CHECKING:
     from .attention import Attention
+    from .bias_add import BiasAdd
     from .bias_gelu import BiasGelu
+    from .bias_split_gelu import BiasSplitGelu
     from .embed_layer_normalization import EmbedLayerNormalization
+    from .fast_gelu import FastGelu
+    from .gelu import Gelu
+    from .quick_gelu import QuickGelu
     from .skip_layer_normalization import SkipLayerNormalization
     from .skip_simplified_layer_normalization import SkipSimplifiedLayerNormalization
 else:
@@ -18,8 +23,13 @@ else:
         __name__,
         {
             "Attention": ".attention",
+            "BiasAdd": ".bias_add",
             "BiasGelu": ".bias_gelu",
+            "BiasSplitGelu": ".bias_split_gelu",
             "EmbedLayerNormalization": ".embed_layer_normalization",
+            "FastGelu": ".fast_gelu",
+            "Gelu": ".gelu",
+            "QuickGelu": ".quick_gelu",
             "SkipLayerNormalization": ".skip_layer_normalization",
             "SkipSimplifiedLayerNormalization": ".skip_simplified_layer_normalization",
         },
@@ -27,8 +37,13 @@ else:
 
 __all__ = [
     "Attention",
+    "BiasAdd",
     "BiasGelu",
+    "BiasSplitGelu",
     "EmbedLayerNormalization",
+    "FastGelu",
+    "Gelu",
+    "QuickGelu",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",
 ]

@@ -7,68 +7,61 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import ceil_div, dim, dtype_bytes, f16_ok, max, min
-from .._runtime.planning.bindings import read, u32, uniform, write
+from .._runtime.language.helpers import dim, f16_ok
+from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
-from .._runtime.planning.call import BaseCall, derived, output_of_shape
-from .._runtime.planning.definition import Definition, Input, Output, tunable
+from .._runtime.planning.call import derived, output_of_shape
+from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, folded_grid
+from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..shaders.lib.remap import extent
-from .bias_gelu_shaders import BiasGeluShader
+from ..shaders.lib.elementwise.layout import Operand
+from ..shaders.lib.functions.biased import define_bias_gelu
+from ..strategies import elementwise_passes
 
 
-class Call(BaseCall):
+class Call(elementwise_passes.ElementwisePasses):
     """One request on one device, and the values that the manifest names."""
 
     a: Port
     b: Port
     T: str
 
-    WORKGROUP_SIZE: int = tunable(256)
-
     @output_of_shape
     def c(self) -> tuple[int, ...]:
         return self.a.shape
 
     @derived
-    def workgroup_size(self) -> int:
-        return min(
-            self.WORKGROUP_SIZE,
-            self.device.limits.max_compute_workgroup_size_x,
-            self.device.limits.max_compute_invocations_per_workgroup,
-            256 if self.device.adapter_info.backend == "metal" else 65536,
+    def operands(self) -> tuple[Operand, ...]:
+        return (
+            Operand(name="a", dtype=self.a.dtype, shape=self.a.shape),
+            Operand(name="b", dtype=self.b.dtype, shape=self.b.shape),
         )
 
     @derived
-    def width(self) -> int:
-        return dim(self.a.shape, -1)
+    def result(self) -> Operand:
+        return Operand(name="c", dtype=self.c.dtype, shape=self.c.shape)
 
     @derived
-    def width_text(self) -> str:
-        return extent(max(self.width, 1), "params.width", self.device.exact_sizes)
+    def definitions(self) -> str:
+        return define_bias_gelu("none")
 
-    @derived
-    def count(self) -> int:
-        return self.a.numel
-
-    @derived
-    def quad(self) -> str:
-        return f"vec4<{self.T}>"
-
-    @derived
-    def thread_elements(self) -> int:
-        """Each thread keeps 32 bytes in flight, which hides the memory's latency."""
-        return 32 // dtype_bytes(self.T)
+    def tensors(
+        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
+    ) -> Bindings:
+        return [
+            read("a", self.a, first_type),
+            read("b", self.b, second_type),
+            write("c", self.c, result_type),
+        ]
 
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
     require(c.a.rank >= 1)
     require(c.b.rank == 1)
-    require(dim(c.b.shape, 0) == c.width)
-    require(c.WORKGROUP_SIZE >= 1)
+    require(dim(c.b.shape, 0) == dim(c.a.shape, -1))
+    elementwise_passes.check(c)
     return first_match(
         c,
         vec4,  # priority 20
@@ -79,103 +72,33 @@ def select(c: Call) -> Plan:
 
 def vec4(c: Call) -> Plan:
     """Four elements at a time."""
-    require(c.width % 4 == 0)
+    require(dim(c.a.shape, -1) % 4 == 0)
     c.commit()
 
-    start = 0
-    end = c.count / 4
-    main = Pass(
-        "BiasGelu.Vec4",
-        shader=BiasGeluShader(
-            vector_width=4,
-            thread_elements=c.thread_elements,
-            workgroup_size=c.workgroup_size,
-            element=c.quad,
-            width_text=c.width_text,
-            bias_element=c.quad,
-        ),
-        bindings=[
-            read("a", c.a, c.quad),
-            read("b", c.b, c.quad),
-            write("c", c.c, c.quad),
-            uniform(start=u32(start), end=u32(end), width=u32(c.width)),
-        ],
-        dispatch=folded_grid(ceil_div(end, c.thread_elements // 4 * c.workgroup_size)),
-    )
-    return Plan("vec4", main)
+    return Plan("vec4", *c.map_all(operands=c.operands, result=c.result, definitions=c.definitions))
 
 
 def vec4_across_rows(c: Call) -> Plan:
-    """Four elements at a time, which may lie in two rows. A second pass does the last few."""
-    require(c.width > 4)
+    """Four elements at a time, which may lie in several rows."""
+    require(c.result.count > 4)
     c.commit()
 
-    start = 0
-    end = c.count // 4
-    main = Pass(
-        "BiasGelu.Vec4AcrossRows",
-        shader=BiasGeluShader(
-            vector_width=4,
-            thread_elements=c.thread_elements,
-            workgroup_size=c.workgroup_size,
-            element=c.quad,
-            width_text=c.width_text,
-            bias_element=c.T,
-        ),
-        bindings=[
-            read("a", c.a, c.quad),
-            read("b", c.b, c.T),
-            write("c", c.c, c.quad),
-            uniform(start=u32(start), end=u32(end), width=u32(c.width)),
-        ],
-        dispatch=folded_grid(ceil_div(end, c.thread_elements // 4 * c.workgroup_size)),
+    return Plan(
+        "vec4_across_rows",
+        *c.map_all(operands=c.operands, result=c.result, definitions=c.definitions),
     )
-    tail_start = c.count - c.count % 4
-    tail = Pass(
-        "BiasGelu.Tail",
-        shader=BiasGeluShader(
-            vector_width=1,
-            thread_elements=c.thread_elements,
-            workgroup_size=c.workgroup_size,
-            element=c.T,
-            width_text=c.width_text,
-            bias_element=c.T,
-        ),
-        bindings=[
-            read("a", c.a, c.T),
-            read("b", c.b, c.T),
-            write("c", c.c, c.T),
-            uniform(start=u32(tail_start), end=u32(c.count), width=u32(c.width)),
-        ],
-        dispatch=folded_grid(ceil_div(c.count - tail_start, c.thread_elements * c.workgroup_size)),
-    )
-    return Plan("vec4_across_rows", main, tail)
 
 
 def scalar(c: Call) -> Plan:
     """One element at a time."""
     c.commit()
 
-    start = 0
-    main = Pass(
-        "BiasGelu.Scalar",
-        shader=BiasGeluShader(
-            vector_width=1,
-            thread_elements=c.thread_elements,
-            workgroup_size=c.workgroup_size,
-            element=c.T,
-            width_text=c.width_text,
-            bias_element=c.T,
+    return Plan(
+        "scalar",
+        *c.map_all(
+            operands=c.operands, result=c.result, definitions=c.definitions, allows_vectors=False
         ),
-        bindings=[
-            read("a", c.a, c.T),
-            read("b", c.b, c.T),
-            write("c", c.c, c.T),
-            uniform(start=u32(start), end=u32(c.count), width=u32(c.width)),
-        ],
-        dispatch=folded_grid(ceil_div(c.count, c.thread_elements * c.workgroup_size)),
     )
-    return Plan("scalar", main)
 
 
 class BiasGeluOutputs(NamedTuple):
@@ -194,8 +117,7 @@ class BiasGelu(Op):
     Outputs:
         c (float32 or float16): The shape of a.
 
-    Tunables:
-        WORKGROUP_SIZE (int): Threads in a workgroup, if the device allows as many.
+    Its strategies have tunables: see strategies.elementwise_passes.
     """
 
     definition = Definition(

@@ -7,93 +7,49 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
-from .._runtime.language.helpers import ceil_div, dtype_bytes, f16_ok, min
-from .._runtime.planning.bindings import Fields, read, u32, uniform, write
+from .._runtime.language.helpers import f16_ok
+from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
-from .._runtime.planning.call import BaseCall, derived, output_of_shape
-from .._runtime.planning.definition import tunable
+from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, PassList, Passes, Plan, balanced_grid
+from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import require
-from ..shaders.lib.values import vector
-from .unary_shaders import UnaryShader
+from ..shaders.lib.elementwise.layout import Operand
+from ..strategies import elementwise
 
 
-class Unary(BaseCall):
-    """Ops that apply one function to every element of a float tensor, in float32. NaN stays NaN."""
+class Unary(elementwise.Elementwise):
+    """Ops that apply one function to every element of `x`. NaN stays NaN unless an op says
+    otherwise.
+    """
 
     x: Port
     T: str
-
-    function: str
-    """WGSL that defines `fn apply(x: f32) -> f32`."""
-
-    WORKGROUP_SIZE: int = tunable(256)
-    """Invocations in a workgroup, up to 256 and the device's limit."""
 
     @output_of_shape
     def y(self) -> tuple[int, ...]:
         return self.x.shape
 
     @derived
-    def threads(self) -> int:
-        return min(
-            self.WORKGROUP_SIZE,
-            256,
-            self.device.limits.max_compute_workgroup_size_x,
-            self.device.limits.max_compute_invocations_per_workgroup,
-        )
+    def operands(self) -> tuple[Operand, ...]:
+        return (Operand(name="x", dtype=self.x.dtype, shape=self.x.shape),)
 
     @derived
-    def count(self) -> int:
-        return self.x.numel
+    def result(self) -> Operand:
+        return Operand(name="y", dtype=self.y.dtype, shape=self.y.shape)
 
-    def uniforms(self) -> Fields:
-        """The fields of `params` that it reads."""
-        return {}
-
-    def map_range(self, *, label: str, vec: int, loads: int, start: int, end: int) -> Passes:
-        """Maps a range of the tensor, counted in loads. An invocation makes `loads` of them."""
-        element = vector(self.T, vec)
-        main = Pass(
-            f"{self.op_name}.{label}",
-            shader=UnaryShader(
-                function=self.function,
-                t=self.T,
-                threads=self.threads,
-                loads=loads,
-                vec=vec,
-                element=element,
-            ),
-            bindings=[
-                read("x", self.x, element),
-                write("y", self.y, element),
-                uniform(start=u32(start), end=u32(end), **self.uniforms()),
-            ],
-            dispatch=balanced_grid(ceil_div(end - start, self.threads * loads)),
-        )
-        return [main]
+    def tensors(
+        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
+    ) -> Bindings:
+        return [
+            read("x", self.x, first_type),
+            write("y", self.y, result_type),
+        ]
 
 
 def check(c: Unary) -> None:
     """What every request must meet."""
     require(f16_ok(c.device, c.T))
-    require(c.WORKGROUP_SIZE >= 1)
-
-
-def vec4(c: Unary) -> Plan:
-    """Four elements at a time. A second pass does the last few, if there are any."""
-    c.commit()
-
-    # An invocation keeps 32 bytes in flight, which hides the memory's latency.
-    loads = 8 // dtype_bytes(c.T)
-    passes = PassList()
-    passes.extend(c.map_range(label="Vec4", vec=4, loads=loads, start=0, end=c.count // 4))
-    if c.count % 4 != 0:
-        passes.extend(
-            c.map_range(label="Tail", vec=1, loads=1, start=c.count - c.count % 4, end=c.count)
-        )
-    return Plan("vec4", *passes)
 
 
 class UnaryOpOutputs(NamedTuple):

@@ -8,15 +8,21 @@ from typing import TYPE_CHECKING
 from .._runtime.api.lazy import lazy_members
 
 if TYPE_CHECKING:
+    from .floor_div import FloorDiv
     from .masked_mean import MaskedMean
+    from .not_equal import NotEqual
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
+            "FloorDiv": ".floor_div",
             "MaskedMean": ".masked_mean",
+            "NotEqual": ".not_equal",
         },
     )
 
 __all__ = [
+    "FloorDiv",
     "MaskedMean",
+    "NotEqual",
 ]

@@ -12,6 +12,10 @@ def float32_functions() -> str:
     w = Writer()
     w(f"fn f32_bits(x: f32) -> u32 {{ return {hidden_bits('x', 'u32')}; }}\n")
     w("fn f32_from_bits(bits: u32) -> f32 { return bitcast<f32>(bits ^ unknown_zero); }\n")
+    w(
+        "// x, as a float that cannot be cancelled against or regrouped with what it was made from.\n"
+    )
+    w("fn f32_rounded(x: f32) -> f32 { return bitcast<f32>(f32_bits(x)); }\n")
     w("fn f32_nan() -> f32 { return f32_from_bits(0x7fc00000u); }\n")
     w("fn f32_infinity() -> f32 { return f32_from_bits(0x7f800000u); }\n")
     w("fn f32_size_bits(x: f32) -> u32 { return f32_bits(x) & 0x7fffffffu; }\n")
@@ -19,6 +23,11 @@ def float32_functions() -> str:
     w("fn f32_is_infinite(x: f32) -> bool { return f32_size_bits(x) == 0x7f800000u; }\n")
     w("fn f32_is_finite(x: f32) -> bool { return f32_size_bits(x) < 0x7f800000u; }\n")
     w("fn f32_has_sign(x: f32) -> bool { return f32_bits(x) >= 0x80000000u; }\n")
+    w("// From -0 to minus infinity, and not for a NaN.\n")
+    w("fn f32_is_negative(x: f32) -> bool { return i32(f32_bits(x)) <= -0x800000; }\n")
+    w(
+        "fn f32_times_sign_of(y: f32, x: f32) -> f32 { return bitcast<f32>(f32_bits(y) ^ (f32_bits(x) & 0x80000000u)); }\n"
+    )
     w(
         "fn f32_with_sign_of(size: f32, x: f32) -> f32 { return bitcast<f32>(f32_size_bits(size) | (f32_bits(x) & 0x80000000u)); }\n\n"
     )
@@ -29,6 +38,7 @@ def float32_functions() -> str:
     w(
         "fn f32_nan_where(x: f32, condition: bool) -> f32 { return f32_select(x, f32_nan(), condition); }\n"
     )
+    w("fn f32_keep_nan(x: f32, y: f32) -> f32 { return f32_select(y, x, f32_is_nan(x)); }\n")
     w(
         "fn f32_unordered(a: f32, b: f32) -> bool { return max(f32_size_bits(a), f32_size_bits(b)) > 0x7f800000u; }\n"
     )

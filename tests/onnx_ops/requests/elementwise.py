@@ -1,0 +1,148 @@
+"""Requests for the ops that apply a scalar function to broadcast inputs."""
+
+import numpy as np
+
+from reference import elementwise as formulas
+from wgpu_opgen.runtime.language.dtypes import DTYPES
+
+DOMAINS = {"Acos": (-1, 1), "Asin": (-1, 1), "Atanh": (-1, 1), "Acosh": (1, 9), "Log": (0, 9)}
+
+
+def request(draw, *inputs, formula=None, **attributes):
+    tunables = {"WORKGROUP_SIZE": draw.one_of([1, 48, 256]), "ONE_PASS_COUNT": draw.one_of([4, 99])}
+    formula = formula or formulas.FORMULAS.get(draw.name)
+    return draw.request(*inputs, formula=formula, tunables=tunables, **attributes)
+
+
+def together(draw, dtype, count=2, **bounds):
+    shape = draw.shape()
+    return [draw.data(draw.broadcastable(shape), dtype, **bounds) for _ in range(count)]
+
+
+def unary(**choices):
+    def drawn(draw):
+        x = draw.data(draw.shape(), draw.dtype(), *DOMAINS.get(draw.name, ()))
+        attributes = {name: draw.maybe(draw.one_of(values)) for name, values in choices.items()}
+        return request(draw, x, **attributes)
+
+    return drawn
+
+
+def binary(draw):
+    return request(draw, *together(draw, draw.dtype()))
+
+
+def comparison(draw):
+    dtype = draw.dtype()
+    a, b = together(draw, dtype)
+    values = draw.data((3,), dtype)
+    return request(draw, *(np.asarray(draw.rng.choice(values, x.shape)) for x in (a, b)))
+
+
+def division(draw):
+    a, b = together(draw, draw.dtype())
+    if b.dtype.kind != "f":
+        b = np.asarray(b >> draw.rng.integers(0, 8 * b.itemsize, b.shape).astype(b.dtype))
+    return request(draw, a, b, fmod=draw.maybe(1) if draw.name == "Mod" else None)
+
+
+def bit_shift(draw):
+    dtype = draw.dtype()
+    x, y = together(draw, dtype)
+    counts = draw.data(y.shape, dtype, -2, 8 * x.itemsize + 2)
+    return request(draw, x, counts, direction=draw.one_of(["LEFT", "RIGHT"]))
+
+
+def power(draw):
+    x, y = together(draw, draw.dtype(), low=1, high=9)
+    exponents = draw.data(y.shape, draw.dtype(1), -3, 5)
+    return request(draw, x, exponents if x.dtype.kind == "f" else np.asarray(exponents // 1))
+
+
+def prelu(draw):
+    shape, dtype = draw.shape(), draw.dtype()
+    return request(draw, draw.data(shape, dtype), draw.data(draw.broadcastable(shape), dtype))
+
+
+def swiglu(draw):
+    shape, dtype = draw.shape(), draw.dtype()
+    return request(draw, draw.data(shape, dtype), draw.data(shape, dtype), alpha=draw.maybe(0.5))
+
+
+def clip(draw):
+    dtype = draw.dtype()
+    bounds = [draw.maybe(draw.data((), dtype)) for _ in range(2)]
+    return request(draw, draw.data(draw.shape(), dtype), *bounds)
+
+
+def where(draw):
+    condition, x, y = together(draw, draw.dtype(1), 3)
+    return request(draw, draw.data(condition.shape, "bool"), x, y)
+
+
+def variadic(draw):
+    return request(draw, *together(draw, draw.dtype(), draw.one_of([1, 2, 3, 8, 17])))
+
+
+def cast(draw):
+    x, target = draw.data(draw.shape(), draw.dtype(), 0, 8), draw.one_of(list(DTYPES))
+    if draw.name == "CastLike":
+        return request(draw, x, draw.data((1,), target), formula=lambda x, _: x.astype(target))
+    return request(draw, x, formula=lambda x, to: x.astype(target), to=DTYPES[target].onnx_code)
+
+
+def bit_cast(draw):
+    source = draw.dtype()
+    widths = [
+        ("float32", "int32", "uint32"),
+        ("float16", "int16"),
+        ("int8", "uint8"),
+        ("int4", "uint4"),
+    ]
+    target = draw.one_of(next((alike for alike in widths if source in alike), [source]))
+    x = draw.data(draw.shape(), source)
+    return draw.request(
+        x, formula=lambda x, to: x.view(target), in_float64=False, to=DTYPES[target].onnx_code
+    )
+
+
+def biased(draw):
+    shape, dtype = draw.shape(1), draw.dtype()
+    if draw.name == "BiasSplitGelu":
+        shape = (*shape[:-1], 2 * shape[-1])
+    x, bias, skip = (draw.data(each, dtype) for each in (shape, shape[-1:], shape))
+    others = {"BiasAdd": [bias, skip], "FastGelu": [draw.maybe(bias)]}.get(draw.name, [bias])
+    return request(draw, x, *others)
+
+
+def each(names, generator, domain="ai.onnx"):
+    return {f"{domain}.{name}": generator for name in names.split()}
+
+
+REQUESTS = {
+    **each("Abs BitwiseNot Ceil Floor Round Neg Not Reciprocal Sign Sqrt IsNaN IsInf", unary()),
+    **each("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Sin Sinh Tan Tanh", unary()),
+    **each("HardSwish Mish Relu Sigmoid Softplus Softsign", unary()),
+    **each("Celu Elu LeakyRelu Swish ThresholdedRelu", unary(alpha=[-0.5, 0.25, 2.0])),
+    **each("Gelu", unary(approximate=["tanh"])),
+    **each("HardSigmoid", unary(alpha=[-0.5, 2.0], beta=[0.25])),
+    **each("Selu", unary(alpha=[2.0], gamma=[3.0])),
+    **each("Shrink", unary(lambd=[-1.5, 1.0, 40.5], bias=[-1.5, 0.25, 3.0])),
+    **each("Add Sub Mul And Or Xor BitwiseAnd BitwiseOr BitwiseXor", binary),
+    **each("Equal Greater GreaterOrEqual Less LessOrEqual", comparison),
+    **each("Div Mod", division),
+    **each("Max Mean Min Sum", variadic),
+    **each("Cast CastLike", cast),
+    "ai.onnx.BitCast": bit_cast,
+    "ai.onnx.BitShift": bit_shift,
+    "ai.onnx.Clip": clip,
+    "ai.onnx.Pow": power,
+    "ai.onnx.PRelu": prelu,
+    "ai.onnx.SwiGLU": swiglu,
+    "ai.onnx.Where": where,
+    "com.microsoft.Gelu": unary(),
+    "com.microsoft.QuickGelu": unary(alpha=[0.5]),
+    **each("BiasAdd BiasGelu BiasSplitGelu FastGelu", biased, "com.microsoft"),
+    "wgpu.ops.FloorDiv": division,
+    "wgpu.ops.NotEqual": comparison,
+}
