@@ -150,6 +150,7 @@ if TYPE_CHECKING:
     from .com_microsoft import QuickGelu
     from .com_microsoft import SkipLayerNormalization
     from .com_microsoft import SkipSimplifiedLayerNormalization
+    from .wgpu_ops import Elementwise
     from .wgpu_ops import FloorDiv
     from .wgpu_ops import MaskedMean
     from .wgpu_ops import NotEqual
@@ -267,6 +268,7 @@ else:
             "QuickGelu": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
             "SkipSimplifiedLayerNormalization": ".com_microsoft",
+            "Elementwise": ".wgpu_ops",
             "FloorDiv": ".wgpu_ops",
             "MaskedMean": ".wgpu_ops",
             "NotEqual": ".wgpu_ops",
@@ -379,6 +381,7 @@ OPS = {
     "com.microsoft.QuickGelu": "QuickGelu",
     "com.microsoft.SkipLayerNormalization": "SkipLayerNormalization",
     "com.microsoft.SkipSimplifiedLayerNormalization": "SkipSimplifiedLayerNormalization",
+    "wgpu.ops.Elementwise": "Elementwise",
     "wgpu.ops.FloorDiv": "FloorDiv",
     "wgpu.ops.MaskedMean": "MaskedMean",
     "wgpu.ops.NotEqual": "NotEqual",
@@ -434,6 +437,7 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "Div",
+    "Elementwise",
     "Elu",
     "EmbedLayerNormalization",
     "Equal",

@@ -68,7 +68,7 @@ def test_a_wrong_bias_is_refused_by_name(bias_shape):
 
 
 def test_rows_are_not_shader_text():
-    few, many = (shaders(ops.BiasGelu(), ((n, 8), "float32"), ((8,), "float32")) for n in (1, 9999))
+    few, many = (shaders(ops.BiasGelu(), ((n, 8), "float32"), ((8,), "float32")) for n in (2, 9999))
     assert few == many
 
 

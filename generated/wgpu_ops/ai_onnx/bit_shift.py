@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import broadcast_shape
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -47,13 +48,14 @@ class Call(elementwise.Elementwise):
     def function(self) -> str:
         return define_bit_shift(self.logical_dtypes.T, self.direction == "LEFT")
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        x_type = at(types, 0)
+        y_type = at(types, 1)
+        z_type = at(types, -1)
         return [
-            read("x", self.x, first_type),
-            read("y", self.y, second_type),
-            write("z", self.z, result_type),
+            read("x", self.x, x_type),
+            read("y", self.y, y_type),
+            write("z", self.z, z_type),
         ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import f16_ok
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -46,12 +47,12 @@ class Call(elementwise.Elementwise):
     def function(self) -> str:
         return define_cast(self.logical_dtypes.T1, self.logical_dtypes.T2)
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        input_type = at(types, 0)
+        output_type = at(types, -1)
         return [
-            read("input", self.input, first_type),
-            write("output", self.output, result_type),
+            read("input", self.input, input_type),
+            write("output", self.output, output_type),
         ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import f16_ok, numel
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -50,14 +51,14 @@ class Call(elementwise.Elementwise):
             self.logical_dtypes.T, has_low=self.min.present, has_high=self.max.present
         )
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        input_type = at(types, 0)
+        output_type = at(types, -1)
         return [
-            read("input", self.input, first_type),
+            read("input", self.input, input_type),
             read("low", self.min, self.T) if self.min.present else None,
             read("high", self.max, self.T) if self.max.present else None,
-            write("output", self.output, result_type),
+            write("output", self.output, output_type),
         ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import f16_ok, same_shape
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -51,13 +52,14 @@ class Call(elementwise.Elementwise):
     def coefficients(self) -> tuple[float, ...]:
         return (self.alpha,)
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        a_type = at(types, 0)
+        b_type = at(types, 1)
+        y_type = at(types, -1)
         return [
-            read("a", self.a, first_type),
-            read("b", self.b, second_type),
-            write("y", self.y, result_type),
+            read("a", self.a, a_type),
+            read("b", self.b, b_type),
+            write("y", self.y, y_type),
         ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import broadcast_shapes, f16_ok
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -48,14 +49,16 @@ class Call(elementwise.Elementwise):
     def function(self) -> str:
         return define_where(self.logical_dtypes.T)
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        condition_type = at(types, 0)
+        x_type = at(types, 1)
+        y_type = at(types, 2)
+        output_type = at(types, -1)
         return [
-            read("condition", self.condition, first_type),
-            read("x", self.x, second_type),
-            read("y", self.y, last_type),
-            write("output", self.output, result_type),
+            read("condition", self.condition, condition_type),
+            read("x", self.x, x_type),
+            read("y", self.y, y_type),
+            write("output", self.output, output_type),
         ]
 
 

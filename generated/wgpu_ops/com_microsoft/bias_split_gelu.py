@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok, outer, same_shape
-from .._runtime.language.values import UNDEFINED, sliced
+from .._runtime.language.values import UNDEFINED, at, sliced
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -71,13 +71,14 @@ class Call(elementwise.Elementwise):
     def function(self) -> str:
         return define_bias_split_gelu()
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        x_type = at(types, 0)
+        bias_type = at(types, 1)
+        y_type = at(types, -1)
         return [
-            read("x", self.x, first_type),
-            read("bias", self.bias, second_type),
-            write("y", self.y, result_type),
+            read("x", self.x, x_type),
+            read("bias", self.bias, bias_type),
+            write("y", self.y, y_type),
         ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
 from .._runtime.language.helpers import broadcast_shape, f16_ok
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -42,13 +43,14 @@ class Binary(elementwise.Elementwise):
     def result(self) -> Operand:
         return Operand(name="c", dtype=self.c.dtype, shape=self.c.shape)
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        a_type = at(types, 0)
+        b_type = at(types, 1)
+        c_type = at(types, -1)
         return [
-            read("a", self.a, first_type),
-            read("b", self.b, second_type),
-            write("c", self.c, result_type),
+            read("a", self.a, a_type),
+            read("b", self.b, b_type),
+            write("c", self.c, c_type),
         ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
 from .._runtime.language.helpers import f16_ok
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -38,12 +39,12 @@ class Unary(elementwise.Elementwise):
     def result(self) -> Operand:
         return Operand(name="y", dtype=self.y.dtype, shape=self.y.shape)
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        x_type = at(types, 0)
+        y_type = at(types, -1)
         return [
-            read("x", self.x, first_type),
-            write("y", self.y, result_type),
+            read("x", self.x, x_type),
+            write("y", self.y, y_type),
         ]
 
 

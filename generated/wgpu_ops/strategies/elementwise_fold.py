@@ -53,15 +53,16 @@ class ElementwiseFold(elementwise_passes.ElementwisePasses):
             "carried", "uint32", (self.folded.numel, dtype_bytes(self.carried_dtype) // 4)
         )
 
-    def tensors(
-        self, *, first_type: str, second_type: str, last_type: str, result_type: str, stage: int
-    ) -> Bindings:
+    def tensors(self, *, types: tuple[str, ...], stage: int) -> Bindings:
+        first_type = at(types, 0)
+        other_type = at(types, 1)
+        result_type = at(types, -1)
         return [
             *(read_each("first", between(self.data_0, 0, 1), first_type) if stage == 0 else ()),
             *read_each(
                 "x",
                 between(self.data_0, 1 + stage * self.per_stage, 1 + (stage + 1) * self.per_stage),
-                last_type,
+                other_type,
             ),
             write("carried", self.carried, result_type) if stage < self.stages - 1 else None,
             (

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .._runtime.api.lazy import lazy_members
 
 if TYPE_CHECKING:
+    from .elementwise import Elementwise
     from .floor_div import FloorDiv
     from .masked_mean import MaskedMean
     from .not_equal import NotEqual
@@ -15,6 +16,7 @@ else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
+            "Elementwise": ".elementwise",
             "FloorDiv": ".floor_div",
             "MaskedMean": ".masked_mean",
             "NotEqual": ".not_equal",
@@ -22,6 +24,7 @@ else:
     )
 
 __all__ = [
+    "Elementwise",
     "FloorDiv",
     "MaskedMean",
     "NotEqual",

@@ -115,6 +115,30 @@ def biased(draw):
     return request(draw, x, *others)
 
 
+def chain(draw):
+    """Of steps that are smooth everywhere, so that rounding errors stay small."""
+    inputs = together(draw, draw.dtype(), draw.integer(1, 7), low=-1, high=1)
+    arities = {"Add": 2, "Mul": 2, "Max": 2, "Tanh": 1, "Gelu": 1, "Swish": 2, "HardSigmoid": 3}
+    steps = [draw.one_of(list(arities)) for _ in range(draw.integer(1, 5))]
+    constants = draw.maybe([0.5, -1.25])
+    given = len(inputs) + len(constants or ())
+    by_step = [
+        draw.rng.integers(given + i, size=arities[op]).tolist() for i, op in enumerate(steps)
+    ]
+
+    def formula(*inputs, constants=(), **_):
+        functions = {"Add": np.add, "Mul": np.multiply, "Max": np.maximum, **formulas.UNARY}
+        values = list(np.broadcast_arrays(*inputs, *constants))
+        for op, numbers in zip(steps, by_step, strict=True):
+            values.append(functions[op](*(values[number] for number in numbers)))
+        return values[-1]
+
+    arguments = [number for numbers in by_step for number in numbers]
+    return request(
+        draw, *inputs, formula=formula, steps=steps, arguments=arguments, constants=constants
+    )
+
+
 def each(names, generator, domain="ai.onnx"):
     return {f"{domain}.{name}": generator for name in names.split()}
 
@@ -143,6 +167,7 @@ REQUESTS = {
     "com.microsoft.Gelu": unary(),
     "com.microsoft.QuickGelu": unary(alpha=[0.5]),
     **each("BiasAdd BiasGelu BiasSplitGelu FastGelu", biased, "com.microsoft"),
+    "wgpu.ops.Elementwise": chain,
     "wgpu.ops.FloorDiv": division,
     "wgpu.ops.NotEqual": comparison,
 }
