@@ -69,6 +69,8 @@ if TYPE_CHECKING:
     from .ai_onnx import CenterCropPad
     from .ai_onnx import Clip
     from .ai_onnx import Concat
+    from .ai_onnx import Conv
+    from .ai_onnx import ConvTranspose
     from .ai_onnx import Cos
     from .ai_onnx import Cosh
     from .ai_onnx import DepthToSpace
@@ -187,6 +189,8 @@ else:
             "CenterCropPad": ".ai_onnx",
             "Clip": ".ai_onnx",
             "Concat": ".ai_onnx",
+            "Conv": ".ai_onnx",
+            "ConvTranspose": ".ai_onnx",
             "Cos": ".ai_onnx",
             "Cosh": ".ai_onnx",
             "DepthToSpace": ".ai_onnx",
@@ -299,6 +303,8 @@ OPS = {
     "ai.onnx.CenterCropPad": "CenterCropPad",
     "ai.onnx.Clip": "Clip",
     "ai.onnx.Concat": "Concat",
+    "ai.onnx.Conv": "Conv",
+    "ai.onnx.ConvTranspose": "ConvTranspose",
     "ai.onnx.Cos": "Cos",
     "ai.onnx.Cosh": "Cosh",
     "ai.onnx.DepthToSpace": "DepthToSpace",
@@ -430,6 +436,8 @@ __all__ = [
     "CenterCropPad",
     "Clip",
     "Concat",
+    "Conv",
+    "ConvTranspose",
     "Cos",
     "Cosh",
     "DepthToSpace",

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from .center_crop_pad import CenterCropPad
     from .clip import Clip
     from .concat import Concat
+    from .conv import Conv
+    from .conv_transpose import ConvTranspose
     from .cos import Cos
     from .cosh import Cosh
     from .depth_to_space import DepthToSpace
@@ -130,6 +132,8 @@ else:
             "CenterCropPad": ".center_crop_pad",
             "Clip": ".clip",
             "Concat": ".concat",
+            "Conv": ".conv",
+            "ConvTranspose": ".conv_transpose",
             "Cos": ".cos",
             "Cosh": ".cosh",
             "DepthToSpace": ".depth_to_space",
@@ -229,6 +233,8 @@ __all__ = [
     "CenterCropPad",
     "Clip",
     "Concat",
+    "Conv",
+    "ConvTranspose",
     "Cos",
     "Cosh",
     "DepthToSpace",

@@ -7,24 +7,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import (
-    broadcast_shape,
-    dim,
-    f16_ok,
-    matmul_shape,
-    max,
-    numel,
-    outer,
-    prefix,
-)
-from .._runtime.language.values import at, whole
-from .._runtime.planning.bindings import Bindings, u32, uniform, write
+from .._runtime.language.helpers import dim, f16_ok, matmul_shape
+from .._runtime.planning.bindings import Bindings, write
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..strategies import matrix_product
+from ..shaders.lib.product.matrices import Matrices, batch_strides
+from ..strategies import matrix_product, tiled_product
 
 
 class Call(matrix_product.MatrixProduct):
@@ -35,69 +26,39 @@ class Call(matrix_product.MatrixProduct):
         return matmul_shape(self.a.shape, self.b.shape)
 
     @derived
-    def depth(self) -> int:
-        return whole(dim(self.a.shape, -1))
-
-    @derived
-    def column_count(self) -> int:
-        return whole(dim(self.b.shape, -1) if self.b.rank >= 2 else 1)
-
-    @derived
-    def a_batch(self) -> tuple[int, ...]:
-        return (1, 1, 1, 1, 1, 1) + prefix(self.a.shape, self.a.rank - 2)
-
-    @derived
-    def b_batch(self) -> tuple[int, ...]:
-        return (1, 1, 1, 1, 1, 1) + prefix(self.b.shape, self.b.rank - 2)
-
-    @derived
-    def shares_b(self) -> bool:
-        """Whether b is one matrix, so that all of a counts as the rows of one."""
-        return numel(self.b_batch) == 1
+    def matrices(self) -> Matrices:
+        return Matrices(a=self.a.shape, b=self.b.shape)
 
     @derived
     def row_count(self) -> int:
-        return whole(
-            outer(self.a.shape, -1)
-            if self.shares_b
-            else dim(self.a.shape, -2) if self.a.rank >= 2 else 1
-        )
+        return self.matrices.rows
 
     @derived
-    def batch_axes(self) -> int:
-        return 0 if self.b.rank <= 2 else max(self.a.rank, self.b.rank) - 2
+    def depth(self) -> int:
+        return self.matrices.depth
 
     @derived
-    def batch_count(self) -> int:
-        return 1 if self.shares_b else numel(broadcast_shape(self.a_batch, self.b_batch))
+    def column_count(self) -> int:
+        return self.matrices.columns
+
+    @derived
+    def b_pitch(self) -> int:
+        return self.column_count
+
+    @derived
+    def batch_sizes(self) -> tuple[int, ...]:
+        return self.matrices.batch_sizes
+
+    @derived
+    def a_batch_strides(self) -> tuple[int, ...]:
+        return batch_strides(self.matrices, self.a.shape, self.row_count * self.depth)
+
+    @derived
+    def b_batch_strides(self) -> tuple[int, ...]:
+        return batch_strides(self.matrices, self.b.shape, self.depth * self.column_count)
 
     def results(self) -> Bindings:
         return [write("product", self.y, self.product_element)]
-
-    def batch_sizes(self) -> Bindings:
-        """The operands' batch sizes, innermost first."""
-        return [
-            (
-                uniform(
-                    "batches",
-                    "Batches",
-                    a0=u32(at(self.a_batch, -1)),
-                    a1=u32(at(self.a_batch, -2)),
-                    a2=u32(at(self.a_batch, -3)),
-                    a3=u32(at(self.a_batch, -4)),
-                    a4=u32(at(self.a_batch, -5)),
-                    a5=u32(at(self.a_batch, -6)),
-                    b0=u32(at(self.b_batch, -1)),
-                    b1=u32(at(self.b_batch, -2)),
-                    b2=u32(at(self.b_batch, -3)),
-                    b3=u32(at(self.b_batch, -4)),
-                    b4=u32(at(self.b_batch, -5)),
-                    b5=u32(at(self.b_batch, -6)),
-                )
-                if self.batch_axes > 0
-                else None
-            )
-        ]
 
 
 def select(c: Call) -> Plan:
@@ -107,12 +68,12 @@ def select(c: Call) -> Plan:
     require(c.b.rank >= 1)
     require(c.b.rank <= 8)
     require(dim(c.a.shape, -1) == dim(c.b.shape, -2))
-    matrix_product.check(c)
+    tiled_product.check(c)
     return first_match(
         c,
-        matrix_product.few_rows,  # priority 30
-        matrix_product.large_tiles,  # priority 20
-        matrix_product.small_tiles,  # priority 10
+        tiled_product.few_rows,  # priority 30
+        tiled_product.large_tiles,  # priority 20
+        tiled_product.small_tiles,  # priority 10
     )
 
 
@@ -123,18 +84,19 @@ class MatMulOutputs(NamedTuple):
 
 
 class MatMul(Op):
-    """The matrix product, broadcast as by numpy.matmul. Sums are kept in float32, and one that
-    overflows on the way is redone with a wider exponent.
+    """The matrix product, broadcast as by numpy.matmul. Floats are summed in float32, and a sum
+    that overflows on the way is redone with a wider exponent. Integers wrap.
 
     Inputs:
-        a (float32 or float16): Shape [..., M, K], or [K] for one row.
-        b (float32 or float16): Shape [..., K, N], or [K] for one column.
+        a (float32, float16, int64, int32 or uint32): Shape [..., M, K], or [K] for one row.
+        b (float32, float16, int64, int32 or uint32): Shape [..., K, N], or [K] for one
+            column.
 
     Outputs:
-        y (float32 or float16): Shape [..., M, N], without the axis that a one-dimensional
-            operand lacks.
+        y (float32, float16, int64, int32 or uint32): Shape [..., M, N], without the axis that
+            a one-dimensional operand lacks.
 
-    Its strategies have tunables: see strategies.matrix_product.
+    Its strategies have tunables: see strategies.tiled_product.
     """
 
     definition = Definition(
@@ -145,11 +107,11 @@ class MatMul(Op):
             Input("b", "T"),
         ),
         outputs=(Output("y", "T"),),
-        types={"T": ("float32", "float16")},
+        types={"T": ("float32", "float16", "int64", "int32", "uint32")},
         variants={
-            "few_rows": matrix_product.few_rows,
-            "large_tiles": matrix_product.large_tiles,
-            "small_tiles": matrix_product.small_tiles,
+            "few_rows": tiled_product.few_rows,
+            "large_tiles": tiled_product.large_tiles,
+            "small_tiles": tiled_product.small_tiles,
         },
         call=Call,
         select=select,

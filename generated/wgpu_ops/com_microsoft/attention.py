@@ -18,7 +18,7 @@ from .._runtime.planning.plan import Pass, Passes, Plan, folded_grid
 from .._runtime.planning.selection import first_match, require
 from ..shaders.lib.remap import extent
 from ..shaders.lib.values import vector
-from ..strategies import matrix_product
+from ..strategies import matrix_product, tiled_product
 from .attention_shaders import AttentionShader
 
 
@@ -234,12 +234,12 @@ def select(c: Call) -> Plan:
     require(mod(c.key_hidden, c.num_heads) == 0)
     require(mod(c.value_hidden, c.num_heads) == 0)
     require(c.projection_bytes <= c.device.limits.max_storage_buffer_binding_size)
-    matrix_product.check(c)
+    tiled_product.check(c)
     return first_match(
         c,
-        matrix_product.few_rows,  # priority 30
-        matrix_product.large_tiles,  # priority 20
-        matrix_product.small_tiles,  # priority 10
+        tiled_product.few_rows,  # priority 30
+        tiled_product.large_tiles,  # priority 20
+        tiled_product.small_tiles,  # priority 10
     )
 
 
@@ -282,7 +282,7 @@ class Attention(Op):
     Outputs:
         output (float32 or float16): Shape [batch, sequence, value hidden].
 
-    Its strategies have tunables: see strategies.matrix_product.
+    Its strategies have tunables: see strategies.tiled_product.
     """
 
     definition = Definition(
@@ -320,9 +320,9 @@ class Attention(Op):
             Parameter("past_present_share_buffer", "int", default=0, values=(0,)),
         ),
         variants={
-            "few_rows": matrix_product.few_rows,
-            "large_tiles": matrix_product.large_tiles,
-            "small_tiles": matrix_product.small_tiles,
+            "few_rows": tiled_product.few_rows,
+            "large_tiles": tiled_product.large_tiles,
+            "small_tiles": tiled_product.small_tiles,
         },
         call=Call,
         select=select,

@@ -7,59 +7,87 @@ from dataclasses import dataclass
 
 from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
-from ..shaders.lib.product.few_rows import few_rows
-from ..shaders.lib.product.operands import Product, ProductTile, operand_readers, product_result
-from ..shaders.lib.product.tiles import tiles
-from ..shaders.lib.slices import Slices, define_place, sum_down_columns
+from ..shaders.lib.product.activation import fused_activation
+from ..shaders.lib.product.kernel import product_kernel
+from ..shaders.lib.product.stage import Factor, Stage
+from ..shaders.lib.scalars.types import convert
+from ..shaders.lib.strides import define_coordinates, strided
+from ..shaders.lib.values import vector
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatmulMergeShader(Shader):
-    template = "model/matmul-merge.wgsl.jinja"
+class MatricesShader(Shader):
+    template = "product/matrices.wgsl.jinja"
 
-    slices: Slices
-    product: Product
-
-    def render(self, declarations: str) -> str:
-        w = Writer()
-        w(f"{declarations}\n\n")
-        w(f"{sum_down_columns(self.slices, ('total',))}\n")
-        if self.product.may_overflow:
-            w(f"{operand_readers(self.product)}\n")
-        w(f"{product_result(self.product, False)}\n")
-        w("fn sum_slice(item: u32, slice: u32, column: u32) -> Sums {\n")
-        w("  let width = (params.columns + 3u) / 4u;\n")
-        w("  let at = place(item, column, width);\n")
-        w("  var sums: Sums;\n")
-        w("  for (var split = slice; split < params.splits && at.quad < width; split += LANES) {\n")
-        w("    sums.total += partials[(at.row * params.splits + split) * width + at.quad];\n")
-        w("  }\n")
-        w("  return sums;\n")
-        w("}\n\n")
-        w("fn store_sums(item: u32, column: u32, sums: Sums) {\n")
-        w("  let at = place(item, column, (params.columns + 3u) / 4u);\n")
-        w("  store(0u, at.row, at.quad, sums.total);\n")
-        if self.product.may_overflow:
-            w("  if (overflowed) { sum_widely(at.row, at.quad); }\n")
-        w("}\n\n")
-        w(define_place())
-        return w.text()
-
-
-@dataclass(frozen=True, kw_only=True)
-class MatmulShader(Shader):
-    template = "model/matmul.wgsl.jinja"
-
-    tile: ProductTile
-    product: Product
-    is_split: bool
+    stage: Stage
+    batch_rank: int
+    bias_has_columns: bool
+    scales_bias: bool
+    product_element: str
+    activation_name: str
 
     def render(self, declarations: str) -> str:
+        def operand(name: str, factor: Factor, line: str, locate: str) -> str:
+            w = Writer()
+            w(f"alias {line} = u32;\n\n")
+            w(f"fn {locate}(batch: u32, line: u32) -> {line} {{\n")
+            w("  let first = ")
+            w(strided("coordinates(batch)", self.batch_rank, f"geometry.{name}_batch"))
+            w(";\n")
+            w("  return first + line")
+            w(f" * geometry.{name}_pitch" if factor.along_depth else "")
+            w(";\n")
+            w("}\n\n")
+            w(
+                f"fn load_{name}(line: {line}, depth: u32) -> {vector(factor.scalar, 4 if factor.whole else 1)} {{\n"
+            )
+            w(f"  return {name}[(line + depth")
+            w("" if factor.along_depth else f" * geometry.{name}_pitch")
+            w(f"){' / 4u' if factor.whole else ''}];\n")
+            w("}\n")
+            return w.text()
+
         w = Writer()
+        product = self.stage.product
         w(f"{declarations}\n\n")
-        w(
-            tiles(self.product, self.tile, self.is_split)
-            if self.tile.threads_across
-            else few_rows(self.product, self.tile, self.is_split)
-        )
+        if self.stage.loads:
+            if self.batch_rank > 0:
+                w(f"{define_coordinates(self.batch_rank, 'geometry.batch_size')}\n")
+            w(f"{operand('a', product.a, 'Row', 'a_row')}\n")
+            w(f"{operand('b', product.b, 'Column', 'b_column')}\n")
+        if self.stage.stores:
+            per_value = " / 4u" if product.whole_columns else ""
+            w("struct Place { offset: u32, column: u32 }\n\n")
+            w("fn result_place(batch: u32, column: u32) -> Place {\n")
+            w("  return Place(batch * params.rows * params.columns + column, column);\n")
+            w("}\n\n")
+            if product.scales:
+                w("fn scale() -> Word {\n")
+                w(f"  return {convert('float32', product.dtype, 'geometry.product_scale')};\n")
+                w("}\n\n")
+            if product.adds:
+                w("fn addend(place: Place, row: u32) -> Value {\n")
+                if self.bias_has_columns:
+                    w(
+                        f"  let value = Value(bias[(row * geometry.bias_pitch + place.column){per_value}]);\n"
+                    )
+                else:
+                    w("  let value = Value(Word(bias[row * geometry.bias_pitch]));\n")
+                if self.scales_bias:
+                    w(
+                        f"  let factor = {convert('float32', product.dtype, 'geometry.bias_scale')};\n"
+                    )
+                    w(
+                        f"  return {'i64_mul(factor, value)' if product.dtype == 'int64' else 'factor * value'};\n"
+                    )
+                else:
+                    w("  return value;\n")
+                w("}\n\n")
+            w("fn store(place: Place, row: u32, value: Value) {\n")
+            w(
+                f"  product[(place.offset + row * params.columns){per_value}] = {self.product_element}(value);\n"
+            )
+            w("}\n\n")
+            w(f"{fused_activation(self.activation_name)}\n")
+        w(product_kernel(self.stage))
         return w.text()

@@ -29,18 +29,22 @@ class Slices(Record):
         )
 
 
-def sum_down_columns(slices: Slices, sums: tuple[str, ...]) -> str:
-    """`sums` names the vec4s that a thread adds up."""
+def sum_down_columns(
+    slices: Slices, sums: tuple[str, ...], type: str = "vec4<f32>", add: str = ""
+) -> str:
+    """`sums` names the values of `type` that a thread adds up, by the function `add` if one is
+    given.
+    """
     w = Writer()
     w(f"{entry_point(slices.workgroup)}\n")
     w("struct Sums { ")
     for loop, sum in with_loop(sums):
-        w(f"{sum}: vec4<f32>{'' if loop.last else ', '}")
+        w(f"{sum}: {type}{'' if loop.last else ', '}")
     w(" }\n\n")
     w("fn add_sums(a: Sums, b: Sums) -> Sums {\n")
     w("  return Sums(")
     for loop, sum in with_loop(sums):
-        w(f"a.{sum} + b.{sum}{'' if loop.last else ', '}")
+        w(f"{add}(a.{sum}{', ' if add else ' + '}b.{sum}){'' if loop.last else ', '}")
     w(");\n")
     w("}\n")
     w(f"{lane_reduction(slices.workgroup, 'add_slices', 'Sums', (), 'add_sums', 'Sums()')}\n")
