@@ -50,11 +50,13 @@ if TYPE_CHECKING:
     from .ai_onnx import Acos
     from .ai_onnx import Acosh
     from .ai_onnx import Add
+    from .ai_onnx import AffineGrid
     from .ai_onnx import And
     from .ai_onnx import Asin
     from .ai_onnx import Asinh
     from .ai_onnx import Atan
     from .ai_onnx import Atanh
+    from .ai_onnx import AveragePool
     from .ai_onnx import BatchNormalization
     from .ai_onnx import BitCast
     from .ai_onnx import BitShift
@@ -62,6 +64,7 @@ if TYPE_CHECKING:
     from .ai_onnx import BitwiseNot
     from .ai_onnx import BitwiseOr
     from .ai_onnx import BitwiseXor
+    from .ai_onnx import BlackmanWindow
     from .ai_onnx import Cast
     from .ai_onnx import CastLike
     from .ai_onnx import Ceil
@@ -73,8 +76,11 @@ if TYPE_CHECKING:
     from .ai_onnx import ConvTranspose
     from .ai_onnx import Cos
     from .ai_onnx import Cosh
+    from .ai_onnx import DFT
     from .ai_onnx import DepthToSpace
+    from .ai_onnx import DequantizeLinear
     from .ai_onnx import Div
+    from .ai_onnx import DynamicQuantizeLinear
     from .ai_onnx import Elu
     from .ai_onnx import Equal
     from .ai_onnx import Erf
@@ -84,7 +90,10 @@ if TYPE_CHECKING:
     from .ai_onnx import Gelu
     from .ai_onnx import Greater
     from .ai_onnx import GreaterOrEqual
+    from .ai_onnx import GridSample
     from .ai_onnx import GroupNormalization
+    from .ai_onnx import HammingWindow
+    from .ai_onnx import HannWindow
     from .ai_onnx import HardSigmoid
     from .ai_onnx import HardSwish
     from .ai_onnx import InstanceNormalization
@@ -98,8 +107,11 @@ if TYPE_CHECKING:
     from .ai_onnx import Log
     from .ai_onnx import LogSoftmax
     from .ai_onnx import LpNormalization
+    from .ai_onnx import LpPool
     from .ai_onnx import MatMul
     from .ai_onnx import Max
+    from .ai_onnx import MaxPool
+    from .ai_onnx import MaxUnpool
     from .ai_onnx import Mean
     from .ai_onnx import MeanVarianceNormalization
     from .ai_onnx import Min
@@ -112,11 +124,15 @@ if TYPE_CHECKING:
     from .ai_onnx import PRelu
     from .ai_onnx import Pad
     from .ai_onnx import Pow
+    from .ai_onnx import QuantizeLinear
     from .ai_onnx import RMSNormalization
     from .ai_onnx import Reciprocal
     from .ai_onnx import Relu
+    from .ai_onnx import Resize
     from .ai_onnx import ReverseSequence
+    from .ai_onnx import RoiAlign
     from .ai_onnx import Round
+    from .ai_onnx import STFT
     from .ai_onnx import Selu
     from .ai_onnx import Shrink
     from .ai_onnx import Sigmoid
@@ -141,6 +157,7 @@ if TYPE_CHECKING:
     from .ai_onnx import Tile
     from .ai_onnx import Transpose
     from .ai_onnx import Trilu
+    from .ai_onnx import Upsample
     from .ai_onnx import Where
     from .ai_onnx import Xor
     from .com_microsoft import Attention
@@ -170,11 +187,13 @@ else:
             "Acos": ".ai_onnx",
             "Acosh": ".ai_onnx",
             "Add": ".ai_onnx",
+            "AffineGrid": ".ai_onnx",
             "And": ".ai_onnx",
             "Asin": ".ai_onnx",
             "Asinh": ".ai_onnx",
             "Atan": ".ai_onnx",
             "Atanh": ".ai_onnx",
+            "AveragePool": ".ai_onnx",
             "BatchNormalization": ".ai_onnx",
             "BitCast": ".ai_onnx",
             "BitShift": ".ai_onnx",
@@ -182,6 +201,7 @@ else:
             "BitwiseNot": ".ai_onnx",
             "BitwiseOr": ".ai_onnx",
             "BitwiseXor": ".ai_onnx",
+            "BlackmanWindow": ".ai_onnx",
             "Cast": ".ai_onnx",
             "CastLike": ".ai_onnx",
             "Ceil": ".ai_onnx",
@@ -193,8 +213,11 @@ else:
             "ConvTranspose": ".ai_onnx",
             "Cos": ".ai_onnx",
             "Cosh": ".ai_onnx",
+            "DFT": ".ai_onnx",
             "DepthToSpace": ".ai_onnx",
+            "DequantizeLinear": ".ai_onnx",
             "Div": ".ai_onnx",
+            "DynamicQuantizeLinear": ".ai_onnx",
             "Elu": ".ai_onnx",
             "Equal": ".ai_onnx",
             "Erf": ".ai_onnx",
@@ -204,7 +227,10 @@ else:
             "Gelu": ".ai_onnx",
             "Greater": ".ai_onnx",
             "GreaterOrEqual": ".ai_onnx",
+            "GridSample": ".ai_onnx",
             "GroupNormalization": ".ai_onnx",
+            "HammingWindow": ".ai_onnx",
+            "HannWindow": ".ai_onnx",
             "HardSigmoid": ".ai_onnx",
             "HardSwish": ".ai_onnx",
             "InstanceNormalization": ".ai_onnx",
@@ -218,8 +244,11 @@ else:
             "Log": ".ai_onnx",
             "LogSoftmax": ".ai_onnx",
             "LpNormalization": ".ai_onnx",
+            "LpPool": ".ai_onnx",
             "MatMul": ".ai_onnx",
             "Max": ".ai_onnx",
+            "MaxPool": ".ai_onnx",
+            "MaxUnpool": ".ai_onnx",
             "Mean": ".ai_onnx",
             "MeanVarianceNormalization": ".ai_onnx",
             "Min": ".ai_onnx",
@@ -232,11 +261,15 @@ else:
             "PRelu": ".ai_onnx",
             "Pad": ".ai_onnx",
             "Pow": ".ai_onnx",
+            "QuantizeLinear": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
             "Reciprocal": ".ai_onnx",
             "Relu": ".ai_onnx",
+            "Resize": ".ai_onnx",
             "ReverseSequence": ".ai_onnx",
+            "RoiAlign": ".ai_onnx",
             "Round": ".ai_onnx",
+            "STFT": ".ai_onnx",
             "Selu": ".ai_onnx",
             "Shrink": ".ai_onnx",
             "Sigmoid": ".ai_onnx",
@@ -261,6 +294,7 @@ else:
             "Tile": ".ai_onnx",
             "Transpose": ".ai_onnx",
             "Trilu": ".ai_onnx",
+            "Upsample": ".ai_onnx",
             "Where": ".ai_onnx",
             "Xor": ".ai_onnx",
             "Attention": ".com_microsoft",
@@ -284,11 +318,13 @@ OPS = {
     "ai.onnx.Acos": "Acos",
     "ai.onnx.Acosh": "Acosh",
     "ai.onnx.Add": "Add",
+    "ai.onnx.AffineGrid": "AffineGrid",
     "ai.onnx.And": "And",
     "ai.onnx.Asin": "Asin",
     "ai.onnx.Asinh": "Asinh",
     "ai.onnx.Atan": "Atan",
     "ai.onnx.Atanh": "Atanh",
+    "ai.onnx.AveragePool": "AveragePool",
     "ai.onnx.BatchNormalization": "BatchNormalization",
     "ai.onnx.BitCast": "BitCast",
     "ai.onnx.BitShift": "BitShift",
@@ -296,6 +332,7 @@ OPS = {
     "ai.onnx.BitwiseNot": "BitwiseNot",
     "ai.onnx.BitwiseOr": "BitwiseOr",
     "ai.onnx.BitwiseXor": "BitwiseXor",
+    "ai.onnx.BlackmanWindow": "BlackmanWindow",
     "ai.onnx.Cast": "Cast",
     "ai.onnx.CastLike": "CastLike",
     "ai.onnx.Ceil": "Ceil",
@@ -307,8 +344,11 @@ OPS = {
     "ai.onnx.ConvTranspose": "ConvTranspose",
     "ai.onnx.Cos": "Cos",
     "ai.onnx.Cosh": "Cosh",
+    "ai.onnx.DFT": "DFT",
     "ai.onnx.DepthToSpace": "DepthToSpace",
+    "ai.onnx.DequantizeLinear": "DequantizeLinear",
     "ai.onnx.Div": "Div",
+    "ai.onnx.DynamicQuantizeLinear": "DynamicQuantizeLinear",
     "ai.onnx.Elu": "Elu",
     "ai.onnx.Equal": "Equal",
     "ai.onnx.Erf": "Erf",
@@ -318,7 +358,10 @@ OPS = {
     "ai.onnx.Gelu": "Gelu",
     "ai.onnx.Greater": "Greater",
     "ai.onnx.GreaterOrEqual": "GreaterOrEqual",
+    "ai.onnx.GridSample": "GridSample",
     "ai.onnx.GroupNormalization": "GroupNormalization",
+    "ai.onnx.HammingWindow": "HammingWindow",
+    "ai.onnx.HannWindow": "HannWindow",
     "ai.onnx.HardSigmoid": "HardSigmoid",
     "ai.onnx.HardSwish": "HardSwish",
     "ai.onnx.InstanceNormalization": "InstanceNormalization",
@@ -332,8 +375,11 @@ OPS = {
     "ai.onnx.Log": "Log",
     "ai.onnx.LogSoftmax": "LogSoftmax",
     "ai.onnx.LpNormalization": "LpNormalization",
+    "ai.onnx.LpPool": "LpPool",
     "ai.onnx.MatMul": "MatMul",
     "ai.onnx.Max": "Max",
+    "ai.onnx.MaxPool": "MaxPool",
+    "ai.onnx.MaxUnpool": "MaxUnpool",
     "ai.onnx.Mean": "Mean",
     "ai.onnx.MeanVarianceNormalization": "MeanVarianceNormalization",
     "ai.onnx.Min": "Min",
@@ -346,11 +392,15 @@ OPS = {
     "ai.onnx.PRelu": "PRelu",
     "ai.onnx.Pad": "Pad",
     "ai.onnx.Pow": "Pow",
+    "ai.onnx.QuantizeLinear": "QuantizeLinear",
     "ai.onnx.RMSNormalization": "RMSNormalization",
     "ai.onnx.Reciprocal": "Reciprocal",
     "ai.onnx.Relu": "Relu",
+    "ai.onnx.Resize": "Resize",
     "ai.onnx.ReverseSequence": "ReverseSequence",
+    "ai.onnx.RoiAlign": "RoiAlign",
     "ai.onnx.Round": "Round",
+    "ai.onnx.STFT": "STFT",
     "ai.onnx.Selu": "Selu",
     "ai.onnx.Shrink": "Shrink",
     "ai.onnx.Sigmoid": "Sigmoid",
@@ -375,6 +425,7 @@ OPS = {
     "ai.onnx.Tile": "Tile",
     "ai.onnx.Transpose": "Transpose",
     "ai.onnx.Trilu": "Trilu",
+    "ai.onnx.Upsample": "Upsample",
     "ai.onnx.Where": "Where",
     "ai.onnx.Xor": "Xor",
     "com.microsoft.Attention": "Attention",
@@ -412,6 +463,7 @@ __all__ = [
     "Acosh",
     "AdapterInfo",
     "Add",
+    "AffineGrid",
     "And",
     "ArgumentError",
     "Asin",
@@ -419,6 +471,7 @@ __all__ = [
     "Atan",
     "Atanh",
     "Attention",
+    "AveragePool",
     "BatchNormalization",
     "BiasAdd",
     "BiasGelu",
@@ -429,6 +482,7 @@ __all__ = [
     "BitwiseNot",
     "BitwiseOr",
     "BitwiseXor",
+    "BlackmanWindow",
     "Cast",
     "CastLike",
     "Ceil",
@@ -440,11 +494,14 @@ __all__ = [
     "ConvTranspose",
     "Cos",
     "Cosh",
+    "DFT",
     "DepthToSpace",
+    "DequantizeLinear",
     "Device",
     "DeviceError",
     "DeviceInfo",
     "Div",
+    "DynamicQuantizeLinear",
     "Elementwise",
     "Elu",
     "EmbedLayerNormalization",
@@ -460,7 +517,10 @@ __all__ = [
     "Graph",
     "Greater",
     "GreaterOrEqual",
+    "GridSample",
     "GroupNormalization",
+    "HammingWindow",
+    "HannWindow",
     "HardSigmoid",
     "HardSwish",
     "InstanceNormalization",
@@ -475,9 +535,12 @@ __all__ = [
     "Log",
     "LogSoftmax",
     "LpNormalization",
+    "LpPool",
     "MaskedMean",
     "MatMul",
     "Max",
+    "MaxPool",
+    "MaxUnpool",
     "Mean",
     "MeanVarianceNormalization",
     "MemoryStats",
@@ -500,13 +563,17 @@ __all__ = [
     "PlanError",
     "Pow",
     "Profile",
+    "QuantizeLinear",
     "QuickGelu",
     "RMSNormalization",
     "Reciprocal",
     "Recording",
     "Relu",
+    "Resize",
     "ReverseSequence",
+    "RoiAlign",
     "Round",
+    "STFT",
     "Schedule",
     "Selu",
     "Shrink",
@@ -536,6 +603,7 @@ __all__ = [
     "Tile",
     "Transpose",
     "Trilu",
+    "Upsample",
     "Value",
     "Where",
     "Xor",

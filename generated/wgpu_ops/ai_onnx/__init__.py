@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from .acos import Acos
     from .acosh import Acosh
     from .add import Add
+    from .affine_grid import AffineGrid
     from .and_ import And
     from .asin import Asin
     from .asinh import Asinh
     from .atan import Atan
     from .atanh import Atanh
+    from .average_pool import AveragePool
     from .batch_normalization import BatchNormalization
     from .bit_cast import BitCast
     from .bit_shift import BitShift
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from .bitwise_not import BitwiseNot
     from .bitwise_or import BitwiseOr
     from .bitwise_xor import BitwiseXor
+    from .blackman_window import BlackmanWindow
     from .cast import Cast
     from .cast_like import CastLike
     from .ceil import Ceil
@@ -35,8 +38,11 @@ if TYPE_CHECKING:
     from .conv_transpose import ConvTranspose
     from .cos import Cos
     from .cosh import Cosh
+    from .dft import DFT
     from .depth_to_space import DepthToSpace
+    from .dequantize_linear import DequantizeLinear
     from .div import Div
+    from .dynamic_quantize_linear import DynamicQuantizeLinear
     from .elu import Elu
     from .equal import Equal
     from .erf import Erf
@@ -46,7 +52,10 @@ if TYPE_CHECKING:
     from .gelu import Gelu
     from .greater import Greater
     from .greater_or_equal import GreaterOrEqual
+    from .grid_sample import GridSample
     from .group_normalization import GroupNormalization
+    from .hamming_window import HammingWindow
+    from .hann_window import HannWindow
     from .hard_sigmoid import HardSigmoid
     from .hard_swish import HardSwish
     from .instance_normalization import InstanceNormalization
@@ -60,8 +69,11 @@ if TYPE_CHECKING:
     from .log import Log
     from .log_softmax import LogSoftmax
     from .lp_normalization import LpNormalization
+    from .lp_pool import LpPool
     from .mat_mul import MatMul
     from .max import Max
+    from .max_pool import MaxPool
+    from .max_unpool import MaxUnpool
     from .mean import Mean
     from .mean_variance_normalization import MeanVarianceNormalization
     from .min import Min
@@ -74,11 +86,15 @@ if TYPE_CHECKING:
     from .p_relu import PRelu
     from .pad import Pad
     from .pow import Pow
+    from .quantize_linear import QuantizeLinear
     from .rms_normalization import RMSNormalization
     from .reciprocal import Reciprocal
     from .relu import Relu
+    from .resize import Resize
     from .reverse_sequence import ReverseSequence
+    from .roi_align import RoiAlign
     from .round import Round
+    from .stft import STFT
     from .selu import Selu
     from .shrink import Shrink
     from .sigmoid import Sigmoid
@@ -103,6 +119,7 @@ if TYPE_CHECKING:
     from .tile import Tile
     from .transpose import Transpose
     from .trilu import Trilu
+    from .upsample import Upsample
     from .where import Where
     from .xor import Xor
 else:
@@ -113,11 +130,13 @@ else:
             "Acos": ".acos",
             "Acosh": ".acosh",
             "Add": ".add",
+            "AffineGrid": ".affine_grid",
             "And": ".and_",
             "Asin": ".asin",
             "Asinh": ".asinh",
             "Atan": ".atan",
             "Atanh": ".atanh",
+            "AveragePool": ".average_pool",
             "BatchNormalization": ".batch_normalization",
             "BitCast": ".bit_cast",
             "BitShift": ".bit_shift",
@@ -125,6 +144,7 @@ else:
             "BitwiseNot": ".bitwise_not",
             "BitwiseOr": ".bitwise_or",
             "BitwiseXor": ".bitwise_xor",
+            "BlackmanWindow": ".blackman_window",
             "Cast": ".cast",
             "CastLike": ".cast_like",
             "Ceil": ".ceil",
@@ -136,8 +156,11 @@ else:
             "ConvTranspose": ".conv_transpose",
             "Cos": ".cos",
             "Cosh": ".cosh",
+            "DFT": ".dft",
             "DepthToSpace": ".depth_to_space",
+            "DequantizeLinear": ".dequantize_linear",
             "Div": ".div",
+            "DynamicQuantizeLinear": ".dynamic_quantize_linear",
             "Elu": ".elu",
             "Equal": ".equal",
             "Erf": ".erf",
@@ -147,7 +170,10 @@ else:
             "Gelu": ".gelu",
             "Greater": ".greater",
             "GreaterOrEqual": ".greater_or_equal",
+            "GridSample": ".grid_sample",
             "GroupNormalization": ".group_normalization",
+            "HammingWindow": ".hamming_window",
+            "HannWindow": ".hann_window",
             "HardSigmoid": ".hard_sigmoid",
             "HardSwish": ".hard_swish",
             "InstanceNormalization": ".instance_normalization",
@@ -161,8 +187,11 @@ else:
             "Log": ".log",
             "LogSoftmax": ".log_softmax",
             "LpNormalization": ".lp_normalization",
+            "LpPool": ".lp_pool",
             "MatMul": ".mat_mul",
             "Max": ".max",
+            "MaxPool": ".max_pool",
+            "MaxUnpool": ".max_unpool",
             "Mean": ".mean",
             "MeanVarianceNormalization": ".mean_variance_normalization",
             "Min": ".min",
@@ -175,11 +204,15 @@ else:
             "PRelu": ".p_relu",
             "Pad": ".pad",
             "Pow": ".pow",
+            "QuantizeLinear": ".quantize_linear",
             "RMSNormalization": ".rms_normalization",
             "Reciprocal": ".reciprocal",
             "Relu": ".relu",
+            "Resize": ".resize",
             "ReverseSequence": ".reverse_sequence",
+            "RoiAlign": ".roi_align",
             "Round": ".round",
+            "STFT": ".stft",
             "Selu": ".selu",
             "Shrink": ".shrink",
             "Sigmoid": ".sigmoid",
@@ -204,6 +237,7 @@ else:
             "Tile": ".tile",
             "Transpose": ".transpose",
             "Trilu": ".trilu",
+            "Upsample": ".upsample",
             "Where": ".where",
             "Xor": ".xor",
         },
@@ -214,11 +248,13 @@ __all__ = [
     "Acos",
     "Acosh",
     "Add",
+    "AffineGrid",
     "And",
     "Asin",
     "Asinh",
     "Atan",
     "Atanh",
+    "AveragePool",
     "BatchNormalization",
     "BitCast",
     "BitShift",
@@ -226,6 +262,7 @@ __all__ = [
     "BitwiseNot",
     "BitwiseOr",
     "BitwiseXor",
+    "BlackmanWindow",
     "Cast",
     "CastLike",
     "Ceil",
@@ -237,8 +274,11 @@ __all__ = [
     "ConvTranspose",
     "Cos",
     "Cosh",
+    "DFT",
     "DepthToSpace",
+    "DequantizeLinear",
     "Div",
+    "DynamicQuantizeLinear",
     "Elu",
     "Equal",
     "Erf",
@@ -248,7 +288,10 @@ __all__ = [
     "Gelu",
     "Greater",
     "GreaterOrEqual",
+    "GridSample",
     "GroupNormalization",
+    "HammingWindow",
+    "HannWindow",
     "HardSigmoid",
     "HardSwish",
     "InstanceNormalization",
@@ -262,8 +305,11 @@ __all__ = [
     "Log",
     "LogSoftmax",
     "LpNormalization",
+    "LpPool",
     "MatMul",
     "Max",
+    "MaxPool",
+    "MaxUnpool",
     "Mean",
     "MeanVarianceNormalization",
     "Min",
@@ -276,11 +322,15 @@ __all__ = [
     "PRelu",
     "Pad",
     "Pow",
+    "QuantizeLinear",
     "RMSNormalization",
     "Reciprocal",
     "Relu",
+    "Resize",
     "ReverseSequence",
+    "RoiAlign",
     "Round",
+    "STFT",
     "Selu",
     "Shrink",
     "Sigmoid",
@@ -305,6 +355,7 @@ __all__ = [
     "Tile",
     "Transpose",
     "Trilu",
+    "Upsample",
     "Where",
     "Xor",
 ]
