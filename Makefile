@@ -52,6 +52,7 @@ lint: .venv/ready
 
 generate: .venv/ready
 	.venv/bin/wgpu-opgen generate
+	.venv/bin/wgpu-opgen reference docs
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

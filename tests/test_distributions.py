@@ -3,46 +3,18 @@
 import importlib.metadata
 import os
 import shutil
-import subprocess
 import sys
-import tarfile
-import zipfile
 
 import pytest
 
 from support.tiny_ops import ROOT, write_op
+from support.wheels import build, install, run
 
 RUN_AN_OP = """
 import importlib.util, wgpu_ops as ops
 assert not any(map(importlib.util.find_spec, ("numpy", "jinja2", "wgpu_opgen")))
 print([round(value, 4) for value in ops.LpNormalization()([3.0, 4.0]).tolist()])
 """
-
-
-def run(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def build(source, folder):
-    """The wheel is built from the sdist, so that tests both."""
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, source)
-    (wheel,), (sdist,) = folder.glob("*.whl"), folder.glob("*.tar.gz")
-    with tarfile.open(sdist) as packed, zipfile.ZipFile(wheel) as zipped:
-        for names in (packed.getnames(), zipped.namelist()):
-            assert {"py.typed", "LICENSE"} <= {name.rpartition("/")[2] for name in names}
-        metadata = zipped.read(
-            next(n for n in zipped.namelist() if n.endswith("/METADATA"))
-        ).decode()
-    assert "License-Expression: Apache-2.0\n" in metadata
-    assert "\n# wgpu-ops\n" in metadata
-    return wheel, metadata
-
-
-def install(requirement, site):
-    options = ["--no-deps", "--no-index", "--no-build-isolation", "--target", site]
-    run(sys.executable, "-m", "pip", "install", *options, requirement)
 
 
 def run_with_only_wgpu(site, script):
@@ -55,6 +27,7 @@ def run_with_only_wgpu(site, script):
 
 def test_the_generated_wheel_needs_only_wgpu(tmp_path):
     wheel, metadata = build(ROOT / "generated", tmp_path / "dist")
+    assert "\n# wgpu-ops\n" in metadata
     assert [line for line in metadata.split("\n") if "Requires-Dist" in line] == [
         "Requires-Dist: wgpu~=0.33.0"
     ]

@@ -9,8 +9,9 @@ from jsonschema import Draft202012Validator
 
 from support.docs import run_page
 from support.tiny_ops import ROOT
-from wgpu_opgen.analysis.functions import FILTERS, METHODS, TESTS
+from wgpu_opgen.analysis.functions import FILTERS, HELPERS, METHODS, TESTS
 from wgpu_opgen.reading.schema import MANIFEST
+from wgpu_opgen.reference import pages
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -22,7 +23,6 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
         "docs/auditing.md",
         "docs/graphs.md",
         "docs/sharing.md",
-        "docs/write-your-own-op.md",
     ],
 )
 def test_a_page_runs(page, tmp_path):
@@ -65,3 +65,20 @@ def test_the_published_schema_is_the_one_that_validates():
     Draft202012Validator.check_schema(MANIFEST)
     stored = json.loads((ROOT / "docs" / "manifest.schema.json").read_text())
     assert stored == MANIFEST, "run wgpu-opgen schema > docs/manifest.schema.json"
+
+
+def test_the_reference_pages_follow_their_sources():
+    for name, text in pages().items():
+        is_current = (ROOT / "docs" / name).read_text(encoding="utf-8") == text
+        assert is_current, f"{name} is stale: run wgpu-opgen reference docs"
+
+
+def test_the_reference_describes_every_helper_and_lists_every_shared_file():
+    helpers = (ROOT / "docs" / "helpers.md").read_text(encoding="utf-8")
+    described = re.findall(r"^\| `(\w+)\(.*\| \S[^|]* \|$", helpers, re.MULTILINE)
+    assert described == sorted(HELPERS)
+    library = (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
+    shared = json.loads((ROOT / "generated/wgpu_ops/metadata/shared.json").read_text())["files"]
+    names = [re.sub(r"^strategies/|(\.family)?\.json$", "", name) for name in shared]
+    public = [name for name in names if name.startswith("lib/") or not name.endswith(".jinja")]
+    assert [name for name in public if f"\n### {name}\n" not in library] == []

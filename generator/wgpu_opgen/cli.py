@@ -10,12 +10,14 @@ from .problems import SourceError
 from .runtime.language.errors import Error
 
 COMMANDS = (
+    "new",
     "generate",
     "lint",
     "diff",
     "test",
     "tune",
     "schema",
+    "reference",
 )
 
 

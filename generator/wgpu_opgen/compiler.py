@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from . import model
-from .analysis import resolved
+from .analysis import resolved, template_code
 from .analysis.units import Analysis
 from .cache import Cache
+from .emit.extension import Base
 from .emit.package import package_files, top_level_names
 from .emit.unit_files import Emitter, OpEntry, UnitFiles
 from .parallel import each
@@ -67,6 +68,13 @@ class Compiler:
             raise SourceError(problems)
         return op
 
+    def shared(self, path: Path) -> resolved.Unit | template_code.Library:
+        """A strategy, family or shader library, apart from any op."""
+        unit = self._sources.shared(path)
+        if isinstance(unit, model.Library):
+            return self._analysis.library(unit)
+        return self._analysis.strategy(unit)
+
     def emit(self, unit: model.Unit, emitter: Emitter) -> UnitFiles:
         """For a strategy or library of an op that has been analysed."""
         if isinstance(unit, model.Library):
@@ -110,6 +118,7 @@ def compile_package(
     package: str,
     *,
     plan_only: bool = False,
+    extends: str | None = None,
     for_reading: bool = True,
     cache: Cache | None = None,
     progress: Progress | None = None,
@@ -124,6 +133,9 @@ def compile_package(
         raise fatal(Place(Path(package)), "a package needs a name that Python can import")
     if package in ("wgpu", "wgpu_opgen", "docs") or package in sys.stdlib_module_names:
         raise fatal(Place(Path(package)), "a package of this name would hide another")
+    if extends and plan_only:
+        raise fatal(Place(Path(package)), "--extends and --plan-only do not go together")
+    base = Base(extends, package) if extends else None
     job = _Job(Compiler(shaders, plan_only), Emitter(package, for_reading))
     build = _Build(job, cache or Cache(None), (job.emitter, shaders, plan_only), progress)
     manifests = find_manifests(sources)
@@ -131,9 +143,16 @@ def compile_package(
     users = {key: path for path, op in zip(manifests, ops, strict=True) for key in op.shared}
     shared = build.run([_Task(path, key) for key, path in users.items()])
     units = [compiled.output for compiled in (*ops, *shared)]
-    if problems := list(_clashes(units)):
+    if problems := list(clashes(units)):
         raise SourceError(problems)
-    return package_files(package, units, plan_only)
+    if base:
+        taken: set[str] = set()
+        # Each comes after what it builds on.
+        for key, compiled in zip(users, shared, strict=True):
+            if taken.issuperset(compiled.shared) and base.take(compiled.output):
+                taken.add(key)
+                units.remove(compiled.output)
+    return package_files(package, units, plan_only, base)
 
 
 @dataclass(frozen=True)
@@ -169,7 +188,7 @@ def _restored(kept: Any) -> _Compiled:
     return _Compiled(UnitFiles(**output | {"op": op}), shared, {})
 
 
-def _clashes(units: Sequence[UnitFiles]) -> Iterator[Problem]:
+def clashes(units: Sequence[UnitFiles]) -> Iterator[Problem]:
     owners: dict[str, UnitFiles] = {}
     for unit in units:
         # Some file systems ignore case.

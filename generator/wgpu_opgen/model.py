@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .problems import Place, Problem
+from .runtime.planning.origins import Origin
 from .syntax.nodes import Expr
 from .syntax.statements import Body
 
@@ -127,6 +128,9 @@ class Pass:
     derives: tuple[Derive, ...]
     bindings: tuple[Binding, ...]
     dispatch: tuple[Expr, Expr, Expr]
+    threads: tuple[Expr, ...]
+    """Where the dispatch is given so: its `threads`, then the factors of its `workgroupSize`."""
+    is_balanced: bool
     submit_after: bool
     view_alias: tuple[tuple[str, str], ...]
     profile: Expr
@@ -216,12 +220,21 @@ class Template:
     """Each line of the text with its includes, and where it comes from."""
     libraries: "Mapping[str, Library]"
     """By the path that it imports each under."""
+    names: Mapping[Path, str] = field(default_factory=dict)
+    """What its file and each included one was found as."""
     is_published: bool = False
     """Whether its package has a metadata.json, and so was written for the JavaScript loader."""
 
     def problem(self, line: int, message: str) -> Problem:
-        place, text = self.lines[max(0, min(line, len(self.lines)) - 1)]
+        place, text = self._line(line)
         return Problem(place, message, text.strip())
+
+    def origin(self, line: int) -> Origin:
+        place, _ = self._line(line)
+        return Origin(self.names[place.file], int(place.path.removeprefix("line ")))
+
+    def _line(self, line: int) -> tuple[Place, str]:
+        return self.lines[max(0, min(line, len(self.lines)) - 1)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,8 @@ class Changes:
     package: str
     writes: Mapping[str, str]
     deletions: tuple[str, ...]
+    strays: tuple[str, ...]
+    """In the package, where pip would install them, but not the generator's to delete."""
 
     def __bool__(self) -> bool:
         return bool(self.writes or self.deletions)
@@ -77,7 +79,8 @@ def changes(folder: Path, package: str, files: Mapping[str, str]) -> Changes:
     if problems:
         raise SourceError(problems)
     deletions = (*sorted(own - wanted.keys() - shared), *_left_staged(folder, package))
-    return Changes(folder, package, writes, deletions)
+    strays = _strays(folder, package, {*wanted, *deletions})
+    return Changes(folder, package, writes, deletions, strays)
 
 
 def _left_staged(folder: Path, package: str) -> Iterator[str]:
@@ -96,3 +99,11 @@ def _listed(folder: Path, file_list: Path) -> Iterator[str]:
         path = folder / name
         if path.is_file() and path.resolve().is_relative_to(folder.resolve()):
             yield name
+
+
+def _strays(folder: Path, package: str, known: Container[str]) -> tuple[str, ...]:
+    found = (
+        path.relative_to(folder) for path in (folder / package).rglob("*") if not path.is_dir()
+    )
+    names = (path.as_posix() for path in found if "__pycache__" not in path.parts)
+    return tuple(sorted(name for name in names if name not in known))

@@ -1,12 +1,14 @@
 """What is wrong with the sources, and where."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 _EXCERPT_MARGIN = 60
 _MAX_SHOWN = 100
+_ROW = re.compile(r"ops\[(\w+)\]")
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,27 @@ class SourceError(Exception):
         super().__init__(self.problems)
 
     def __str__(self) -> str:
-        shown = [f"error: {problem}" for problem in self.problems[:_MAX_SHOWN]]
-        if len(self.problems) > _MAX_SHOWN:
-            shown.append(f"... and {len(self.problems) - _MAX_SHOWN} more")
+        problems = merged(self.problems)
+        shown = [f"error: {problem}" for problem in problems[:_MAX_SHOWN]]
+        if len(problems) > _MAX_SHOWN:
+            shown.append(f"... and {len(problems) - _MAX_SHOWN} more")
         return "\n".join(shown)
+
+
+def merged(problems: Iterable[Problem]) -> list[Problem]:
+    """What several rows of a family have alike becomes one problem, at `ops[A, B]`."""
+    rows: dict[Problem, list[str]] = {}
+    for problem in dict.fromkeys(problems):
+        if row := _ROW.fullmatch(problem.place.path):
+            rows.setdefault(replace(problem, place=Place(problem.place.file, "ops")), []).append(
+                row[1]
+            )
+        else:
+            rows.setdefault(problem, [])
+    return [
+        replace(p, place=Place(p.place.file, f"ops[{', '.join(names)}]")) if names else p
+        for p, names in rows.items()
+    ]
 
 
 def fatal(place: Place, message: str) -> SourceError:

@@ -29,12 +29,12 @@ def read_manifests(sources: Sequence[Path], shaders: Path | None) -> list[Manife
 
 
 @contextmanager
-def package_on_own_runtime() -> Iterator[str]:
+def package_on_own_runtime(name: str | None = None) -> Iterator[str]:
     """The name for a package that runs on the generator's runtime, and not on a copy of it.
 
     So all such packages share their classes with each other, and with the generator.
     """
-    name = f"temporary_ops_{next(_numbers)}"
+    name = name or f"temporary_ops_{next(_numbers)}"
     for suffix, module in _runtime_modules().items():
         sys.modules[f"{name}._{suffix}"] = module
     try:
@@ -62,8 +62,21 @@ def temporary_package(
             if not path.startswith(f"{name}/_runtime/"):
                 Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, path).write_text(text, encoding="utf-8")
-        sys.path.insert(0, folder)
-        try:
+        with _on_path(folder):
             yield importlib.import_module(name)
-        finally:
-            sys.path.remove(folder)
+
+
+@contextmanager
+def adopted_package(folder: Path) -> Iterator[ModuleType]:
+    """The `temporary_package` that another process keeps in `folder`."""
+    with package_on_own_runtime(folder.name) as name, _on_path(str(folder.parent)):
+        yield importlib.import_module(name)
+
+
+@contextmanager
+def _on_path(folder: str) -> Iterator[None]:
+    sys.path.insert(0, folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)

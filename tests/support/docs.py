@@ -22,9 +22,9 @@ wgpu-opgen() {{ python -m wgpu_opgen "$@"; }}
 """
 
 
-def run_page(page, folder):
+def run_page(page, folder, **variables):
     """Returns how many blocks ran. Python blocks share their variables, by running again."""
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"} | variables
     program, printed, output, ran = "", "", None, 0
     for language, options, code in _BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
         if "skip" in options.split():

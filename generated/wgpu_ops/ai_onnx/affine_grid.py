@@ -14,7 +14,7 @@ from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
 from ..strategies import flat_threads
 from .affine_grid_shaders import AffineGridShader
@@ -88,7 +88,7 @@ def points(c: Call) -> Plan:
                 **numbered("size", u32, c.grid_sizes),
             ),
         ],
-        dispatch=balanced_grid(ceil_div(c.images * c.lanes, c.threads)),
+        dispatch=balanced_thread_grid(c.images * c.lanes, c.threads),
     )
     return Plan("points", pass_0)
 

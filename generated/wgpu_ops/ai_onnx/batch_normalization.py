@@ -7,23 +7,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import (
-    ceil_div,
-    dim,
-    f16_ok,
-    max,
-    min,
-    numel,
-    shape_outline,
-    suffix,
-)
+from .._runtime.language.helpers import dim, f16_ok, max, min, numel, shape_outline, suffix
 from .._runtime.language.values import whole, wholes
 from .._runtime.planning.bindings import Bindings, Fields, f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, tunable
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.kernel import Kernel
@@ -207,7 +198,7 @@ def inference(c: Call) -> Plan:
                 epsilon=f32(c.epsilon),
             ),
         ],
-        dispatch=balanced_grid(ceil_div(count, c.workgroup_size * items)),
+        dispatch=balanced_thread_grid(count, c.workgroup_size, items),
     )
     return Plan("inference", main)
 

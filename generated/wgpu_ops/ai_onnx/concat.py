@@ -15,7 +15,7 @@ from .._runtime.planning.buffers import Ports, between
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, PassList, Plan, balanced_grid, repeat
+from .._runtime.planning.plan import Pass, PassList, Plan, balanced_thread_grid, repeat
 from .._runtime.planning.selection import first_match, require
 from ..shaders.lib.moves.kernel import Move
 from ..strategies import moves, pieces
@@ -89,8 +89,8 @@ def batches(c: Call) -> Plan:
                     **c.piece_fields(first_value=first, own_widths=own_widths),
                 ),
             ],
-            dispatch=balanced_grid(
-                ceil_div(ceil_div(numel(walk_sizes), move.per_store), move.threads * move.stores)
+            dispatch=balanced_thread_grid(
+                ceil_div(numel(walk_sizes), move.per_store), move.threads, move.stores
             ),
         )
         passes.append(pass_0)

@@ -55,7 +55,8 @@ class TransposedShader(Shader):
         w("// `plane` counts the groups of all images.\n")
         w("struct Cell { plane: u32, batch: u32, at: Axes }\n\n")
         w("fn cell_of(batch: u32, column: u32) -> Cell {\n")
-        w(f"{split_index('column', cells, 'at', 'image')}let at = Axes(")
+        w(split_index("column", cells, "at", "image"))
+        w("let at = Axes(")
         for loop, axis in with_loop(axes):
             w(f"at{axis} + geometry.before{axis} / STRIDE{axis}{'' if loop.last else ', '}")
         w(");\n")
@@ -64,7 +65,8 @@ class TransposedShader(Shader):
         if self.stage.loads:
             w("struct Term { channel: u32, tap: Axes, exists: bool }\n\n")
             w("fn term_of(phase: Axes, depth: u32) -> Term {\n")
-            w(f"{split_index('depth', taps, 'nth', 'channel')}let tap = Axes(")
+            w(split_index("depth", taps, "nth", "channel"))
+            w("let tap = Axes(")
             for loop, axis in with_loop(axes):
                 w(f"phase[{axis}] + nth{axis} * PERIOD{axis}{'' if loop.last else ', '}")
             w(");\n")

@@ -14,7 +14,7 @@ from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, tunable
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
 from ..shaders.resample.filters import Filter
 from ..strategies import flat_threads
@@ -109,7 +109,7 @@ def points(c: Call) -> Plan:
                 **numbered("size", u32, suffix(c.x.shape, 2)),
             ),
         ],
-        dispatch=balanced_grid(ceil_div(c.count, c.threads)),
+        dispatch=balanced_thread_grid(c.count, c.threads),
     )
     return Plan("points", pass_0)
 

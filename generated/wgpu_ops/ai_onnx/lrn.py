@@ -14,7 +14,7 @@ from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, tunable
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Passes, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Passes, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
 from ..shaders.lib.remap import extent
 from ..strategies import loads
@@ -102,7 +102,7 @@ class Call(loads.Loads):
                     bias=f32(self.bias),
                 ),
             ],
-            dispatch=balanced_grid(ceil_div(count, self.workgroup_size)),
+            dispatch=balanced_thread_grid(count, self.workgroup_size),
         )
         return [main]
 

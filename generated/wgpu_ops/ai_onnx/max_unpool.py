@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.filters import each, length
-from .._runtime.language.helpers import ceil_div, f16_ok, fill, numel, prefix, same_shape, suffix
+from .._runtime.language.helpers import f16_ok, fill, numel, prefix, same_shape, suffix
 from .._runtime.planning.bindings import read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
 from ..strategies import flat_threads
 from .max_unpool_shaders import ClearShader, UnpoolShader
@@ -112,7 +112,7 @@ def clear_and_scatter(c: Call) -> Plan:
             write("output", c.output, cleared),
             uniform(count=u32(c.total // vec)),
         ],
-        dispatch=balanced_grid(ceil_div(c.total // vec, c.threads * 4)),
+        dispatch=balanced_thread_grid(c.total // vec, c.threads, 4),
     )
     pass_1 = Pass(
         "MaxUnpool.Scatter",
@@ -123,7 +123,7 @@ def clear_and_scatter(c: Call) -> Plan:
             write("output", c.output, c.T1),
             uniform(count=u32(c.count), total=u32(c.total)),
         ],
-        dispatch=balanced_grid(ceil_div(c.count, c.threads * 4)),
+        dispatch=balanced_thread_grid(c.count, c.threads, 4),
     )
     return Plan("clear_and_scatter", pass_0, pass_1)
 

@@ -13,7 +13,7 @@ from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
 from ..strategies import flat_threads
 from .roi_align_shaders import RoiAlignShader
@@ -119,7 +119,7 @@ def bins(c: Call) -> Plan:
                 scale=f32(c.spatial_scale),
             ),
         ],
-        dispatch=balanced_grid(ceil_div(c.count * c.lanes, c.threads)),
+        dispatch=balanced_thread_grid(c.count * c.lanes, c.threads),
     )
     return Plan("bins", pass_0)
 

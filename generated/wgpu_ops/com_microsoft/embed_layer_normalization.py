@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import ceil_div, dim, min, numel, same_shape
+from .._runtime.language.helpers import dim, min, numel, same_shape
 from .._runtime.language.values import whole
 from .._runtime.planning.bindings import Bindings, Fields, f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, REQUIRED
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, PassList, Passes, Plan, folded_grid
+from .._runtime.planning.plan import Pass, PassList, Passes, Plan, thread_grid
 from .._runtime.planning.selection import first_match, require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.kernel import Kernel
@@ -200,7 +200,7 @@ class Call(contiguous.Contiguous):
                     write("token_rows", self.token_rows, "vec4<u32>"),
                     *self.params(),
                 ],
-                dispatch=folded_grid(ceil_div(self.row_count, self.workgroup_size)),
+                dispatch=thread_grid(self.row_count, self.workgroup_size),
             )
             passes.append(ids)
         return passes
@@ -217,7 +217,7 @@ class Call(contiguous.Contiguous):
                     write("mask_index", self.mask_index, "i32"),
                     uniform(count=u32(dim(self.input_ids.shape, 0))),
                 ],
-                dispatch=folded_grid(ceil_div(dim(self.input_ids.shape, 0), self.workgroup_size)),
+                dispatch=thread_grid(dim(self.input_ids.shape, 0), self.workgroup_size),
             )
             passes.append(mask_clear)
         if self.mask_index.present and self.mask.present:
@@ -231,7 +231,7 @@ class Call(contiguous.Contiguous):
                     write("mask_index", self.mask_index, "atomic<i32>"),
                     uniform(count=u32(self.row_count), length=u32(self.sequence_length)),
                 ],
-                dispatch=folded_grid(ceil_div(self.row_count, self.workgroup_size)),
+                dispatch=thread_grid(self.row_count, self.workgroup_size),
             )
             passes.append(mask_count)
         return passes

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import ceil_div, dim
+from .._runtime.language.helpers import dim
 from .._runtime.planning.bindings import Bindings, read, u32, uniform, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, PassList, Passes, Plan, folded_grid
+from .._runtime.planning.plan import Pass, PassList, Passes, Plan, thread_grid
 from .._runtime.planning.selection import first_match, require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.kernel import Kernel
@@ -99,7 +99,7 @@ class Call(skip_sum.SkipSum):
                     write("inv_std_var", self.inv_std_var, "f32"),
                     uniform(rows=u32(self.row_count)),
                 ],
-                dispatch=folded_grid(ceil_div(self.row_count, self.workgroup_size)),
+                dispatch=thread_grid(self.row_count, self.workgroup_size),
             )
             passes.append(statistics)
         return passes

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
-from .._runtime.language.helpers import ceil_div, f16_ok, max
+from .._runtime.language.helpers import f16_ok, max
 from .._runtime.planning.bindings import f32, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import require
 from ..strategies import flat_threads
 from .cosine_windows_shaders import WindowShader
@@ -73,7 +73,7 @@ def elements(c: CosineWindows) -> Plan:
                 second=f32(c.second_term),
             ),
         ],
-        dispatch=balanced_grid(ceil_div(c.length, c.threads)),
+        dispatch=balanced_thread_grid(c.length, c.threads),
     )
     return Plan("elements", pass_0)
 

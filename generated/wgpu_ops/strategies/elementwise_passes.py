@@ -8,7 +8,7 @@ from .._runtime.language.helpers import ceil_div, min
 from .._runtime.planning.bindings import Bindings, f32, numbered, u32, uniform
 from .._runtime.planning.call import BaseCall, derived
 from .._runtime.planning.definition import tunable
-from .._runtime.planning.plan import Pass, PassList, Passes, balanced_grid
+from .._runtime.planning.plan import Pass, PassList, Passes, balanced_thread_grid
 from .._runtime.planning.selection import require
 from ..shaders.lib.elementwise.layout import (
     Operand,
@@ -95,9 +95,7 @@ class ElementwisePasses(BaseCall):
                     **numbered("coefficient", f32, self.coefficients),
                 ),
             ],
-            dispatch=balanced_grid(
-                ceil_div(ceil_div(end - start, lanes), self.threads * layout.loads)
-            ),
+            dispatch=balanced_thread_grid(ceil_div(end - start, lanes), self.threads, layout.loads),
         )
         return [main]
 

@@ -9,7 +9,7 @@ from .._runtime.planning.bindings import Bindings, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived
 from .._runtime.planning.definition import tunable
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.product.stage import Factor, Product, Stage
@@ -167,6 +167,6 @@ def direct(c: FloatConv) -> Plan:
             uniform(strips=u32(strips), blocks=u32(blocks), items=u32(items)),
             *c.geometry(),
         ],
-        dispatch=balanced_grid(ceil_div(items, 128)),
+        dispatch=balanced_thread_grid(items, 128),
     )
     return Plan("direct", direct)

@@ -7,7 +7,7 @@ from .._runtime.language.filters import length
 from .._runtime.language.helpers import ceil_div, numel
 from .._runtime.planning.bindings import Bindings, Fields, uniform, write
 from .._runtime.planning.buffers import Port
-from .._runtime.planning.plan import Pass, Plan, balanced_grid
+from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.moves.kernel import Move
 from . import moves
@@ -47,8 +47,8 @@ def in_order(c: OrderedMove) -> Plan:
             write("destination", c.output, c.unit_type),
             uniform(**c.move_fields(move=move, walk_sizes=c.walk_sizes), **c.uniforms()),
         ],
-        dispatch=balanced_grid(
-            ceil_div(ceil_div(numel(c.walk_sizes), move.per_store), move.threads * move.stores)
+        dispatch=balanced_thread_grid(
+            ceil_div(numel(c.walk_sizes), move.per_store), move.threads, move.stores
         ),
     )
     return Plan("in_order", pass_0)

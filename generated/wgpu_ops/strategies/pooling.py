@@ -20,7 +20,7 @@ from .._runtime.planning.bindings import (
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived
 from .._runtime.planning.definition import tunable
-from .._runtime.planning.plan import Pass, PassList, Plan, balanced_grid, repeat
+from .._runtime.planning.plan import Pass, PassList, Plan, balanced_thread_grid, repeat
 from .._runtime.planning.selection import require
 from ..shaders.lib.values import vector
 from ..shaders.pool.plans import Slide, Stage, pool_stages, tile_of
@@ -181,7 +181,7 @@ def tiles(c: Pooling) -> Plan:
                 **c.pool_fields(),
             ),
         ],
-        dispatch=balanced_grid(ceil_div(tiles, c.threads)),
+        dispatch=balanced_thread_grid(tiles, c.threads),
     )
     return Plan("tiles", pass_0)
 
@@ -232,7 +232,7 @@ def axis_by_axis(c: Pooling) -> Plan:
                     **c.pool_fields(),
                 ),
             ],
-            dispatch=balanced_grid(ceil_div(stage.results, c.threads)),
+            dispatch=balanced_thread_grid(stage.results, c.threads),
         )
         passes.append(pass_0)
     return Plan("axis_by_axis", *passes)

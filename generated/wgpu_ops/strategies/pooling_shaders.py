@@ -162,7 +162,10 @@ class TilesShader(Shader):
                 f"  let left = i32(group * {self.tile.columns * self.tile.across.stride}u - params.before2);\n"
             )
             w(
-                f"  let rows = counted(top, {self.tile.down.kernel}u, {self.tile.down.dilation}u, params.low1, params.high1){' * counted(front, params.kernel0, params.dilation0, params.low0, params.high0)' if self.tile.deep else ''};\n"
+                f"  let rows = counted(top, {self.tile.down.kernel}u, {self.tile.down.dilation}u, params.low1, params.high1)"
+            )
+            w(
+                f"{' * counted(front, params.kernel0, params.dilation0, params.low0, params.high0)' if self.tile.deep else ''};\n"
             )
         w(f"  y[at] = {vector(stored, self.tile.columns)}(\n")
         for column in columns:

@@ -8,7 +8,7 @@ from .._runtime.planning.bindings import Bindings, Fields, read, u32, uniform, w
 from .._runtime.planning.buffers import Scratch
 from .._runtime.planning.call import derived
 from .._runtime.planning.definition import tunable
-from .._runtime.planning.plan import Pass, Passes, balanced_grid, folded_grid
+from .._runtime.planning.plan import Pass, Passes, balanced_grid, thread_grid
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.kernel import Gpu, Kernel, Tile, View
 from ..shaders.lib.values import Load
@@ -286,7 +286,7 @@ class Reduction(loads.Loads):
                     rows_in_values=own_rows, tiles=tiles, splits=splits * self.siblings
                 ),
             ],
-            dispatch=folded_grid(ceil_div(own_rows, merging.groups)),
+            dispatch=thread_grid(own_rows, merging.groups),
         )
         apply = Pass(
             f"{self.op_name}.Apply",

@@ -20,7 +20,7 @@ from .._runtime.planning.bindings import Fields, f32, i32, numbered, read, u32, 
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived
 from .._runtime.planning.definition import tunable
-from .._runtime.planning.plan import Pass, PassList, Plan, balanced_grid, repeat
+from .._runtime.planning.plan import Pass, PassList, Plan, balanced_thread_grid, repeat
 from .._runtime.planning.selection import require
 from ..shaders.resample.filters import Filter
 from ..shaders.resample.mappings import Mapping, Sweep, rounding_threshold, sweeps_of
@@ -175,7 +175,7 @@ def plane(c: Resizing) -> Plan:
                 **c.mapping_fields(axes=(down, across)),
             ),
         ],
-        dispatch=balanced_grid(ceil_div(walks, c.threads)),
+        dispatch=balanced_thread_grid(walks, c.threads),
     )
     return Plan("plane", pass_0)
 
@@ -229,11 +229,8 @@ def axis_by_axis(c: Resizing) -> Plan:
                     **c.mapping_fields(axes=(sweep.mapping,)),
                 ),
             ],
-            dispatch=balanced_grid(
-                ceil_div(
-                    ceil_div(quarter, run_length) * run_length * sweep.mapping.count * lanes,
-                    c.threads,
-                )
+            dispatch=balanced_thread_grid(
+                ceil_div(quarter, run_length) * run_length * sweep.mapping.count * lanes, c.threads
             ),
         )
         passes.append(pass_0)

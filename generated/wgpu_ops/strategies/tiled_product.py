@@ -8,7 +8,7 @@ from .._runtime.planning.bindings import Bindings, read, u32, uniform, write
 from .._runtime.planning.buffers import Scratch
 from .._runtime.planning.call import derived
 from .._runtime.planning.definition import tunable
-from .._runtime.planning.plan import Pass, PassList, Passes, Plan, folded_grid
+from .._runtime.planning.plan import Pass, PassList, Passes, Plan, folded_grid, thread_grid
 from .._runtime.planning.selection import require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.product.stage import Product, ProductTile, Stage
@@ -144,7 +144,7 @@ class TiledProduct(column_sums.ColumnSums):
                 *self.product_params(tiling=tiling, items=merge_items),
                 *self.geometry(),
             ],
-            dispatch=folded_grid(ceil_div(merge_items * 8 * merge_lanes, 128)),
+            dispatch=thread_grid(merge_items * 8 * merge_lanes, 128),
         )
         return [split, merge]
 

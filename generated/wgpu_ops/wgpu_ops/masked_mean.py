@@ -23,7 +23,7 @@ from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, tunable
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, folded_grid
+from .._runtime.planning.plan import Pass, Plan, folded_grid, thread_grid
 from .._runtime.planning.selection import first_match, require
 from ..shaders.lib.slices import Slices
 from ..shaders.lib.values import vector
@@ -200,9 +200,7 @@ def whole_sequence(c: Call) -> Plan:
                 weight=f32(div(0.5, pow2ceil(c.sequence_length))),
             ),
         ],
-        dispatch=folded_grid(
-            ceil_div(c.column_groups * c.quads_across * c.slices.count, c.slice_threads)
-        ),
+        dispatch=thread_grid(c.column_groups * c.quads_across * c.slices.count, c.slice_threads),
     )
     return Plan("whole_sequence", main)
 

@@ -12,6 +12,7 @@ from .resolved import Body, Derive, Part, Pass, Repeat, Splice, TemplateUse
 BODY_NAMES = (
     *("c", "self", "passes", "require", "read", "write", "uniform", "u32", "i32", "f32"),
     *("text", "grid", "folded_grid", "balanced_grid", "repeat", *ANNOTATION_NAMES),
+    *("thread_grid", "balanced_thread_grid"),
 )
 
 

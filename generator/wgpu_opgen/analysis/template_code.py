@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..syntax.nodes import Expr, Symbol
+from ..runtime.planning.origins import Origin
+from ..syntax.nodes import Const, Expr, Symbol, Text
 from .declarations import Signature
 from .resolver import Path
 
@@ -11,6 +12,14 @@ from .resolver import Path
 @dataclass(eq=False)
 class Write:
     text: Expr
+    origins: list[Origin]
+    """Of each of its `marks`."""
+
+
+def marks(text: Expr) -> int:
+    """How many visible characters and computed values it has. Joining texts adds these up."""
+    parts = text.parts if isinstance(text, Text) else (text,)
+    return sum(len("".join(str(p.value).split())) if isinstance(p, Const) else 1 for p in parts)
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from .. import model
 from ..problems import Problem
 from ..runtime.language import values
 from ..runtime.language.rendering import loop_members
-from ..runtime.language.wording import listed
+from ..runtime.language.wording import listed, suggestion
 from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Call, Const, Expr, Invalid, MapOf, Member, Name, Symbol
 from .arithmetic import arithmetic
@@ -126,7 +126,7 @@ class TemplateResolver(Resolver):
         return any(scope.find(path) for scope in self.scopes)
 
     def printed(self, node: Expr) -> Expr:
-        """Undefined prints nothing, but a near miss of a declared member is only ever a slip."""
+        """Undefined prints nothing, but a near miss of a known name is only ever a slip."""
         value, path = self.resolve(node), self.path_of(node)
         if record := value.type.record:
             return self.report(node, f"print a member of this {record.name}, not the whole")
@@ -134,6 +134,12 @@ class TemplateResolver(Resolver):
             choices = [name for scope in self.scopes for name in scope.choices(path)]
             if is_near_miss(path[-1], choices):
                 return self.report(node, no_such_member(path, choices))
+        # A published template may be shared with other ops, of which one has the name.
+        if path and len(path) == 1 and is_literally(value, None) and not self.template.is_published:
+            names = [name for scope in self.scopes for name in scope.choices(path)]
+            names += [name for frame in self.frame.outwards() for name in frame.names]
+            if path[0] not in names and is_near_miss(path[0], names):
+                return self.report(node, f"unknown name {path[0]!r}{suggestion(path[0], names)}")
         return value
 
     def resolve(self, node: Expr) -> Expr:

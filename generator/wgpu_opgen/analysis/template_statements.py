@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from ..runtime.language import rendering
+from ..runtime.planning.origins import Origin
 from ..syntax import statements as source
 from ..syntax import types
 from ..syntax.nodes import Apply, Call, Const, Expr, MapOf, Name, Symbol, symbols_in
@@ -20,6 +21,7 @@ from .template_code import (
     Variables,
     Write,
     expressions_in,
+    marks,
 )
 from .template_flow import Frame, names_set_in
 from .template_macros import MacroResolver
@@ -60,7 +62,11 @@ class StatementResolver(MacroResolver):
     def _statement(self, statement: source.Statement) -> None:
         match statement:
             case source.Output(parts):
-                self._write(text_of(*(as_printed(self.printed(part)) for part in parts)))
+                texts = [as_printed(self.printed(part)) for part in parts]
+                origins = [
+                    o for pair in zip(parts, texts, strict=True) for o in self._origins(*pair)
+                ]
+                self._write(text_of(*texts), origins)
             case source.If():
                 self._if(statement)
             case source.For():
@@ -82,13 +88,22 @@ class StatementResolver(MacroResolver):
                 what = type(statement).__name__.lower()
                 self.report(Expr(at=definition.line), f"a {what} stands at the top of a library")
             case source.CallBlock(call, caller):
-                self._write(self.invoke(call, ref(self.block_function(caller))))
+                text = self.invoke(call, ref(self.block_function(caller)))
+                self._write(text, self._origins(call, text))
 
-    def _write(self, text: Expr) -> None:
+    def _origins(self, written: Expr, text: Expr) -> list[Origin]:
+        lines = [text]
+        if isinstance(written, Const) and isinstance(text, Const):
+            lines = list(map(literal, str(text.value).split("\n")))
+        numbered = enumerate(lines, written.at)
+        return [o for at, line in numbered for o in [self.template.origin(at)] * marks(line)]
+
+    def _write(self, text: Expr, origins: list[Origin]) -> None:
         if self.code and isinstance(last := self.code[-1], Write):
             last.text = text_of(last.text, text)
+            last.origins += origins
         elif not (isinstance(text, Const) and text.value == ""):
-            self.code.append(Write(text))
+            self.code.append(Write(text, origins))
 
     def _assign(self, symbol: Symbol, value: Expr) -> None:
         self.knowledge.widen(symbol, value.type)

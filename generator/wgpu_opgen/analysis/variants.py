@@ -154,7 +154,7 @@ class BodyResolver:
         derives = resolver.derives(source.derives)
         label = as_text(resolver.expression(source.name))
         bindings = self._bindings(resolver, source.bindings, buffers)
-        grid, layout = _grid(resolver, source.dispatch)
+        grid, layout = _grid(resolver, source)
         if _never(condition):
             return None
         return Pass(
@@ -256,10 +256,12 @@ def _as_shape(shape: Expr) -> Expr:
     return apply(values.to_numbers, types.list_of(types.FLOAT), shape)
 
 
-def _grid(resolver: ManifestResolver, dispatch: tuple[Expr, ...]) -> tuple[list[Expr], str]:
+def _grid(resolver: ManifestResolver, source: model.Pass) -> tuple[list[Expr], str]:
     """The arguments of one of the runtime's functions for a grid, and its name."""
     named = resolver.scope.named
-    sizes = [as_number(resolver.operand(size)) for size in dispatch]
+    sizes = [as_number(resolver.operand(size)) for size in source.threads or source.dispatch]
+    if source.threads:
+        return list(map(named.shorten, sizes)), "balanced_" * source.is_balanced + "thread_grid"
     match sizes:
         case [x, Apply(helpers.ceil_div, [count, width]) as rows, z] if is_literally(
             width, FOLD_WIDTH

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..compiler import Compiler
+from ..compiler import Compiler, clashes
 from ..emit.unit_files import Emitter, UnitFiles
 from ..model import Kernel, Unit, dependencies
+from ..problems import SourceError
+from ..runtime.planning.origins import ModuleMap
 
 _EMITTER = Emitter("audited", for_reading=False)
 
@@ -20,6 +22,8 @@ class Build:
     module: str
     """The one that has the op's class."""
     class_name: str
+    source_lines: Mapping[str, ModuleMap]
+    """By the same names."""
 
 
 class Builder:
@@ -28,19 +32,23 @@ class Builder:
     def __init__(self, shaders: Path, plan_only: bool) -> None:
         self._options = shaders, plan_only
         self._compiler = Compiler(shaders, plan_only)
-        self._shared: dict[Unit, dict[str, str]] = {}
+        self._shared: dict[Unit, UnitFiles] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Builder, self._options
 
     def build(self, manifest: Path) -> Build:
         op = self._compiler.analyse(manifest)
-        modules = _modules_in(_EMITTER.unit(op))
+        units = [_EMITTER.unit(op)]
         for unit in dependencies(op.kernel):
             if unit not in self._shared:
-                self._shared[unit] = _modules_in(self._compiler.emit(unit, _EMITTER))
-            modules |= self._shared[unit]
-        return Build(op.kernel, modules, op.module, op.class_name)
+                self._shared[unit] = self._compiler.emit(unit, _EMITTER)
+            units.append(self._shared[unit])
+        if problems := list(clashes(units)):
+            raise SourceError(problems)
+        modules = {name: text for unit in units for name, text in _modules_in(unit).items()}
+        lines = {name: lines for unit in units for name, lines in unit.source_lines.items()}
+        return Build(op.kernel, modules, op.module, op.class_name, lines)
 
 
 def _modules_in(unit: UnitFiles) -> dict[str, str]:

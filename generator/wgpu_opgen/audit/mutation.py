@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ..runtime.language.dtypes import DTYPES
 from ..runtime.planning.definition import Parameter
 from ..runtime.planning.spec import Shape
 from ..runtime.planning.variadic import port_name
@@ -98,6 +99,10 @@ class Mutator:
         match choice(("int", "ints")) if parameter.kind == "any" else parameter.kind:
             case "bool":
                 return choice((True, False))
+            case "tensor":
+                shape = choice(((), (1,), (1,), (0,), (3,), (2, 4), (5, 33)))
+                values = (choice((0, 1)),) * math.prod(shape)
+                return {"dtype": choice(list(DTYPES)), "shape": shape, "values": values}
             case "string" | "strings":
                 return parameter.default  # Repair learns the others from what it is compared with.
             case "float" | "f32" if isinstance(parameter.default, float):

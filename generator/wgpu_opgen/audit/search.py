@@ -27,6 +27,11 @@ from .variadic_inputs import omissions
 
 # An image, a batch of token vectors and a matrix, as models have them.
 _TYPICAL_SHAPES = ((32, 3, 224, 224), (32, 224, 224, 3), (8, 512, 768), (4096, 1024))
+_FIRST_VALUES = {
+    "ints": (1,),
+    "floats": (1,),
+    "tensor": {"dtype": "float32", "shape": (1,), "values": (1,)},
+}
 _REPAIR_STEPS = 24
 _PURSUED = 20
 _COMBINATIONS = 512
@@ -70,9 +75,8 @@ class Search:
 
     def run(self, requests: int) -> None:
         """Tries this many at random, and every combination of dtypes and optional tensors."""
+        self.try_examples()
         for mutator in self._mutators:
-            for probe in mutator.subject.examples():
-                self._try(probe)
             for probe in self._first_guesses(mutator):
                 if self._runs < requests / 3:
                     self._repaired(self._try(probe), effort=300)
@@ -84,6 +88,12 @@ class Search:
         self._cross_thresholds(self._runs + requests // 6)
         for mutator in self._mutators:
             self._pursue_losers(mutator, requests // 3)
+
+    def try_examples(self) -> None:
+        """Only the cases of test.json and bench.json."""
+        for subject in self._subjects:
+            for probe in subject.examples():
+                self._try(probe)
 
     def aim_at(self, functions: Container[tuple[str, str]], requests: int) -> None:
         """Crosses the thresholds that the versions differ in, and the others in `functions`."""
@@ -121,7 +131,7 @@ class Search:
                 probe = mutator.with_port(probe, name, with_rank(shape, rank))
             for parameter in subject.parameters.values():
                 if parameter.required:
-                    first = (1,) if parameter.kind in ("ints", "floats") else 1
+                    first = _FIRST_VALUES.get(parameter.kind, 1)
                     probe = probe.with_value(parameter.name, (parameter.values or [first])[0])
             yield probe
 

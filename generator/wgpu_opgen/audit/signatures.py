@@ -49,6 +49,8 @@ def _facts(definition: Definition, item: Input | Output | Parameter) -> dict[str
         isinstance(item, Input) and item.narrowing,
         isinstance(item, Input) and item.host and "on the host",
         item.packed and "packed",
+        isinstance(item, Output) and item.view and f"a view of {item.view}",
+        isinstance(item, Output) and item.counted_by and "counted on the GPU",
     )
     return {
         "dtype": listed(sorted(definition.allowed_dtypes(item))),

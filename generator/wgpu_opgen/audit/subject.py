@@ -1,15 +1,16 @@
 """An op under audit: its manifest, and its generated code ready to be probed."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import Enum
+from pathlib import Path
 from typing import NamedTuple
 
 from ..cases.case import Case
 from ..cases.case_file import dtype_is_open
 from ..cases.files import read_benchmarks, read_tests
-from ..model import Port
+from ..model import Library, Port, Template, dependencies
 from ..runtime.language.device_info import binding_limit
 from ..runtime.language.errors import ArgumentError, Error, PlanError
 from ..runtime.language.values import EVALUATION_ERRORS
@@ -17,6 +18,7 @@ from ..runtime.planning.bindings import declarations
 from ..runtime.planning.buffers import tensors_of
 from ..runtime.planning.definition import Definition, Input, Output, Parameter
 from ..runtime.planning.explanation import Explanation
+from ..runtime.planning.origins import ModuleMap
 from ..runtime.planning.plan import Pass, Plan
 from ..runtime.planning.planning import make_settings, select
 from ..runtime.planning.request import Request, Settings
@@ -110,8 +112,22 @@ class Subject:
         self.parameters |= self._host
         code = "".join(build.modules.values())
         self.limits_read = [name for name in LIMIT_RANGES if name in code or "reported(" in code]
-        self._renderings: dict[tuple[str, str], Rendering] = {}
+        self._source_lines = build.source_lines
+        self._renderings: dict[Hashable, Rendering] = {}
         self._attributes = {parameter.name for parameter in definition.attributes}
+
+    def source_lines(self, module: str) -> ModuleMap:
+        return self._source_lines.get(module.partition(".")[2], {})
+
+    @property
+    def template_files(self) -> dict[str, Path]:
+        """Of every template, include and library, by the name that it was found as."""
+        templates: list[Template] = []
+        for unit in (*dependencies(self.kernel), self.kernel):
+            templates += (
+                [unit.template] if isinstance(unit, Library) else (unit.templates or {}).values()
+            )
+        return {name: file for template in templates for file, name in template.names.items()}
 
     def _dtype_is_open(self, source: Port, port: Output) -> bool:
         manifest = self.manifest
@@ -142,17 +158,16 @@ class Subject:
 
     def rendering(self, step: Pass) -> Rendering:
         """Slow the first time."""
-        declared = declarations(step.bindings)
-        if (key := (repr(step.shader), declared)) not in self._renderings:
+        if (key := step.code_key) not in self._renderings:
             tracing.trace, text = [], None
             with suppress(PlanError, NameError, RecursionError, *EVALUATION_ERRORS):
-                text = step.shader.render(declared)
+                text = step.shader.render(declarations(step.bindings))
             scalar = (c for c in tracing.trace if type(c[1]) in _SCALARS and type(c[2]) in _SCALARS)
             self._renderings[key] = Rendering(text, list(dict.fromkeys(scalar)))
         return self._renderings[key]
 
     def shader_trace(self, outcome: Outcome) -> list[tracing.Comparison]:
-        steps = {repr(step.shader): step for step in self.renderable(outcome)}
+        steps = {str(step.shader): step for step in self.renderable(outcome)}
         return [comparison for step in steps.values() for comparison in self.rendering(step).trace]
 
     def examples(self) -> Iterator[Probe]:

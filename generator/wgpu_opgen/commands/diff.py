@@ -8,6 +8,7 @@ import argparse
 
 from ..audit.diff import diff
 from ..audit.diff_report import FORMATS
+from ..audit.effort import FULL
 from ..audit.versions import sources_of
 from .options import add_search, add_shaders
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("old", metavar="OLD", help="a folder, or a revision of the git repository here")
     add("new", metavar="NEW", help="likewise; . is the working tree")
     add_shaders(parser)
-    add_search(parser)
+    add_search(parser, FULL, str(FULL))
     add("--format", choices=FORMATS, default="text", help="(default: text)")
     add("--exit-code", action="store_true", help="exit with 1 if anything changed")
 

@@ -26,6 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--package", default="wgpu_ops", metavar="NAME", help="(default: wgpu_ops)")
     add("--check", action="store_true", help="write nothing, and fail if the output is stale")
+    add(
+        "--extends",
+        metavar="BASE",
+        help="share the runtime and strategies of this installed package, such as wgpu_ops",
+    )
     add_plan_only(parser)
     add_cache(parser)
 
@@ -43,11 +48,15 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.shaders,
         arguments.package,
         plan_only=arguments.plan_only,
+        extends=arguments.extends,
         cache=cache_of(arguments),
         progress=_with_progress,
     )
     needed = changes(arguments.out, arguments.package, files)
     target = arguments.out / arguments.package
+    for name in needed.strays:
+        message = f"{arguments.out / name} was not written by wgpu-opgen, but would be installed"
+        print(f"{'error' if arguments.check else 'warning'}: {message}", file=sys.stderr)
     if not needed:
         print(f"{target} is up to date")
     elif arguments.check:
@@ -58,4 +67,4 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         needed.apply()
         print(f"{target}: wrote {len(needed.writes)} files, deleted {len(needed.deletions)}")
-    return 0
+    return int(arguments.check and bool(needed.strays))

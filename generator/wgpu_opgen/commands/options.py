@@ -54,14 +54,14 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_search(parser: argparse.ArgumentParser) -> None:
+def add_search(parser: argparse.ArgumentParser, requests: int | None, meaning: str) -> None:
     add_plan_only(parser)
     add = parser.add_argument
     add(
         "--requests",
         type=positive,
-        default=10_000,
+        default=requests,
         metavar="N",
-        help="about how many to try on each op (default: %(default)s)",
+        help=f"about how many to try on each op (default: {meaning})",
     )
     add("--seed", type=int, default=0, help="of the search (default: %(default)s)")

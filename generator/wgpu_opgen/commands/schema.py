@@ -1,11 +1,16 @@
-"""Print the JSON Schema with which a manifest, a strategy or a family is validated."""
+"""Print the JSON Schema with which a manifest, a strategy, a family or a row is validated."""
 
 import argparse
 import json
 
 from ..reading import schema
 
-_SCHEMAS = {"manifest": schema.MANIFEST, "strategy": schema.STRATEGY, "family": schema.FAMILY}
+_SCHEMAS = {
+    "manifest": schema.MANIFEST,
+    "strategy": schema.STRATEGY,
+    "family": schema.FAMILY,
+    "row": schema.ROW_FILE,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

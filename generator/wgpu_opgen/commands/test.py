@@ -7,13 +7,20 @@ import argparse
 import sys
 import textwrap
 from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import get_args
 
-from ..cases.checking import Status, run_case
+from ..cases.calling import Caller
+from ..cases.case import Case
+from ..cases.checking import Outcome, Status, run_case
 from ..cases.files import read_tests
+from ..child import Aborted, Child
 from ..problems import SourceError
 from ..runtime.api.public import Device, Limits
-from ..temporary import read_manifests, temporary_package
+from ..runtime.language.wording import listed
+from ..temporary import adopted_package, read_manifests, temporary_package
 from .options import add_adapter, add_sources
 
 
@@ -29,12 +36,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--verbose", "-v", action="store_true", help="a line for every case")
 
 
+class _Runner:
+    """Lives in a child process, so that a shader on which wgpu aborts fails only its case."""
+
+    def __init__(self, folder: Path, adapter: str | None, minimal: bool) -> None:
+        without, limits = (["subgroups"], Limits()) if minimal else ([], None)
+        self._device = Device.open(adapter, without=without, limits=limits, poison=True)
+        self._open = ExitStack()
+        self._package = self._open.enter_context(adopted_package(folder))
+
+    def adapter_name(self) -> str:
+        return self._device.name
+
+    def run(self, op_id: str, case: Case) -> Outcome:
+        return run_case(self._package, op_id, case, self._device)
+
+    def first_plan(self, op_id: str, case: Case) -> tuple[str, list[str]]:
+        """Its variant and templates."""
+        plan = Caller(self._package, op_id, case, None).plan(self._device)
+        return plan.variant, [*{step.shader.template: None for step in plan.passes if step.runs}]
+
+
+def _outcome(child: Child[_Runner], op_id: str, case: Case) -> Outcome:
+    try:
+        return child.call(_Runner.run, op_id, case)
+    except Aborted as error:
+        variant, templates = child.call(_Runner.first_plan, op_id, case)
+        reason = f"{op_id}: {listed(templates)}: wgpu aborted the process: {error}"
+        return Outcome("failed", variant, reason)
+
+
 def run(arguments: argparse.Namespace) -> int:
-    without, limits = (["subgroups"], Limits()) if arguments.minimal else ([], None)
-    device = Device.open(arguments.adapter, without=without, limits=limits, poison=True)
     total = Counter[str]()
     is_broken = False
-    with temporary_package(arguments.sources, arguments.shaders) as package:
+    with ExitStack() as stack:
+        package = stack.enter_context(temporary_package(arguments.sources, arguments.shaders))
+        child = Child(
+            partial(_Runner, Path(*package.__path__), arguments.adapter, arguments.minimal)
+        )
+        stack.callback(child.close)
+        adapter = child.call(_Runner.adapter_name)
         for manifest in read_manifests(arguments.sources, arguments.shaders):
             try:
                 cases = read_tests(manifest, package.load(manifest.id).definition)
@@ -44,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
                 continue
             chosen = [case for case in cases if arguments.case in case.name]
             is_broken |= arguments.strict and any(case.is_unreadable for case in chosen)
-            outcomes = [run_case(package, manifest.id, case, device) for case in chosen]
+            outcomes = [_outcome(child, manifest.id, case) for case in chosen]
             counts = Counter[str](outcome.status for outcome in outcomes)
             total += counts
             print(f"{manifest.id}: {_tally(counts)}")
@@ -56,7 +97,7 @@ def run(arguments: argparse.Namespace) -> int:
             if unreached := [v.id for v in manifest.selection_order if v.id not in reached]:
                 print(f"  no case reached: {', '.join(unreached)}")
             sys.stdout.flush()
-    print(f"{_tally(total)} on {device.name}")
+    print(f"{_tally(total)} on {adapter}")
     return int(is_broken or bool(total["failed"]) or not total["passed"] + total["ran"])
 
 

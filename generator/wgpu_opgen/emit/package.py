@@ -12,7 +12,11 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 from .. import __version__
 from ..output import FILE_LIST
+from ..problems import Place, fatal
 from ..runtime.language.operators import SYMBOLS
+from ..runtime.planning.origins import MAP_FILE
+from . import source_lines
+from .extension import Base
 from .python import formatted
 from .scaffolding import render
 from .unit_files import OpEntry, UnitFiles
@@ -39,12 +43,16 @@ def top_level_names() -> frozenset[str]:
     return frozenset([*_public_names(), *own, *_SHARED_FOLDERS, "metadata", "str", "type"])
 
 
-def package_files(package: str, units: Sequence[UnitFiles], plan_only: bool) -> dict[str, str]:
+def package_files(
+    package: str, units: Sequence[UnitFiles], plan_only: bool, base: Base | None = None
+) -> dict[str, str]:
     ops = sorted((unit.op for unit in units if unit.op), key=lambda op: op.id)
     domain_modules = {op.id.rpartition(".")[0]: op.domain for op in ops}
     domains = sorted(set(domain_modules.values()))
+    has_licenses = any(path.endswith("/LICENSE") for unit in units for path in unit.files)
     front = render(
         "package.py",
+        base=base and base.name,
         ops=ops,
         public=_public_names(),
         domains=domains,
@@ -52,29 +60,45 @@ def package_files(package: str, units: Sequence[UnitFiles], plan_only: bool) -> 
         exported=_exported(ops),
     )
     files = {
-        "README.md": render("README.md", package=package, ops=ops, plan_only=plan_only),
+        "README.md": render(
+            "README.md", package=package, ops=ops, plan_only=plan_only, base=base and base.name
+        ),
         "pyproject.toml": render(
             "pyproject.toml",
             package=package,
             version=__version__,
             license=_license(ops),
+            has_license_files=not base or has_licenses,
             file_list=FILE_LIST,
+            base=base and base.name,
         ),
         f"{package}/__init__.py": formatted(front),
         f"{package}/__main__.py": render("main.py", package=package),
-        f"{package}/_operators.py": formatted(render("operators.py", servers=_servers(ops))),
         f"{package}/py.typed": "",
     }
+    if not base:
+        files[f"{package}/_operators.py"] = formatted(render("operators.py", servers=_servers(ops)))
+    elif unit := next((unit for unit in units if unit.op and unit.op.serves), None):
+        message = (
+            f"the operators of tensors run the ops of {base.name}, so this op cannot serve one"
+        )
+        raise fatal(Place(Path(unit.source)), message)
     for domain in domains:
         members = [op for op in ops if op.domain == domain]
         files[f"{package}/{domain}/__init__.py"] = formatted(render("domain.py", ops=members))
-    for path in (*_RUNTIME.rglob("*.py"), _RUNTIME / "LICENSE"):
-        name = path.relative_to(_RUNTIME).as_posix()
-        files[f"{package}/_runtime/{name}"] = path.read_text(encoding="utf-8")
     for unit in units:
         files |= unit.files
     files |= _shared_files(package, [unit for unit in units if not unit.op])
-    return dict(sorted(files.items()))
+    if maps := {module: lines for unit in units for module, lines in unit.source_lines.items()}:
+        files[f"{package}/{MAP_FILE}"] = source_lines.to_json(maps)
+    return dict(sorted((base.linked(files) if base else files | _runtime_files(package)).items()))
+
+
+def _runtime_files(package: str) -> dict[str, str]:
+    return {
+        f"{package}/_runtime/{path.relative_to(_RUNTIME).as_posix()}": path.read_text("utf-8")
+        for path in (*_RUNTIME.rglob("*.py"), _RUNTIME / "LICENSE")
+    }
 
 
 def _exported(ops: Sequence[OpEntry]) -> list[OpEntry]:

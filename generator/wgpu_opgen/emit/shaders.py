@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -9,11 +10,13 @@ from ..analysis import template_code as code
 from ..analysis.arithmetic import text_of
 from ..analysis.constants import UNDEFINED, literal
 from ..analysis.naming import annotation, citing
+from ..runtime.planning.origins import Origin
 from ..syntax.nodes import Const, Expr, Symbol, Text
 from . import python
 from .expressions import Expressions, Level, runs_of
 from .literals import docstring, string
 from .python import Module, Node, Statement, call, line
+from .source_lines import marked
 
 # A line of WGSL takes the blank lines after it.
 _LINE = re.compile(r"[^\n]*\n+|[^\n]+")
@@ -149,10 +152,11 @@ class _FunctionEmitter:
 
     def _writing(self, statements: code.Code) -> list[Statement]:
         """Text that is one line, and comes last, is simply returned."""
-        *earlier, last = statements or [code.Write(literal(""))]
+        *earlier, last = statements or [code.Write(literal(""), [])]
         writes_earlier = any(isinstance(s, code.Write) for s in code.statements_in(earlier, False))
         if isinstance(last, code.Write) and not writes_earlier and len(_lines_of(last.text)) <= 1:
-            return [*self._code(earlier), line(cst.Return(self._emit(last.text)))]
+            returned = line(cst.Return(self._emit(last.text)))
+            return [*self._code(earlier), marked(returned, last.origins)]
         return [
             python.assign("w", call(self._module.use("Writer"))),
             *self._code(statements),
@@ -181,8 +185,8 @@ class _FunctionEmitter:
     def _statement(self, statement: code.Statement) -> list[Statement]:
         emit = self._emit
         match statement:
-            case code.Write(text):
-                return [line(call(python.name("w"), emit(piece))) for piece in _lines_of(text)]
+            case code.Write():
+                return list(self._writes(statement))
             case code.Assign(symbol, value):
                 return [python.assign(symbol.name, emit(value), self._annotation(symbol))]
             case code.Evaluate(effect):
@@ -194,6 +198,21 @@ class _FunctionEmitter:
             case code.For():
                 return self._for(statement)
         return [_FunctionEmitter(statement, self._module).definition()]
+
+    def _writes(self, statement: code.Write) -> Iterator[Statement]:
+        """No call writes for two lines of the template, as it could where `{{-` joins them."""
+        end = 0
+        for piece in _lines_of(statement.text):
+            runs: list[tuple[list[Origin], list[Expr]]] = [([], [])]
+            for part in piece.parts if isinstance(piece, Text) else (piece,):
+                start, end = end, end + code.marks(part)
+                origins = statement.origins[start:end]
+                if origins and runs[-1][0][-1:] not in ([], origins[:1]):
+                    runs.append(([], []))
+                runs[-1][0].extend(origins)
+                runs[-1][1].append(part)
+            for origins, parts in runs:
+                yield marked(line(call(python.name("w"), self._emit(text_of(*parts)))), origins)
 
     def _if(self, statement: code.If) -> cst.If:
         if not statement.then:

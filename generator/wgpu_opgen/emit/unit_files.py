@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from .. import model
 from ..analysis import resolved, template_code
+from ..runtime.planning.origins import ModuleMap
 from .call_class import CallClassEmitter
 from .op_class import OpClassEmitter, outputs_class
 from .page import page, page_path
 from .python import Module, formatted
 from .selectors import SelectorEmitter
 from .shaders import library_module, shader_class
+from .source_lines import unmarked
 
 _MANIFEST_SPEC = "2.1"
 
@@ -40,6 +42,8 @@ class UnitFiles:
     op: OpEntry | None = None
     digests: Mapping[str, str] = field(default_factory=dict)
     """Of the sources of what is shared. An op's are in its own metadata."""
+    source_lines: Mapping[str, ModuleMap] = field(default_factory=dict)
+    """By the name in the package of each module that writes WGSL."""
 
 
 @dataclass(frozen=True)
@@ -49,19 +53,19 @@ class Emitter:
     """False for a package that is only run: it needs no formatting and no pages."""
 
     def library(self, source: model.Library, library: template_code.Library) -> UnitFiles:
-        files = self._modules({library.module: library_module(library)})
-        return UnitFiles(str(source.file), files, digests=source.digests)
+        files, lines = self._modules({library.module: library_module(library)})
+        return UnitFiles(str(source.file), files, digests=source.digests, source_lines=lines)
 
     def unit(self, unit: resolved.Unit) -> UnitFiles:
         manifest, kernel = unit.manifest, unit.kernel
         modules = {unit.module: _dispatch_module(unit)}
         if unit.shaders:
             modules[f"{unit.module}_shaders"] = _shader_module(unit)
-        files = self._modules(modules)
+        files, lines = self._modules(modules)
         if self.for_reading:
             files[page_path(unit)] = page(unit, self.package)
         if manifest.role != "op":
-            return UnitFiles(str(manifest.place), files, digests=kernel.digests)
+            return UnitFiles(str(manifest.place), files, digests=kernel.digests, source_lines=lines)
         files[f"{self.package}/metadata/{manifest.id}/metadata.json"] = _metadata(kernel)
         if kernel.license_text:
             files[f"{self.package}/metadata/{manifest.id}/LICENSE"] = kernel.license_text
@@ -74,15 +78,16 @@ class Emitter:
         entry = OpEntry(
             manifest.id, unit.class_name, domain, module, kernel.license, manifest.top_level, serves
         )
-        return UnitFiles(str(manifest.place), files, entry)
+        return UnitFiles(str(manifest.place), files, entry, source_lines=lines)
 
-    def _modules(self, code: Mapping[str, str]) -> dict[str, str]:
-        return {
-            f"{self.package}/{path.replace('.', '/')}.py": formatted(text)
-            if self.for_reading
-            else text
-            for path, text in code.items()
-        }
+    def _modules(self, code: Mapping[str, str]) -> tuple[dict[str, str], dict[str, ModuleMap]]:
+        files: dict[str, str] = {}
+        maps: dict[str, ModuleMap] = {}
+        for name, text in code.items():
+            path = f"{self.package}/{name.replace('.', '/')}.py"
+            files[path], lines = unmarked(formatted(text) if self.for_reading else text)
+            maps |= {name: lines} if lines else {}
+        return files, maps
 
 
 def _title(manifest: model.Manifest) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from .. import limits
 from ..problems import Place, Problem, SourceError, fatal
 from ..runtime.language.wording import listed, suggestion
+from . import library
 
 
 def folder_and_above(file: Path) -> tuple[Path, Path]:
@@ -103,7 +104,8 @@ class PackageFiles:
             hint = suggestion(relative.name, near)
         except OSError as error:
             raise fatal(place, f"cannot look for {name!r}: {error.strerror}") from None
-        raise fatal(place, f"there is no {name!r} in {listed(folders)}{hint}")
+        shown = ("the library" if f in (library.MANIFESTS, library.SHADERS) else f for f in folders)
+        raise fatal(place, f"there is no {name!r} in {listed(dict.fromkeys(shown))}{hint}")
 
 
 class _Pairs(list[tuple[str, Any]]):

@@ -285,6 +285,12 @@ STRATEGY: Schema = {
 }
 _ROW = _object(("name",), **_IDENTITY, **_UNIT)
 ROW: Schema = _COMMON | _ROW
+IDENTITY: Schema = _object(**_IDENTITY)
+ROW_FILE: Schema = {
+    "title": "Row of a family of WebGPU kernel manifests, in a manifest.json of its own",
+    **_COMMON,
+    **_object(("name", "family"), family=_LABEL, **_IDENTITY, **_UNIT),
+}
 TABLE: Schema = _has("ops") | {
     "properties": {"domain": _DOMAIN, "ops": _list(_has("name") | {"properties": _IDENTITY})}
 }

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from .. import limits
 from ..model import Import, Kernel, Library, Manifest, Part, Pass, Template, Unit
 from ..problems import Place, Problem, SourceError, collecting, fatal
-from . import schema
+from . import library, schema
 from .discovery import FAMILY_SUFFIX, find_row
 from .document import Document, Entry
 from .files import PackageFiles, folder_and_above, parse_json, read_text
@@ -41,8 +41,7 @@ class Sources:
             manifest = self._manifest(document, files, problems, "op", path.parent, [family])
         else:
             refuse_old_spec(path)
-            document = _document("manifest.json", path, schema.MANIFEST, files, problems)
-            manifest = self._manifest(document, files, problems, "op", path.parent)
+            manifest = self._from_own_file(path, files, problems)
         manifest_is_whole = not problems
         templates = self._templates(manifest, files, problems)
         metadata: dict[str, Any] = {}
@@ -68,6 +67,26 @@ class Sources:
             license_text=_license_text(path.parent, files),
             provenance={k: metadata[k] for k in ("id", "version", "provenance") if k in metadata},
         )
+
+    def shared(self, path: Path) -> Unit:
+        """A strategy, a family, or a shader library under `shaders`."""
+        if path.suffix == ".json":
+            read = self._family if path.name.endswith(FAMILY_SUFFIX) else self._strategy
+            return self._once(path, Place(path), read)
+        assert self.shaders
+        name = path.relative_to(self.shaders).as_posix()
+        return self._library(name, [self.shaders], PackageFiles(), Place(path))
+
+    def _from_own_file(self, path: Path, files: PackageFiles, problems: list[Problem]) -> Manifest:
+        root = Entry(parse_json(files.read("manifest.json", path), path), Place(path))
+        is_row = isinstance(root.value, dict) and "family" in root.value
+        document = Document(root, schema.ROW_FILE if is_row else schema.MANIFEST, files, problems)
+        family = []
+        if is_row:
+            place = root.place.key("family")
+            table = files.find(root.value["family"] + FAMILY_SUFFIX, _near(path), place)
+            family.append(self._once(table, place, self._family))
+        return self._manifest(document, files, problems, "op", path.parent, family)
 
     def _once(
         self,
@@ -115,7 +134,8 @@ class Sources:
         self, name: str, path: Path, role: str, form: schema.Schema, problems: list[Problem]
     ) -> Kernel:
         files = PackageFiles()
-        document = _document(name, path, form, files, problems)
+        root = Entry(parse_json(files.read(name, path), path), Place(path))
+        document = Document(root, form, files, problems)
         manifest = self._manifest(document, files, problems, role, path.parent)
         templates = self._templates(manifest, files, problems)
         digests = dict(sorted(files.digests.items()))
@@ -135,10 +155,11 @@ class Sources:
         root, file = document.root, document.place.file
         direct = list(family)
         for name, place in items(root, "use", document.place):
-            path = files.find(f"strategies/{name}.json", folder_and_above(file), place)
+            path = files.find(f"strategies/{name}.json", _near(file), place)
             direct.append(self._once(path, place, self._strategy))
+        folders = self._folders(folder, role)
         imports = tuple(
-            Import(self._library(name, self._folders(folder), files, place), tuple(names), place)
+            Import(self._library(name, folders, files, place), tuple(names), place)
             for name, (names, place) in entries(root, "import", document.place).items()
         )
         # The last mention of each is kept, so that it follows all that use it.
@@ -149,8 +170,11 @@ class Sources:
             document, problems, role=role, name=name, folder=folder, uses=uses, imports=imports
         )
 
-    def _folders(self, own: Path) -> list[Path]:
-        return [own, self.shaders, self.shaders / "published"] if self.shaders else [own]
+    def _folders(self, own: Path, role: str) -> list[Path]:
+        # What is in the library means the same whatever files its user has.
+        is_ours = role != "op" and own.is_relative_to(library.MANIFESTS)
+        users = [self.shaders, self.shaders / "published"] if self.shaders and not is_ours else []
+        return [own, *users, library.SHADERS]
 
     def _library(
         self, name: str, folders: Sequence[Path], files: PackageFiles, place: Place
@@ -177,7 +201,7 @@ class Sources:
         for user in users:
             if isinstance(user.shader, str):
                 first_uses.setdefault(user.shader, user.place.key("shader"))
-        folders = self._folders(manifest.folder)
+        folders = self._folders(manifest.folder, manifest.role)
         templates = {}
         # By name, so that a new variant moves no class.
         for name, place in sorted(first_uses.items()):
@@ -188,11 +212,9 @@ class Sources:
         return templates
 
 
-def _document(
-    name: str, path: Path, form: schema.Schema, files: PackageFiles, problems: list[Problem]
-) -> Document:
-    root = parse_json(files.read(name, path), path)
-    return Document(Entry(root, Place(path)), form, files, problems)
+def _near(file: Path) -> list[Path]:
+    """Where to look for a strategy or a family that `file` names."""
+    return [*folder_and_above(file), library.MANIFESTS]
 
 
 def _license_text(folder: Path, files: PackageFiles) -> str | None:

@@ -33,7 +33,7 @@ def read_template(
     text = _Text(folders, files)
     text.add_file(name, place, ())
     body, errors = parse_template("\n".join(line for _, line in text.lines))
-    template = Template(name, body, tuple(text.lines), {})
+    template = Template(name, body, tuple(text.lines), {}, text.names)
     problems += [template.problem(error.at, str(error)) for error in errors]
     statements, libraries = [], {}
     for statement in body:

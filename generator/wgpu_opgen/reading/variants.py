@@ -18,7 +18,7 @@ from ..model import (
 from ..problems import Place, SourceError, fatal
 from ..runtime.language.wording import unknown
 from ..runtime.planning.plan import FOLD_WIDTH
-from ..syntax.nodes import Call, Const, Expr
+from ..syntax.nodes import Binary, Call, Const, Expr, Source
 from .bindings import BindingReader, conflicts, lookup
 from .document import Entry
 from .values import ValueReader, entries, items
@@ -104,6 +104,11 @@ class VariantReader:
                 if name not in storage:
                     self.reader.report(at, unknown("storage binding", name, storage))
         label = value.get("name", pass_id)
+        sizes = {
+            k: self.reader.expression(*size)
+            for k, size in entries(value, "dispatch", place).items()
+        }
+        is_balanced = value["dispatch"].get("balanced", False)
         return Pass(
             id=pass_id,
             name=lookup(label, place.key("name")) if self.reader.in_strategy else Const(label),
@@ -111,7 +116,11 @@ class VariantReader:
             when=self.reader.guards(items(value, "when", place)),
             derives=self.reader.derives(entries(value, "derive", place)),
             bindings=bindings,
-            dispatch=self._dispatch(value["dispatch"], place.key("dispatch")),
+            dispatch=_grid(sizes, is_balanced),
+            threads=(sizes["threads"], *_factors(sizes["workgroupSize"]))
+            if "threads" in sizes
+            else (),
+            is_balanced=is_balanced,
             submit_after=value.get("submitAfter", False),
             view_alias=tuple(
                 (pair["input"], pair["output"]) for pair in value.get("viewAlias", ())
@@ -133,18 +142,23 @@ class VariantReader:
         self.reader.problems += conflicts(bound, place.key("bindings"))
         return tuple(binding for binding, _ in bound)
 
-    def _dispatch(self, value: dict[str, Any], place: Place) -> tuple[Expr, Expr, Expr]:
-        sizes = {key: self.reader.expression(size, place.key(key)) for key, size in value.items()}
-        one, width = Const(1), Const(FOLD_WIDTH)
-        if "x" in sizes:
-            return sizes["x"], sizes.get("y", one), sizes.get("z", one)
-        count = sizes.get("workgroups") or _call(
-            "ceilDiv", sizes["threads"], sizes["workgroupSize"]
-        )
-        rows = _call("ceilDiv", count, width)
-        if value.get("balanced"):
-            return _call("ceilDiv", count, _call("max", one, rows)), rows, one
-        return _call("min", count, width), rows, one
+
+def _grid(sizes: dict[str, Expr], is_balanced: bool) -> tuple[Expr, Expr, Expr]:
+    one, width = Const(1), Const(FOLD_WIDTH)
+    if "x" in sizes:
+        return sizes["x"], sizes.get("y", one), sizes.get("z", one)
+    count = sizes.get("workgroups") or _call("ceilDiv", sizes["threads"], sizes["workgroupSize"])
+    rows = _call("ceilDiv", count, width)
+    if is_balanced:
+        return _call("ceilDiv", count, _call("max", one, rows)), rows, one
+    return _call("min", count, width), rows, one
+
+
+def _factors(size: Expr) -> list[Expr]:
+    match size:
+        case Source(Binary("*", left, right)):
+            return [f for side in (left, right) for f in _factors(replace(size, tree=side))]
+    return [size]
 
 
 def _call(helper: str, *arguments: Expr) -> Expr:

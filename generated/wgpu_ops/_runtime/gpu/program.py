@@ -4,19 +4,21 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from ..language.errors import ArgumentError, PlanError
+from ..language.errors import ArgumentError, DeviceError, PlanError
 from ..planning.bindings import Storage
 from ..planning.buffers import Port, Scratch
 from ..planning.definition import Definition
 from ..planning.layout import Layout
 from ..planning.plan import Pass, Plan
 from ..planning.spec import TensorSpec
+from ..planning.wgsl import Position
+from ..planning.workgroup_size import size_mismatch
 from . import kernels
 from .device import Device
 from .forms import Form, form_of
 from .routine import Routine
-from .steps import Resource, Slot, Step
-from .webgpu import GPUValidationError
+from .steps import Pipeline, Resource, Slot, Step
+from .webgpu import GPUValidationError, shader_position
 from .work import Block, Label, Work
 
 
@@ -164,15 +166,32 @@ class Program(Routine):
 
         pairs = [(arrays[first], arrays[second]) for first, second in step.view_alias]
         alike = all((a.nbytes, a_type) == (b.nbytes, b_type) for (a, a_type), (b, b_type) in pairs)
-        wgsl = compiler.source(step, self.engine.poison)
         return Step(
             Label(self._op, step.name),
-            compiler.pipeline(step.name, wgsl, resources),
+            self._pipeline(step, resources),
             resources,
             step.dispatch,
             step.submit_after,
             [(a.position, b.position) for (a, _), (b, _) in pairs] if alike else [],
         )
+
+    def _pipeline(self, step: Pass, resources: Sequence[Resource]) -> Pipeline:
+        compiler = self.engine.compiler
+        wgsl = compiler.source(step, self.engine.poison)
+        if mismatch := size_mismatch(step, wgsl):
+            raise PlanError(f"{self._place(step, mismatch.position)}: {mismatch.message}")
+        try:
+            return compiler.pipeline(step.name, wgsl, resources)
+        except DeviceError as error:
+            place = self._place(step, shader_position(str(error), wgsl))
+            raise DeviceError(f"{place}: {error}") from None
+
+    def _place(self, step: Pass, position: Position | None) -> str:
+        from ..planning.origins import described, origins  # Only an error needs it.
+
+        index = self.plan.passes.index(step)
+        found = origins(lambda: self.plan.remake().passes[index], position) if position else []
+        return f"{self._op}: {described(found, step.shader.template)}"
 
     def _refuse_overlapping_outputs(self, blocks: Sequence[Block]) -> None:
         if len({blocks[s.position].buffer for s in self._outputs.values()}) == len(self._outputs):

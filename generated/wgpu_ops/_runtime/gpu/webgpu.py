@@ -8,6 +8,7 @@ because it exports them through a computed `__all__`, which type checkers cannot
 
 import functools
 import itertools
+import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ import wgpu
 from wgpu import BufferBinding, BufferUsage, MapMode, ShaderStage
 
 from ..language.errors import DeviceError
+from ..planning.wgsl import Position
 
 if TYPE_CHECKING:
     from wgpu._classes import (
@@ -64,6 +66,8 @@ __all__ = [
     "binding_fault",
     "device_count",
     "is_out_of_memory",
+    "shader_fault",
+    "shader_position",
     "wgpu",
 ]
 
@@ -239,3 +243,20 @@ def binding_fault(error: GPUError) -> str:
     if "doesn't match Device" in str(error):
         return "belongs to another device"
     return "has been destroyed" if "destroyed" in str(error) else "cannot be bound"
+
+
+def shader_fault(error: GPUError) -> str:
+    """What wgpu says of a shader, without the preamble."""
+    preamble = r"\AValidation Error\s+Caused by:\s+In \w+\s+(Shader '' parsing error: |Shader )?"
+    return re.sub(preamble, "", str(error)).rstrip()
+
+
+def shader_position(fault: str, wgsl: str) -> Position | None:
+    """Where the excerpt in `fault` points: its last underline, or else where it starts."""
+    lines = wgsl.split("\n")
+    underlines = re.findall(r"^ *(\d+)( │.*)\n *( │[ │]*)[-^]+(?: |$)", fault, re.MULTILINE)
+    for number, shown, indent in underlines[-1:]:
+        margin = len(shown.rstrip()) - len(lines[int(number) - 1].rstrip())
+        return Position(int(number), max(1, len(indent) - margin + 1))
+    start = re.search(r"┌─ \w*:(\d+):(\d+)", fault)
+    return Position(int(start[1]), int(start[2])) if start else None

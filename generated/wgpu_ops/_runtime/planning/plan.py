@@ -1,6 +1,7 @@
 """The result of selection: the passes to run. Plain data, made without a GPU."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -31,6 +32,26 @@ def balanced_grid(workgroups: float) -> Grid:
     """As `folded_grid`, but with rows so short that the excess is less than one for each."""
     rows = ceil_div(workgroups, FOLD_WIDTH)
     return grid(ceil_div(workgroups, max(1, rows)), rows)
+
+
+class _ThreadGrid(tuple[int, int, int]):
+    per_workgroup: tuple[float, ...]
+
+
+def thread_grid(threads: float, *per_workgroup: float) -> Grid:
+    """A `folded_grid` for `threads`, of which a workgroup takes the product of `per_workgroup`."""
+    return _noting(folded_grid(ceil_div(threads, math.prod(per_workgroup))), per_workgroup)
+
+
+def balanced_thread_grid(threads: float, *per_workgroup: float) -> Grid:
+    """As `thread_grid`, but a `balanced_grid`."""
+    return _noting(balanced_grid(ceil_div(threads, math.prod(per_workgroup))), per_workgroup)
+
+
+def _noting(counts: Grid, per_workgroup: tuple[float, ...]) -> Grid:
+    noted = _ThreadGrid(counts)
+    noted.per_workgroup = per_workgroup
+    return noted
 
 
 def repeat(count: float) -> range:
@@ -67,7 +88,9 @@ class Pass:
         self.name = name
         self.shader = shader
         self.bindings = tuple(binding for binding in bindings if binding is not None)
-        self.dispatch = dispatch
+        self.dispatch = dispatch[:]
+        self.per_workgroup = dispatch.per_workgroup if isinstance(dispatch, _ThreadGrid) else ()
+        """The factors of the workgroup size that the grid counts on, if it was told one."""
         self.submit_after = submit_after
         self.view_alias = tuple(view_alias)
         """Pairs of binding names. The pass is skipped if each pair is the same memory."""
@@ -116,6 +139,9 @@ class Count(NamedTuple):
 
 class Plan:
     """How one request runs."""
+
+    remake: Callable[[], "Plan"]
+    """Plans its request again, which is how an error finds its line in a template."""
 
     def __init__(self, variant: str, *passes: Pass) -> None:
         self.variant = variant

@@ -21,5 +21,6 @@ def affine_store(kernel: Kernel, scalar: str, scale: str, bias: str = "") -> str
         w(f"  let result = scale_and_shift(v, factor, {bias});\n")
     else:
         w("  let result = v * factor;\n")
-    w(f"{store_y(kernel.load, scalar, 'result')}}}\n")
+    w(store_y(kernel.load, scalar, "result"))
+    w("}\n")
     return w.text()

@@ -18,9 +18,9 @@ def cooperative(
 ) -> str:
     """Reads each row twice within one workgroup."""
     w = Writer()
-    w(
-        f"{merge_lanes_function(workgroup, statistic)}{summarize_chunk_functions(chunks, statistic, stores_copy)}{normalize_chunk_functions(chunks)}\n"
-    )
+    w(merge_lanes_function(workgroup, statistic))
+    w(summarize_chunk_functions(chunks, statistic, stores_copy))
+    w(f"{normalize_chunk_functions(chunks)}\n")
     w(f"fn run(workgroup: u32{workgroup.parameter}) {{\n")
     w("  let row = row_in(workgroup);\n")
     w(

@@ -90,7 +90,8 @@ def combine_pass(
     workgroup: Workgroup, load: Load, statistic: Statistic, stores_statistics: bool
 ) -> str:
     w = Writer()
-    w(f"{unpack_function(load, statistic)}{merge_lanes_function(workgroup, statistic)}\n")
+    w(unpack_function(load, statistic))
+    w(f"{merge_lanes_function(workgroup, statistic)}\n")
     w(f"fn run(workgroup: u32{workgroup.parameter}) {{\n")
     w("  let row = workgroup * GROUPS + thread / LANES;\n")
     w("  let start = min(row, params.rows - 1u) * params.splits;\n")

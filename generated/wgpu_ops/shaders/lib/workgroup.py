@@ -185,9 +185,9 @@ def lane_reduction(
         w(
             f"var<workgroup> {name}_slots: array<{type}, {workgroup.size // (1 if in_memory else max(workgroup.fixed_subgroup_width // workgroup.columns, 1))}>;  // @uninitialized\n"
         )
-    w(
-        f"{reduction_in_subgroup(workgroup, name, type, members, join) if workgroup.shuffles else ''}{reduction_across_subgroups(workgroup, name, type, join, identity) if across_subgroups else ''}{reduction_in_memory(name, type, join) if in_memory else ''}\n"
-    )
+    w(reduction_in_subgroup(workgroup, name, type, members, join) if workgroup.shuffles else "")
+    w(reduction_across_subgroups(workgroup, name, type, join, identity) if across_subgroups else "")
+    w(f"{reduction_in_memory(name, type, join) if in_memory else ''}\n")
     w(f"fn {name}(own: {type}{workgroup.parameter}) -> {type} {{\n")
     if workgroup.any_width:
         w("  if (subgroup_width >= LANES * COLUMNS) {\n")

@@ -26,5 +26,6 @@ def x_to_y(kernel: Kernel) -> str:
     if kernel.storing:
         w("\n")
         w("fn store(at: Place, v: Value) {\n")
-        w(f"{store_y(kernel.load, kernel.load.scalar, 'v')}}}\n")
+        w(store_y(kernel.load, kernel.load.scalar, "v"))
+        w("}\n")
     return w.text()

@@ -18,6 +18,8 @@ class Finding:
     place: Place
     message: str
     example: Probe | None = None
+    details: tuple[str, ...] = ()
+    """Lines to show under the message."""
 
 
 class Check(ABC):

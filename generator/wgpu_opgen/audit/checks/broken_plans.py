@@ -30,11 +30,11 @@ class BrokenPlans(Check):
         for step in self.subject.renderable(outcome):
             rendered = self._rendered[outcome.variant, step.name]
             if (is_new or len(rendered) < _RENDERS_PER_PASS) and (
-                key := (repr(step.shader), probe.device.limits)
+                key := (str(step.shader), probe.device.limits)
             ) not in rendered:
                 rendered.add(key)
                 steps.append(step)
-        for fault in _faults(probe, outcome, steps):
+        for fault in _faults(self.subject, probe, outcome, steps):
             self._examples.setdefault(_kind(fault), probe)
 
     def findings(self, search: Search) -> Iterator[Finding]:
@@ -51,16 +51,18 @@ class BrokenPlans(Check):
 
     def _fault(self, kind: str, probe: Probe) -> str:
         outcome = self.subject.run(probe)
-        faults = _faults(probe, outcome, self.subject.renderable(outcome))
+        faults = _faults(self.subject, probe, outcome, self.subject.renderable(outcome))
         return next((fault for fault in faults if _kind(fault) == kind), "")
 
 
-def _faults(probe: Probe, outcome: Outcome, steps: list[Pass]) -> Iterator[str]:
+def _faults(subject: Subject, probe: Probe, outcome: Outcome, steps: list[Pass]) -> Iterator[str]:
     if outcome.status is Status.BROKEN:
         yield outcome.error
     for step in steps:
         try:
-            fault = next(broken_limits(step.wgsl, probe.device.limits), None)
+            # `wgsl` is slower, but says why a template cannot be rendered.
+            text = subject.rendering(step).text or step.wgsl
+            fault = next(broken_limits(text, probe.device.limits), None)
         except PlanError as error:
             fault = str(error)
         if fault:

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ...runtime.language.errors import PlanError
 from ...runtime.planning.plan import Pass
 from ..probe import Probe
 from ..search import Search
@@ -18,6 +17,7 @@ _SAMPLE = sorted(
     | {int(2 ** (step / 2)) // 4 * 4 - below for step in range(9, 25) for below in (0, 1, 2)}
 )
 """Sizes of every magnitude, with each remainder that sets the width of a load."""
+_MANY = sorted({*SIZES[:128], *SIZES[::13], *_SAMPLE})
 _MOST_SWEEPS = 24
 
 
@@ -80,8 +80,9 @@ def most_varied_first(subject: Subject, candidates: Iterable[Sweep]) -> list[tup
 
 
 class ManyShaders(Check):
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, sweeps_all: bool) -> None:
         super().__init__(subject)
+        self._sizes = SIZES if sweeps_all else _MANY
         self._by_variant: dict[str, Probe] = {}
 
     def observe(self, probe: Probe, outcome: Outcome, is_new: bool) -> None:
@@ -103,11 +104,10 @@ class ManyShaders(Check):
 
     def _has_too_many(self, sweep: Sweep) -> bool:
         texts = set()
-        for step in sweep.shaders(self.subject, SIZES):
-            try:
-                texts.add(step.wgsl)
-            except PlanError:
-                continue  # Another check reports it.
+        for step in sweep.shaders(self.subject, self._sizes):
+            # One that cannot be rendered is another check's to report.
+            if text := self.subject.rendering(step).text:
+                texts.add(text)
             if len(texts) > MOST_SHADERS:
                 return True
         return False

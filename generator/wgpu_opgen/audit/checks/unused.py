@@ -27,13 +27,13 @@ class Unused(Check):
         manifest = self.manifest
         owners: list[Manifest | Variant | Part] = [manifest, *manifest.variants, *manifest.parts]
         for owner in owners:
-            bound = [part.source for part in _contents(owner) if isinstance(part, StorageBinding)]
+            bound = [part.source for part in contents(owner) if isinstance(part, StorageBinding)]
             for scratch in owner.intermediates:
                 if scratch not in bound:
                     yield owner.place, f"no pass binds the intermediate {scratch.id}"
         for name, place in manifest.unlisted_bindings.items():
             yield place, f"no pass lists the binding {name}"
-        uses = (part for owner in manifest.lineage for part in _contents(owner))
+        uses = (part for owner in manifest.lineage for part in contents(owner))
         used = {use.name for use in uses if isinstance(use, PartUse)}
         yield from (
             (p.place, f"nothing uses the part {p.name}")
@@ -75,20 +75,20 @@ def _names_read(kernel: Kernel) -> Iterator[str]:
     # A need reads the derive that meets it, and a parameter takes the value of its name.
     yield from (need.name for need in manifest.needs)
     yield from (parameter.name for part in manifest.parts for parameter in part.parameters)
-    for expression in (part for part in _contents(manifest) if isinstance(part, Expr)):
+    for expression in (part for part in contents(manifest) if isinstance(part, Expr)):
         for node in walk(expression):
             match node:
                 case Name(name) | Const(str(name)):  # A member's name is a constant.
                     yield name
 
 
-def _contents(part: object) -> Iterator[object]:
+def contents(part: object) -> Iterator[object]:
     """`part` and all that it holds, down to its expressions. Other files are left out."""
     yield part
     if isinstance(part, tuple | Mapping):
         for item in part.values() if isinstance(part, Mapping) else part:
-            yield from _contents(item)
+            yield from contents(item)
     elif dataclasses.is_dataclass(part) and not isinstance(part, Expr):
         for field in dataclasses.fields(part):
             if field.name not in ("uses", "imports"):
-                yield from _contents(getattr(part, field.name))
+                yield from contents(getattr(part, field.name))

@@ -23,6 +23,7 @@ from .webgpu import (
     GPUError,
     ShaderStage,
     bind_group,
+    shader_fault,
 )
 from .work import Block, Label, Work
 
@@ -124,30 +125,36 @@ class Compiler:
 
     @cached_property
     def _probe_layout(self) -> GPUBindGroupLayout:
-        return self._layout(["storage"])
-
-    def _layout(self, binding_types: Sequence[str]) -> GPUBindGroupLayout:
-        entries: list[Any] = [
-            {"binding": index, "visibility": ShaderStage.COMPUTE, "buffer": {"type": kind}}
-            for index, kind in enumerate(binding_types)
-        ]
-        return self._gpu.create_bind_group_layout(entries=entries)
+        return _layout(self._gpu, ["storage"])
 
     def _compile(self, name: str, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
         gpu = self._gpu
         try:
-            layout = self._layout(binding_types)
-            compiled = gpu.create_compute_pipeline(
-                label=name,
-                layout=gpu.create_pipeline_layout(bind_group_layouts=[layout]),
-                compute={"module": gpu.create_shader_module(code=wgsl), "entry_point": "main"},
-            )
+            return new_pipeline(gpu, name, wgsl, binding_types)
         except GPUError as error:
             if "enable f16" in wgsl and "shader-f16" not in gpu.features:
                 reason = "it uses float16, and the device lacks the feature shader-f16"
                 raise DeviceError(f"{name} cannot run: {reason}") from None
-            raise DeviceError(f"the device refused the shader of {name}: {error}") from error
-        return Pipeline(compiled, layout, {})
+            message = f"the device refused the shader of {name}: {shader_fault(error)}"
+            raise DeviceError(message) from None
+
+
+def new_pipeline(gpu: GPUDevice, name: str, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
+    layout = _layout(gpu, binding_types)
+    compiled = gpu.create_compute_pipeline(
+        label=name,
+        layout=gpu.create_pipeline_layout(bind_group_layouts=[layout]),
+        compute={"module": gpu.create_shader_module(code=wgsl), "entry_point": "main"},
+    )
+    return Pipeline(compiled, layout, {})
+
+
+def _layout(gpu: GPUDevice, binding_types: Sequence[str]) -> GPUBindGroupLayout:
+    entries: list[Any] = [
+        {"binding": index, "visibility": ShaderStage.COMPUTE, "buffer": {"type": kind}}
+        for index, kind in enumerate(binding_types)
+    ]
+    return gpu.create_bind_group_layout(entries=entries)
 
 
 def _binding_type(resource: Resource) -> str:

@@ -35,16 +35,19 @@ MAX_LIST_LENGTH = 2**17
 
 
 def ceil(value: float) -> int:
+    """The least whole number that is not below `value`."""
     value = to_number(value)
     return math.ceil(value) if math.isfinite(value) else cast(int, value)
 
 
 def floor(value: float) -> int:
+    """The greatest whole number that is not above `value`."""
     value = to_number(value)
     return math.floor(value) if math.isfinite(value) else cast(int, value)
 
 
 def pow(base: float, exponent: float) -> float:
+    """`base` to the power of `exponent`."""
     return plain(power(to_number(base), to_number(exponent)))
 
 
@@ -54,7 +57,7 @@ def _extreme(choose: Callable[[list[float]], float], values: Iterable[float]) ->
 
 
 def min(first: Number, *others: Number) -> Number:
-    """Unlike Python's, gives NaN if any argument is NaN."""
+    """The least argument, or NaN if any is NaN."""
     if type(first) is int:
         least = first
         for other in others:
@@ -68,7 +71,7 @@ def min(first: Number, *others: Number) -> Number:
 
 
 def max(first: Number, *others: Number) -> Number:
-    """Unlike Python's, gives NaN if any argument is NaN."""
+    """The greatest argument, or NaN if any is NaN."""
     if type(first) is int:
         most = first
         for other in others:
@@ -82,6 +85,7 @@ def max(first: Number, *others: Number) -> Number:
 
 
 def ceil_div(dividend: float, divisor: float) -> int:
+    """The quotient, rounded up."""
     if type(dividend) is int and type(divisor) is int and divisor:
         return math.ceil(dividend / divisor)
     return ceil(div(to_number(dividend), to_number(divisor)))
@@ -104,6 +108,7 @@ def pow2ceil(value: float) -> int:
 
 
 def numel(shape: Sequence[Number]) -> Number:
+    """The product of the sizes, and 1 of none."""
     if are_integers(shape):
         return math.prod(shape)
     return cast(Number, plain(math.prod(map(to_number, to_list(shape)))))
@@ -122,7 +127,7 @@ def _position(shape: Sequence[object], axis: float) -> int:
 
 
 def dim(shape: Sequence[T], axis: float) -> T:
-    """The size at `axis`. Here and below, an axis out of range wraps around."""
+    """The size at `axis`. An axis out of range wraps around."""
     if type(shape) is tuple and type(axis) is int and shape:
         size: T = shape[axis % len(shape)]
         return size
@@ -162,6 +167,7 @@ def suffix(shape: Sequence[T], start: float) -> tuple[T, ...]:
 
 
 def fill(value: T, count: float) -> tuple[T, ...]:
+    """A list that has `value` `count` times."""
     return (value,) * integer("a length", count, 0, MAX_LIST_LENGTH)
 
 
@@ -177,12 +183,14 @@ def _checked_axis(axis: float, rank: int) -> int:
 
 
 def move_axis(shape: Sequence[T], source: float, target: float) -> tuple[T, ...]:
+    """With the entry at `source` moved to `target`. An axis out of range is an error."""
     moved = list(to_list(shape))
     moved.insert(_checked_axis(target, len(shape)), moved.pop(_checked_axis(source, len(shape))))
     return tuple(moved)
 
 
 def permute_shape(shape: Sequence[T], permutation: Sequence[float]) -> tuple[T, ...]:
+    """Entry i is `shape[permutation[i]]`. Anything but a permutation is an error."""
     axes = [_checked_axis(axis, len(to_list(shape))) for axis in to_list(permutation)]
     if sorted(axes) != list(range(len(shape))):
         raise EvaluationError(f"{list(permutation)} is not a permutation of {len(shape)} axes")
@@ -190,6 +198,7 @@ def permute_shape(shape: Sequence[T], permutation: Sequence[float]) -> tuple[T, 
 
 
 def reversed_axes(rank: float) -> tuple[int, ...]:
+    """The axes from `rank` - 1 down to 0."""
     return tuple(reversed(range(integer("a rank", rank, 0, MAX_LIST_LENGTH))))
 
 
@@ -198,12 +207,14 @@ def _aligned(left: Sequence[Any], right: Sequence[Any]) -> Iterable[tuple[Any, A
 
 
 def broadcast_shape(left: Sequence[Number], right: Sequence[Number]) -> tuple[Number, ...]:
+    """What two shapes broadcast to, as in numpy. It is an error if they do not."""
     if any(a != b and a != 1 and b != 1 for a, b in _aligned(left, right)):
         raise EvaluationError(f"shapes {list(left)} and {list(right)} do not broadcast")
     return tuple(b if a == 1 else a for a, b in _aligned(left, right))[::-1]
 
 
 def broadcast_shapes(shapes: Sequence[Any]) -> tuple[int, ...]:
+    """What all the shapes broadcast to. It is an error if they do not."""
     result: tuple[int, ...] = ()
     for shape in to_list(shapes):
         result = broadcast_shape(result, checked_shape(shape))
@@ -218,7 +229,7 @@ def sizes_at(shapes: Sequence[Any], axis: float) -> tuple[int, ...]:
 
 
 def concat_shape(shapes: Sequence[Any], axis: float) -> tuple[int, ...]:
-    """Of tensors that are joined along `axis`, and alike in their other sizes."""
+    """The shape of tensors that are joined along `axis`, and alike in their other sizes."""
     first = checked_shape(at(to_list(shapes), 0))
     position = _checked_axis(axis, len(first))
     before, after = first[:position], first[position + 1 :]
@@ -233,7 +244,7 @@ def concat_shape(shapes: Sequence[Any], axis: float) -> tuple[int, ...]:
 def split_shapes(
     shape: Sequence[float], axis: float, sizes: Sequence[float]
 ) -> tuple[tuple[int, ...], ...]:
-    """Of the parts of a tensor that have these sizes along `axis`."""
+    """The shapes of the parts of a tensor that have these sizes along `axis`."""
     whole, parts = checked_shape(shape), checked_shape(sizes)
     position = _checked_axis(axis, len(whole))
     if sum(parts) != whole[position]:
@@ -249,6 +260,7 @@ def checked_shape(shape: object) -> tuple[int, ...]:
 
 
 def matmul_shape(left: Sequence[Number], right: Sequence[Number]) -> tuple[Number, ...]:
+    """The shape of numpy's `matmul`. It is an error if the two do not fit."""
     a, b = to_list(left), to_list(right)
     if not a or not b or a[-1] != b[-2:][0]:
         raise EvaluationError(f"shapes {list(a)} and {list(b)} cannot be multiplied")
@@ -263,10 +275,12 @@ def broadcastable(shape: Sequence[object], target: Sequence[object]) -> bool:
 
 
 def same_shape(left: Sequence[object], right: Sequence[object]) -> bool:
+    """Whether two lists have the same entries."""
     return len(to_list(left)) == len(to_list(right)) and all(map(identical, left, right))
 
 
 def has_axis(axes: Sequence[float], axis: float, rank: float) -> bool:
+    """Whether `axes` names `axis`, counted from either end of `rank` axes."""
     return any(_wrap(entry, rank) == _wrap(axis, rank) for entry in to_list(axes))
 
 
@@ -294,10 +308,12 @@ def index_of(entries: Sequence[object], value: object) -> int:
 
 
 def has(owner: object, key: object) -> bool:
+    """Whether `owner` is an object with the member `key`."""
     return isinstance(owner, dict) and isinstance(key, str) and key in owner
 
 
 def dtype_bytes(dtype: object) -> int:
+    """The bytes of an element as a port that is not packed shows it."""
     for known in DTYPES.values():
         if dtype in (known.name, known.wgsl):
             return known.gpu_bytes
@@ -305,11 +321,12 @@ def dtype_bytes(dtype: object) -> int:
 
 
 def dtype_bits(dtype: object) -> int:
-    """Of an element as a tensor holds it, and so as a packed port shows it."""
+    """The bits of an element as a tensor holds it, and so as a packed port shows it."""
     return _named_dtype(dtype).bits
 
 
 def onnx_dtype_code(dtype: object) -> int:
+    """ONNX's number for the dtype."""
     return _named_dtype(dtype).onnx_code
 
 

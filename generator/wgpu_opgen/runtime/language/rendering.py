@@ -81,7 +81,7 @@ def with_loop(items: Sequence[T]) -> Iterator[tuple[Loop, T]]:
 
 
 def count_up(first: float, stop: float | None = None, step: float = 1) -> tuple[int, ...]:
-    """Jinja's `range`, as a list."""
+    """Python's `range`, as a list."""
     bounds = (first,) if stop is None else (first, stop, step)
     if any(number(bound) % 1 != 0 for bound in bounds):
         raise EvaluationError(f"range takes integers, got {bounds}")

@@ -30,6 +30,7 @@ class Explanation:
     passed_over: tuple[PassedOver, ...]
     file: str
     """The op's module, from the package's parent folder."""
+    since_version: int | None = None
 
     @classmethod
     def of(cls, selection: Selection) -> "Explanation":
@@ -45,8 +46,9 @@ class Explanation:
             PassedOver(decline.variant, decline.demoted, tuple(causes(view, decline)))
             for decline in selection.declines
         )
-        file = shown_path(call._definition.select.__code__.co_filename)
-        return cls(call._definition.name, ", ".join(parts), selection.plan, passed_over, file)
+        op = call._definition
+        file = shown_path(op.select.__code__.co_filename)
+        return cls(op.name, ", ".join(parts), selection.plan, passed_over, file, op.since_version)
 
     def common_cause(self) -> Cause:
         """The cause that most variants share; of several, the one met first."""
@@ -62,7 +64,8 @@ class Explanation:
     def __str__(self) -> str:
         if self.plan is None:
             return self.refusal()
-        lines = [f"{self.op}({self.request})", f"variant {self.plan.variant}"]
+        since = f", since opset {self.since_version}" if self.since_version else ""
+        lines = [f"{self.op}({self.request}){since}", f"variant {self.plan.variant}"]
         for step in self.plan.passes:
             grid = " x ".join(map(str, step.dispatch)) + " workgroups" if step.runs else "skipped"
             lines.append(f"  pass {step.name}: {step.shader.template}, {grid}")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from ..language.device_info import DeviceInfo
@@ -114,4 +115,5 @@ def make_plan(
         from .explanation import Explanation  # It reads source code, which only failure needs.
 
         raise NoVariantError(Explanation.of(selection).refusal())
+    selection.plan.remake = partial(make_plan, definition, settings, request, device)
     return selection.plan

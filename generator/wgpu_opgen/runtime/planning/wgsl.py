@@ -17,6 +17,13 @@ _MEMBER = re.compile(r"(.*?)(\w+)\s*:(.*)", re.DOTALL)
 _PUNCTUATION = re.compile(r"<<|[<>()\[\],]")
 
 
+class Position(NamedTuple):
+    """Both count from 1."""
+
+    line: int
+    column: int
+
+
 def without_comments(source: str) -> str:
     """Blanks comments out, so that the code keeps its positions. Block comments nest."""
     pieces, position = [], 0

@@ -89,9 +89,8 @@ def conv_windows(windows: ConvWindows) -> str:
     )
     w("}\n\n")
     w("fn locate_tap(window: Column, term: u32) -> Tap {\n")
-    w(
-        f"{split_index('term', size_terms(windows.kernel, 'geometry.kernel'), 'tap', 'channel')}var inside = true;\n"
-    )
+    w(split_index("term", size_terms(windows.kernel, "geometry.kernel"), "tap", "channel"))
+    w("var inside = true;\n")
     for axis in axes:
         w(f"  let reach{axis} = tap{axis} * geometry.dilation{axis};\n")
         if at(windows.padded, axis):

@@ -59,7 +59,6 @@ def few_rows(stage: Stage) -> str:
     w("  let outlet = outlet_of(tile.batch, tile.split, tile.quad + column);\n")
     for row in count_up(tile.rows):
         w(f"  finish(outlet, tile.row + {row}u, sums.row{row});\n")
-    w(
-        f"{redo_overflows(stage, tile.rows, 'tile.batch', 'tile.row + own', 'tile.quad + column')}}}\n"
-    )
+    w(redo_overflows(stage, tile.rows, "tile.batch", "tile.row + own", "tile.quad + column"))
+    w("}\n")
     return w.text()

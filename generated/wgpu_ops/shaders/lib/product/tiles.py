@@ -155,19 +155,21 @@ def tiles(stage: Stage) -> str:
     )
     w("  let x = thread / 2u % ACROSS;\n")
     w("  let y = thread / (2u * ACROSS) * 2u + thread % 2u;\n")
-    w(
-        f"{locate_turns(a, 'tile.row + rows_of(QUAD)')}{locate_turns(b, 'columns_of(tile.quad + QUAD)')}"
-    )
+    w(locate_turns(a, "tile.row + rows_of(QUAD)"))
+    w(locate_turns(b, "columns_of(tile.quad + QUAD)"))
     for i in own_rows:
         for j in own_quads:
             w(f"  var sums{i}_{j}: Block;\n")
     w("\n")
-    w(
-        f"{fetch_panel(a, '  var ', 'tile.begin')}{fetch_panel(b, '  var ', 'tile.begin')}for (var depth = tile.begin; depth < tile.end; depth += STEP) {{\n"
-    )
-    w(f"{share_panel(a)}{share_panel(b)}workgroupBarrier();\n")
+    w(fetch_panel(a, "  var ", "tile.begin"))
+    w(fetch_panel(b, "  var ", "tile.begin"))
+    w("for (var depth = tile.begin; depth < tile.end; depth += STEP) {\n")
+    w(share_panel(a))
+    w(share_panel(b))
+    w("workgroupBarrier();\n")
     w("    // The next step is on its way from memory while this one is multiplied.\n")
-    w(f"{fetch_panel(a, '    ', 'depth + STEP')}{fetch_panel(b, '    ', 'depth + STEP')}")
+    w(fetch_panel(a, "    ", "depth + STEP"))
+    w(fetch_panel(b, "    ", "depth + STEP"))
     for k in count_up(tile.step):
         w("    {\n")
         for j in own_quads:
