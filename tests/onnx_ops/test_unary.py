@@ -6,6 +6,8 @@ import pytest
 import wgpu_ops as ops
 from reference.elementwise import UNARY
 
+pytestmark = pytest.mark.hard_inputs
+
 
 def neighbours(values):
     """Each value's float32, and the two on either side."""

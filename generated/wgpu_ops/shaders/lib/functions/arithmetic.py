@@ -1,5 +1,5 @@
 """Sums, products, quotients and remainders. An integer divided by 0 gives 0, and so does its
-remainder.
+remainder. Integers are divided unsigned and never by 0, since OpenGL defines nothing else.
 
 From lib/functions/arithmetic.wgsl.jinja.
 
@@ -44,8 +44,11 @@ def define_div(dtype: str, name: str = "apply") -> str:
         w("  return f32_select(rough, refined, f32_size_bits(refined) - 1u < 0x7f7fffffu);\n")
     elif scalar.is_int64:
         w("  return i64_div(a, b);\n")
+    elif scalar.is_signed:
+        w("  let size = i32(u32(abs(a)) / max(u32(abs(b)), 1u));\n")
+        w("  return select(select(size, -size, (a ^ b) < 0), 0, b == 0);\n")
     else:
-        w(f"  return select(a / b, {scalar.type}(0), b == 0);\n")
+        w("  return select(a / max(b, 1u), 0u, b == 0u);\n")
     w("}\n")
     return w.text()
 
@@ -99,14 +102,13 @@ def define_mod(dtype: str, truncates: bool, name: str = "apply") -> str:
     elif scalar.is_int64:
         w(f"  return {'i64_rem' if truncates else 'i64_mod'}(a, b);\n")
     elif scalar.is_signed:
-        w("  // Vulkan leaves % undefined for negative operands.\n")
-        w("  let size = i32(u32(abs(a)) % u32(abs(b)));\n")
+        w("  let size = i32(u32(abs(a)) % max(u32(abs(b)), 1u));\n")
         w("  let rest = select(size, -size, a < 0);\n")
         w("  return ")
         w("rest" if truncates else "select(rest, rest + b, (rest != 0) & ((a ^ b) < 0))")
         w(";\n")
     else:
-        w("  return a % b;\n")
+        w("  return a % max(b, 1u);\n")
     w("}\n")
     return w.text()
 

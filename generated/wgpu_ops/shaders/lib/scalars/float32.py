@@ -7,6 +7,11 @@ from ...._runtime.language.rendering import Writer
 from ..strict_math import hidden_bits
 
 
+def nearest_float(word: str) -> str:
+    """WGSL for the float nearest to a u32. SwiftShader's own conversion rounds twice."""
+    return f"dot(vec2<f32>(vec2({word}) & vec2(0xffff0000u, 0xffffu)), vec2(1.0))"
+
+
 def float32_functions() -> str:
     """Tests and constants that hold under fast math. The entry point sets `unknown_zero`."""
     w = Writer()
@@ -60,9 +65,9 @@ def float32_functions() -> str:
     )
     w("// Both truncate and saturate. NaN gives 0.\n")
     w(
-        "fn f32_to_i32(x: f32) -> i32 { return select(select(i32(x), 0x7fffffff, f32_rank(x) >= 0x4f000000), 0, f32_is_nan(x)); }\n"
+        "fn f32_to_i32(x: f32) -> i32 { return select(select(i32(max(x, -0x1p31f)), 0x7fffffff, f32_rank(x) >= 0x4f000000), 0, f32_is_nan(x)); }\n"
     )
     w(
-        "fn f32_to_u32(x: f32) -> u32 { return select(select(u32(x), 0xffffffffu, f32_rank(x) >= 0x4f800000), 0u, f32_is_nan(x)); }\n"
+        "fn f32_to_u32(x: f32) -> u32 { return select(select(u32(max(x, 0.0)), 0xffffffffu, f32_rank(x) >= 0x4f800000), 0u, f32_is_nan(x)); }\n"
     )
     return w.text()

@@ -13,7 +13,7 @@ from ...._runtime.language.filters import ends_with, lenient_text, starts_with
 from ...._runtime.language.helpers import dtype_bits, pow
 from ...._runtime.language.rendering import Writer, with_loop
 from ...._runtime.language.values import Record, member
-from .float32 import float32_functions
+from .float32 import float32_functions, nearest_float
 from .int64 import int64_functions
 
 
@@ -47,7 +47,11 @@ class Scalar(Record):
     @property
     def per_word(self) -> int:
         """How many share a word of a packed port."""
-        return 32 // self.bits if self.bits == 4 or self.bits == 8 or self.dtype == "uint16" else 1
+        return (
+            4
+            if self.dtype in ("int8", "uint8")
+            else 8 if self.dtype in ("int4", "uint4") else 2 if self.dtype == "uint16" else 1
+        )
 
     @property
     def type(self) -> str:
@@ -168,7 +172,11 @@ def convert(source: str, target: str, value: str) -> str:
     elif wanted.is_int64:
         w(f"i64_from_{given.type}({value})")
     elif wanted.is_float:
-        w(f"{'i64_to_f32(' if given.is_int64 else 'f32('}{value})")
+        w(
+            nearest_float(value)
+            if source == "uint32"
+            else f"{'i64_to_f32(' if given.is_int64 else 'f32('}{value})"
+        )
     elif given.is_float and target == "uint32":
         w(f"f32_to_u32({value})")
     else:
