@@ -66,8 +66,16 @@ def test_unary_operators_and_products(on_gpu):
 
 @pytest.mark.parametrize(
     ("left", "right"),
-    [("int8", "uint8"), ("uint32", "int32"), ("bool", "int16"), ("int8", "float16"), ("int16", "float16"), ("float16", "float32"), ("int64", "float32")],
-)  # fmt: skip
+    [
+        ("int8", "uint8"),
+        ("uint32", "int32"),
+        ("bool", "int16"),
+        ("int8", "float16"),
+        ("int16", "float16"),
+        ("float16", "float32"),
+        ("int64", "float32"),
+    ],
+)
 def test_two_dtypes_meet_as_in_numpy(on_gpu, left, right):
     a, b = np.abs(LEFT).astype(left), RIGHT.astype(right)
     assert_same(on_gpu(a) + on_gpu(b), a + b)

@@ -1,0 +1,31 @@
+"""Runs ONNX files and text models on any GPU. Each part loads when it is first named."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .errors import Error, FeedError, ModelError, RunError
+
+if TYPE_CHECKING:
+    from . import backend
+    from .sessions.session import InferenceSession
+
+_MODULES = {
+    "InferenceSession": ".sessions.session",
+    "backend": ".backend",
+}
+
+__all__ = [
+    "Error",
+    "FeedError",
+    "InferenceSession",
+    "ModelError",
+    "RunError",
+    "backend",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(_MODULES[name], __name__)
+    return module if _MODULES[name] == f".{name}" else getattr(module, name)

@@ -1,0 +1,19 @@
+"""What goes wrong with a model. Each is also a `wgpu_ops.Error`."""
+
+import wgpu_ops
+
+
+class Error(wgpu_ops.Error):
+    pass
+
+
+class ModelError(Error):
+    """The model cannot be read, or needs what is not supported."""
+
+
+class FeedError(Error, ValueError):
+    """The arguments of a run are not what the model takes."""
+
+
+class RunError(Error):
+    """A node cannot run on the values that reach it."""

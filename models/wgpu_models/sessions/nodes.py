@@ -1,0 +1,44 @@
+"""What every stage asks of a node."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def op_id(node: ir.Node) -> str:
+    return f"{node.domain or 'ai.onnx'}.{node.op_type}"
+
+
+def label(node: ir.Node) -> str:
+    """How errors name it."""
+    return f"node {node.name or node.outputs[0].name!r} ({node.op_type})"
+
+
+def attributes(node: ir.Node) -> dict[str, Any]:
+    """With arrays for tensors."""
+    return {
+        name: attribute.value.numpy()
+        if attribute.type is ir.AttributeType.TENSOR
+        else attribute.value
+        for name, attribute in node.attributes.items()
+    }
+
+
+def subgraphs(node: ir.Node) -> Iterator[ir.Graph]:
+    for attribute in node.attributes.values():
+        if attribute.type is ir.AttributeType.GRAPH:
+            yield attribute.as_graph()
+
+
+def constant(value: ir.Value | None) -> Array | None:
+    """Its array, if no run can change it."""
+    return None if value is None or value.const_value is None else value.const_value.numpy()
+
+
+def dtype_of(code: int) -> np.dtype[Any]:
+    return ir.DataType(code).numpy()

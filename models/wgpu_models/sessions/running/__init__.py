@@ -1,0 +1,1 @@
+"""Runs a prepared graph as few scheduled segments as its values allow."""
