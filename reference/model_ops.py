@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from reference.attention import filtered_attention, split_heads
 from reference.normalization import Array, Outputs, Reference
 
 Named = Mapping[str, Any]
@@ -27,32 +28,16 @@ def bias_gelu(attrs: Named, inputs: Named) -> Outputs:
     return {"c": 0.5 * x * _erfc(-x / math.sqrt(2))}
 
 
-def kept_keys(mask: Array, batch: int, length: int) -> Array:
-    """Any of Attention's forms of mask as [batch, length] booleans."""
-    if mask.ndim == 2:
-        return np.asarray((mask > 0) | (mask.shape[1] == 1))
-    positions = np.arange(length)
-    starts = mask[batch:, None] if len(mask) > batch else 0
-    return (positions >= starts) & (positions < mask[:batch, None])
-
-
 def attention(attrs: Named, inputs: Named) -> Outputs:
     projected = _wide(inputs["input"]) @ _wide(inputs["weights"]) + _wide(inputs.get("bias", 0))
-    batch, length, columns = projected.shape
-    heads = attrs["num_heads"]
-    sizes = attrs.get("qkv_hidden_sizes", [columns // 3] * 3)
+    sizes = attrs.get("qkv_hidden_sizes", [projected.shape[2] // 3] * 3)
     q, k, v = (
-        part.reshape(batch, length, heads, part.shape[2] // heads).swapaxes(1, 2)
+        split_heads(part, attrs["num_heads"])
         for part in np.split(projected, np.cumsum(sizes[:2]), axis=2)
     )
-    scores = q @ k.swapaxes(2, 3) * (attrs.get("scale") or q.shape[3] ** -0.5)
-    if "mask_index" in inputs:
-        kept = kept_keys(np.asarray(inputs["mask_index"]), batch, length)
-        filter_value = max(attrs.get("mask_filter_value", -10000), np.finfo(np.float64).min)
-        scores += np.where(kept, 0, filter_value)[:, None, None]
-    weights = np.exp(scores - scores.max(axis=3, keepdims=True, initial=-np.inf))
-    result = weights @ v / weights.sum(axis=3, keepdims=True)
-    return {"output": result.swapaxes(1, 2).reshape(batch, length, sizes[2])}
+    mask = np.asarray(inputs["mask_index"]) if "mask_index" in inputs else None
+    output, _ = filtered_attention(q, k, v, mask, inputs.get("attention_bias"), 0, **attrs)
+    return {"output": output}
 
 
 def masked_mean(attrs: Named, inputs: Named) -> Outputs:

@@ -166,6 +166,7 @@ if TYPE_CHECKING:
     from .com_microsoft import BiasSplitGelu
     from .com_microsoft import EmbedLayerNormalization
     from .com_microsoft import FastGelu
+    from .com_microsoft import MultiHeadAttention
     from .com_microsoft import QuickGelu
     from .com_microsoft import SkipLayerNormalization
     from .com_microsoft import SkipSimplifiedLayerNormalization
@@ -303,6 +304,7 @@ else:
             "BiasSplitGelu": ".com_microsoft",
             "EmbedLayerNormalization": ".com_microsoft",
             "FastGelu": ".com_microsoft",
+            "MultiHeadAttention": ".com_microsoft",
             "QuickGelu": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
             "SkipSimplifiedLayerNormalization": ".com_microsoft",
@@ -324,6 +326,7 @@ OPS = {
     "ai.onnx.Asinh": "Asinh",
     "ai.onnx.Atan": "Atan",
     "ai.onnx.Atanh": "Atanh",
+    "ai.onnx.Attention": "Attention",
     "ai.onnx.AveragePool": "AveragePool",
     "ai.onnx.BatchNormalization": "BatchNormalization",
     "ai.onnx.BitCast": "BitCast",
@@ -435,6 +438,7 @@ OPS = {
     "com.microsoft.EmbedLayerNormalization": "EmbedLayerNormalization",
     "com.microsoft.FastGelu": "FastGelu",
     "com.microsoft.Gelu": "Gelu",
+    "com.microsoft.MultiHeadAttention": "MultiHeadAttention",
     "com.microsoft.QuickGelu": "QuickGelu",
     "com.microsoft.SkipLayerNormalization": "SkipLayerNormalization",
     "com.microsoft.SkipSimplifiedLayerNormalization": "SkipSimplifiedLayerNormalization",
@@ -548,6 +552,7 @@ __all__ = [
     "Mish",
     "Mod",
     "Mul",
+    "MultiHeadAttention",
     "Neg",
     "NoVariantError",
     "Not",

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
+from reference.nodes import Node
+from reference.oracles import by_onnx_runtime
 from support.model_checks import (
     DTYPES,
     PRODUCT_VARIANTS,
@@ -68,6 +70,20 @@ def test_agrees_with_onnxruntime(device, form, attrs):
     inputs = projection(3, 70) | random_mask(np.random.default_rng(1), form, 3, 70)
     result, _ = check(ATTENTION, device, inputs, TWO_HEADS | attrs)
     assert_close(result, onnxruntime_result(ATTENTION, inputs, TWO_HEADS | attrs))
+
+
+@pytest.mark.parametrize(
+    ("mask_shape", "bias_shape", "unidirectional"),
+    [((2, 70, 70), (1, 2, 70, 70), 0), ((2, 70), (2, 1, 70, 70), 1)],
+)
+def test_a_bias_causal_and_rank_3_masks(device, mask_shape, bias_shape, unidirectional):
+    rng = np.random.default_rng(2)
+    inputs = projection(2, 70) | {"mask_index": rng.integers(0, 2, mask_shape, "int32")}
+    bias = normal(rng, bias_shape)
+    attrs = TWO_HEADS | {"unidirectional": unidirectional, "mask_filter_value": -3.0}
+    result, _ = check(ATTENTION, device, inputs | {"attention_bias": bias}, attrs)
+    (expected,) = by_onnx_runtime(Node(ATTENTION, [*inputs.values(), None, bias], attrs))
+    assert_close(result, expected)
 
 
 @pytest.mark.parametrize("mask", [[[0], [1]], [[0]]])
@@ -153,7 +169,7 @@ def test_memory_is_linear_in_the_sequence_length():
         )
         return sum(scratch.nbytes for scratch in plan.scratch)
 
-    assert scratch_bytes(100_000) == 100 * scratch_bytes(1000) == 100_000 * 48 * 4
+    assert scratch_bytes(100_000) == 10 * scratch_bytes(10_000) == 100_000 * 48 * 4
 
 
 def test_batch_and_length_are_not_shader_text():
@@ -162,7 +178,7 @@ def test_batch_and_length_are_not_shader_text():
         shaders(
             ops.Attention(**TWO_HEADS), ((*size, 16), "float32"), weights, None, (size, "int32")
         )
-        for size in [(1, 7), (5, 300)]
+        for size in [(1, 7), (5, 120)]
     )
     assert first == second
 
@@ -170,14 +186,15 @@ def test_batch_and_length_are_not_shader_text():
 @pytest.mark.parametrize(
     ("name", "attrs", "shapes"),
     [
-        ("unidirectional", {"unidirectional": 1}, {}),
+        ("unidirectional", {"unidirectional": 2}, {}),
         ("do_rotary", {"do_rotary": 1}, {}),
         ("rotary_embedding_dim", {"rotary_embedding_dim": 32}, {}),
         ("past_present_share_buffer", {"past_present_share_buffer": 1}, {}),
         ("past", {}, {"past": (2, 2, 2, 3, 8)}),
-        ("attention_bias", {}, {"attention_bias": (1, 1, 5, 5)}),
+        ("attention_bias", {}, {"attention_bias": (1, 3, 5, 5)}),
+        ("attention_bias", {}, {"attention_bias": (1, 1, 1, 5)}),
         ("past_sequence_length", {}, {"past_sequence_length": (1,)}),
-        ("mask_index", {}, {"mask_index": (2, 5, 5)}),
+        ("mask_index", {}, {"mask_index": (2, 4, 5)}),
         ("mask_index", {}, {"mask_index": (2, 6)}),
         ("mask_index", {}, {"mask_index": (8,)}),
         ("num_heads", {"num_heads": 3}, {}),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .asinh import Asinh
     from .atan import Atan
     from .atanh import Atanh
+    from .attention import Attention
     from .average_pool import AveragePool
     from .batch_normalization import BatchNormalization
     from .bit_cast import BitCast
@@ -136,6 +137,7 @@ else:
             "Asinh": ".asinh",
             "Atan": ".atan",
             "Atanh": ".atanh",
+            "Attention": ".attention",
             "AveragePool": ".average_pool",
             "BatchNormalization": ".batch_normalization",
             "BitCast": ".bit_cast",
@@ -254,6 +256,7 @@ __all__ = [
     "Asinh",
     "Atan",
     "Atanh",
+    "Attention",
     "AveragePool",
     "BatchNormalization",
     "BitCast",

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .embed_layer_normalization import EmbedLayerNormalization
     from .fast_gelu import FastGelu
     from .gelu import Gelu
+    from .multi_head_attention import MultiHeadAttention
     from .quick_gelu import QuickGelu
     from .skip_layer_normalization import SkipLayerNormalization
     from .skip_simplified_layer_normalization import SkipSimplifiedLayerNormalization
@@ -29,6 +30,7 @@ else:
             "EmbedLayerNormalization": ".embed_layer_normalization",
             "FastGelu": ".fast_gelu",
             "Gelu": ".gelu",
+            "MultiHeadAttention": ".multi_head_attention",
             "QuickGelu": ".quick_gelu",
             "SkipLayerNormalization": ".skip_layer_normalization",
             "SkipSimplifiedLayerNormalization": ".skip_simplified_layer_normalization",
@@ -43,6 +45,7 @@ __all__ = [
     "EmbedLayerNormalization",
     "FastGelu",
     "Gelu",
+    "MultiHeadAttention",
     "QuickGelu",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",

@@ -7,22 +7,20 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import ceil_div, dim, f16_ok, max, min, pow, prefix, same_shape
-from .._runtime.language.values import floor_div, mod, whole
-from .._runtime.planning.bindings import Bindings, f32, i32, read, u32, uniform, write
+from .._runtime.language.helpers import dim, f16_ok, prefix, same_shape
+from .._runtime.language.values import floor_div, mod, text, whole, wholes
+from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Passes, Plan, folded_grid
+from .._runtime.planning.plan import Passes, Plan
 from .._runtime.planning.selection import first_match, require
-from ..shaders.lib.remap import extent
 from ..shaders.lib.values import vector
-from ..strategies import matrix_product, tiled_product
-from .attention_shaders import AttentionShader
+from ..strategies import attention_passes, filtered_attention, matrix_product, tiled_product
 
 
-class Call(matrix_product.MatrixProduct):
+class Call(matrix_product.MatrixProduct, filtered_attention.FilteredAttention):
     """One request on one device, and the values that the manifest names."""
 
     input: Port
@@ -30,14 +28,9 @@ class Call(matrix_product.MatrixProduct):
     bias: Port
     mask_index: Port
     past: Port
-    attention_bias: Port
     past_sequence_length: Port
     M: str
-    num_heads: int
-    scale: float
-    mask_filter_value: float
     qkv_hidden_sizes: tuple[int, ...]
-    unidirectional: int
     do_rotary: int
     rotary_embedding_dim: int
     past_present_share_buffer: int
@@ -50,7 +43,7 @@ class Call(matrix_product.MatrixProduct):
 
     def mask_index_range(self) -> tuple[float, float]:
         return (
-            -9.223372036854776e18 if self.mask_index.rank == 2 or self.has_starts else 0,
+            -9.223372036854776e18 if self.mask_index.rank >= 2 or self.mask_has_starts else 0,
             9.223372036854776e18,
         )
 
@@ -64,7 +57,7 @@ class Call(matrix_product.MatrixProduct):
 
     @derived
     def batch_size(self) -> int:
-        return dim(self.input.shape, 0)
+        return whole(dim(self.input.shape, 0))
 
     @derived
     def sequence_length(self) -> int:
@@ -84,7 +77,7 @@ class Call(matrix_product.MatrixProduct):
 
     @derived
     def value_hidden(self) -> int:
-        return self.column_count - 2 * self.key_hidden
+        return self.column_count - self.value_start
 
     @derived
     def key_size(self) -> int:
@@ -95,18 +88,32 @@ class Call(matrix_product.MatrixProduct):
         return floor_div(self.value_hidden, self.num_heads)
 
     @derived
-    def value_blocks(self) -> int:
-        """How many times 32 elements of a head's result one workgroup sums."""
-        return min(4, ceil_div(self.value_size, 32))
+    def query_count(self) -> int:
+        return whole(self.sequence_length)
 
     @derived
-    def value_parts(self) -> int:
-        """How many workgroups share a head's result."""
-        return ceil_div(self.value_size, 32 * self.value_blocks)
+    def key_count(self) -> int:
+        return self.query_count
 
     @derived
-    def whole_heads(self) -> bool:
-        return self.key_size % 4 == 0 and self.value_size % 4 == 0
+    def query_strides(self) -> tuple[int, ...]:
+        return (self.sequence_length * self.column_count, self.key_size, self.column_count)
+
+    @derived
+    def key_strides(self) -> tuple[int, ...]:
+        return self.query_strides
+
+    @derived
+    def value_strides(self) -> tuple[int, ...]:
+        return (self.sequence_length * self.column_count, self.value_size, self.column_count)
+
+    @derived
+    def key_start(self) -> int:
+        return whole(self.key_hidden)
+
+    @derived
+    def value_start(self) -> int:
+        return 2 * self.key_hidden
 
     @derived
     def masks_nothing(self) -> bool:
@@ -117,20 +124,30 @@ class Call(matrix_product.MatrixProduct):
         )
 
     @derived
-    def has_starts(self) -> bool:
+    def mask_has_starts(self) -> bool:
         return (
             self.mask_index.present
-            and self.mask_index.rank == 1
-            and dim(self.mask_index.shape, 0) != self.batch_size
+            and self.batch_size > 0
+            and same_shape(self.mask_index.shape, (2 * self.batch_size,))
         )
 
     @derived
-    def projected_element(self) -> str:
-        return vector("f32", 4 if self.whole_heads else 1)
+    def mask_shape(self) -> tuple[int, ...]:
+        return wholes(
+            self.mask_index.shape if self.mask_index.present and not self.masks_nothing else ()
+        )
+
+    @derived
+    def mask_dtype(self) -> str:
+        return text(self.mask_index.dtype if self.mask_index.present else "")
 
     @derived
     def output_element(self) -> str:
-        return vector(self.T, 4 if self.whole_heads else 1)
+        return vector(self.T, self.head_vector)
+
+    @derived
+    def projected_element(self) -> str:
+        return vector("f32", self.head_vector)
 
     @derived
     def row_count(self) -> int:
@@ -155,59 +172,24 @@ class Call(matrix_product.MatrixProduct):
             write("product", self.projected, self.product_element),
         ]
 
+    def attention_heads(self) -> Bindings:
+        return [
+            read("queries", self.projected, self.projected_element),
+            read("keys", self.projected, self.projected_element),
+            read("values", self.projected, self.projected_element),
+            read("mask", self.mask_index, self.M) if self.mask_rank > 0 else None,
+        ]
+
+    def attention_output(self) -> Bindings:
+        return [write("output", self.output, self.output_element)]
+
     def after(self) -> Passes:
-        attend = Pass(
-            "Attention.Attend",
-            shader=AttentionShader(
-                value_blocks=self.value_blocks,
-                key_size_text=extent(self.key_size, "params.key_size", self.device.exact_sizes),
-                value_size_text=extent(
-                    self.value_size, "params.value_size", self.device.exact_sizes
-                ),
-                num_heads=self.num_heads,
-                whole_heads=self.whole_heads,
-                t=self.T,
-                mask_present=self.mask_index.present,
-                m_logical_type=self.logical_dtypes.M,
-                mask_rank=self.mask_index.rank,
-                has_starts=self.has_starts,
-                key_quads=min(8, ceil_div(self.key_size, 4)) if self.device.exact_sizes else 8,
-            ),
-            bindings=[
-                read("projected", self.projected, self.projected_element),
-                read("mask", self.mask_index, self.M) if self.mask_index.present else None,
-                write("output", self.output, self.output_element),
-                uniform(
-                    batches=u32(self.batch_size),
-                    length=u32(self.sequence_length),
-                    key_size=u32(self.key_size),
-                    value_size=u32(self.value_size),
-                    scale=f32(pow(self.key_size, -0.5) if self.scale == 0 else self.scale),
-                    mask_stride=u32(0 if self.masks_nothing else 1),
-                    mask_filter_value=f32(
-                        0
-                        if self.masks_nothing
-                        else max(self.mask_filter_value, -3.4028234663852886e38)
-                    ),
-                    mask_filter_exponent=i32(
-                        896 if self.mask_filter_value <= -3.402823669209385e38 else 0
-                    ),
-                ),
-            ],
-            dispatch=folded_grid(
-                self.batch_size
-                * self.num_heads
-                * self.value_parts
-                * ceil_div(self.sequence_length, 32)
-            ),
-        )
-        return [attend]
+        return self.attend_in_tiles()
 
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
     require(not c.past.present)
-    require(not c.attention_bias.present)
     require(not c.past_sequence_length.present)
     require(c.input.rank == 3)
     require(c.weights.rank == 2)
@@ -216,8 +198,9 @@ def select(c: Call) -> Plan:
     require(
         not c.mask_index.present
         or same_shape(c.mask_index.shape, (c.batch_size, c.sequence_length))
+        or same_shape(c.mask_index.shape, (c.batch_size, c.sequence_length, c.sequence_length))
         or same_shape(c.mask_index.shape, (c.batch_size,))
-        or same_shape(c.mask_index.shape, (2 * c.batch_size,))
+        or c.mask_has_starts
         or c.masks_nothing
     )
     require(c.num_heads >= 1)
@@ -226,7 +209,7 @@ def select(c: Call) -> Plan:
         c.qkv_hidden_sizes is None
         or same_shape(
             c.qkv_hidden_sizes,
-            (c.key_hidden, c.key_hidden, dim(c.weights.shape, 1) - 2 * c.key_hidden),
+            (c.key_hidden, c.key_hidden, dim(c.weights.shape, 1) - c.value_start),
         )
     )
     require(c.key_hidden > 0)
@@ -235,6 +218,8 @@ def select(c: Call) -> Plan:
     require(mod(c.value_hidden, c.num_heads) == 0)
     require(c.projection_bytes <= c.device.limits.max_storage_buffer_binding_size)
     tiled_product.check(c)
+    filtered_attention.check(c)
+    attention_passes.check(c)
     return first_match(
         c,
         tiled_product.few_rows,  # priority 30
@@ -250,22 +235,22 @@ class AttentionOutputs(NamedTuple):
 
 
 class Attention(Op):
-    """An encoder's multi-head self-attention, with its projection to queries, keys and values.
-    The softmax is computed online, so memory is linear in the sequence length. The variants
-    differ in how they project. Scores may have any size, but queries, keys and values must
-    fit in float32. What only decoders need is refused.
+    """Multi-head self-attention, with its projection to queries, keys and values. The softmax is
+    computed online, so memory is linear in the sequence length. The variants differ in how
+    they project. Scores may have any size, but queries, keys and values must fit in float32.
+    Past state and rotary embedding are refused.
 
     Attributes:
+        qkv_hidden_sizes (Sequence[int]): The query, key and value hidden sizes. By default
+            each is a third of the columns of weights.
+        do_rotary (0): Only 0 is supported.
+        rotary_embedding_dim (0): Only 0 is supported.
+        past_present_share_buffer (0): Only 0 is supported.
         num_heads (int): The number of heads, which must divide each hidden size.
         scale (float): Multiplies the scores. 0 stands for one over the square root of the
             head size.
         mask_filter_value (float): Added to the scores of masked keys.
-        qkv_hidden_sizes (Sequence[int]): The query, key and value hidden sizes. By default
-            each is a third of the columns of weights.
-        unidirectional (0): Only 0 is supported.
-        do_rotary (0): Only 0 is supported.
-        rotary_embedding_dim (0): Only 0 is supported.
-        past_present_share_buffer (0): Only 0 is supported.
+        unidirectional (0 or 1): With 1, a query does not see the keys that come after it.
 
     Inputs:
         input (float32 or float16): Shape [batch, sequence, input hidden].
@@ -273,16 +258,18 @@ class Attention(Op):
             hidden].
         bias (float32 or float16, optional): One value for each column of weights.
         mask_index (int32, int64, int16, int8, uint32, uint8 or bool, optional): The keys to
-            attend to: [batch, sequence] of values that are true or above 0, [batch] lengths,
-            or [2 * batch] ends followed by starts.
+            attend to: [batch, sequence] or [batch, sequence, sequence] of values that are
+            true or above 0, [batch] lengths, or [2 * batch] ends followed by starts.
         past (float32 or float16, optional): Not supported.
-        attention_bias (float32 or float16, optional): Not supported.
+        attention_bias (float32 or float16, optional): Added to the scores: shape [batch or 1,
+            heads or 1, sequence, sequence].
         past_sequence_length (int32, optional): Not supported.
 
     Outputs:
         output (float32 or float16): Shape [batch, sequence, value hidden].
 
-    Its strategies have tunables: see strategies.tiled_product.
+    Its strategies have tunables: see strategies.tiled_product and
+    strategies.attention_passes.
     """
 
     definition = Definition(
@@ -310,14 +297,14 @@ class Attention(Op):
             "T": ("float32", "float16"),
         },
         attributes=(
-            Parameter("num_heads", "int", required=True),
-            Parameter("scale", "float", default=0),
-            Parameter("mask_filter_value", "float", default=-10000),
             Parameter("qkv_hidden_sizes", "ints"),
-            Parameter("unidirectional", "int", default=0, values=(0,)),
             Parameter("do_rotary", "int", default=0, values=(0,)),
             Parameter("rotary_embedding_dim", "int", default=0, values=(0,)),
             Parameter("past_present_share_buffer", "int", default=0, values=(0,)),
+            Parameter("num_heads", "int", required=True),
+            Parameter("scale", "float", default=0),
+            Parameter("mask_filter_value", "float", default=-10000),
+            Parameter("unidirectional", "int", default=0, values=(0, 1)),
         ),
         variants={
             "few_rows": tiled_product.few_rows,
@@ -331,28 +318,28 @@ class Attention(Op):
     def __init__(
         self,
         *,
-        num_heads: int,
-        scale: float = 0,
-        mask_filter_value: float = -10000,
         qkv_hidden_sizes: Sequence[int] | None = None,
-        unidirectional: int = 0,
         do_rotary: int = 0,
         rotary_embedding_dim: int = 0,
         past_present_share_buffer: int = 0,
+        num_heads: int,
+        scale: float = 0,
+        mask_filter_value: float = -10000,
+        unidirectional: int = 0,
         tunables: Tunables = None,
         variant: str | None = None,
     ) -> None:
         """`tunables` overrides tunables by name; `variant` forces one variant."""
         super().__init__(
             {
-                "num_heads": num_heads,
-                "scale": scale,
-                "mask_filter_value": mask_filter_value,
                 "qkv_hidden_sizes": qkv_hidden_sizes,
-                "unidirectional": unidirectional,
                 "do_rotary": do_rotary,
                 "rotary_embedding_dim": rotary_embedding_dim,
                 "past_present_share_buffer": past_present_share_buffer,
+                "num_heads": num_heads,
+                "scale": scale,
+                "mask_filter_value": mask_filter_value,
+                "unidirectional": unidirectional,
             },
             tunables,
             variant,
