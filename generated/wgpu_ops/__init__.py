@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from .ai_onnx import Add
     from .ai_onnx import AffineGrid
     from .ai_onnx import And
+    from .ai_onnx import ArgMax
+    from .ai_onnx import ArgMin
     from .ai_onnx import Asin
     from .ai_onnx import Asinh
     from .ai_onnx import Atan
@@ -71,11 +73,14 @@ if TYPE_CHECKING:
     from .ai_onnx import Celu
     from .ai_onnx import CenterCropPad
     from .ai_onnx import Clip
+    from .ai_onnx import Compress
     from .ai_onnx import Concat
     from .ai_onnx import Conv
     from .ai_onnx import ConvTranspose
     from .ai_onnx import Cos
     from .ai_onnx import Cosh
+    from .ai_onnx import CumProd
+    from .ai_onnx import CumSum
     from .ai_onnx import DFT
     from .ai_onnx import DepthToSpace
     from .ai_onnx import DequantizeLinear
@@ -88,6 +93,9 @@ if TYPE_CHECKING:
     from .ai_onnx import Expand
     from .ai_onnx import Floor
     from .ai_onnx import Gelu
+    from .ai_onnx import GlobalAveragePool
+    from .ai_onnx import GlobalLpPool
+    from .ai_onnx import GlobalMaxPool
     from .ai_onnx import Greater
     from .ai_onnx import GreaterOrEqual
     from .ai_onnx import GridSample
@@ -96,6 +104,7 @@ if TYPE_CHECKING:
     from .ai_onnx import HannWindow
     from .ai_onnx import HardSigmoid
     from .ai_onnx import HardSwish
+    from .ai_onnx import Hardmax
     from .ai_onnx import InstanceNormalization
     from .ai_onnx import IsInf
     from .ai_onnx import IsNaN
@@ -119,6 +128,8 @@ if TYPE_CHECKING:
     from .ai_onnx import Mod
     from .ai_onnx import Mul
     from .ai_onnx import Neg
+    from .ai_onnx import NonMaxSuppression
+    from .ai_onnx import NonZero
     from .ai_onnx import Not
     from .ai_onnx import Or
     from .ai_onnx import PRelu
@@ -127,6 +138,16 @@ if TYPE_CHECKING:
     from .ai_onnx import QuantizeLinear
     from .ai_onnx import RMSNormalization
     from .ai_onnx import Reciprocal
+    from .ai_onnx import ReduceL1
+    from .ai_onnx import ReduceL2
+    from .ai_onnx import ReduceLogSum
+    from .ai_onnx import ReduceLogSumExp
+    from .ai_onnx import ReduceMax
+    from .ai_onnx import ReduceMean
+    from .ai_onnx import ReduceMin
+    from .ai_onnx import ReduceProd
+    from .ai_onnx import ReduceSum
+    from .ai_onnx import ReduceSumSquare
     from .ai_onnx import Relu
     from .ai_onnx import Resize
     from .ai_onnx import ReverseSequence
@@ -155,8 +176,10 @@ if TYPE_CHECKING:
     from .ai_onnx import Tanh
     from .ai_onnx import ThresholdedRelu
     from .ai_onnx import Tile
+    from .ai_onnx import TopK
     from .ai_onnx import Transpose
     from .ai_onnx import Trilu
+    from .ai_onnx import Unique
     from .ai_onnx import Upsample
     from .ai_onnx import Where
     from .ai_onnx import Xor
@@ -190,6 +213,8 @@ else:
             "Add": ".ai_onnx",
             "AffineGrid": ".ai_onnx",
             "And": ".ai_onnx",
+            "ArgMax": ".ai_onnx",
+            "ArgMin": ".ai_onnx",
             "Asin": ".ai_onnx",
             "Asinh": ".ai_onnx",
             "Atan": ".ai_onnx",
@@ -209,11 +234,14 @@ else:
             "Celu": ".ai_onnx",
             "CenterCropPad": ".ai_onnx",
             "Clip": ".ai_onnx",
+            "Compress": ".ai_onnx",
             "Concat": ".ai_onnx",
             "Conv": ".ai_onnx",
             "ConvTranspose": ".ai_onnx",
             "Cos": ".ai_onnx",
             "Cosh": ".ai_onnx",
+            "CumProd": ".ai_onnx",
+            "CumSum": ".ai_onnx",
             "DFT": ".ai_onnx",
             "DepthToSpace": ".ai_onnx",
             "DequantizeLinear": ".ai_onnx",
@@ -226,6 +254,9 @@ else:
             "Expand": ".ai_onnx",
             "Floor": ".ai_onnx",
             "Gelu": ".ai_onnx",
+            "GlobalAveragePool": ".ai_onnx",
+            "GlobalLpPool": ".ai_onnx",
+            "GlobalMaxPool": ".ai_onnx",
             "Greater": ".ai_onnx",
             "GreaterOrEqual": ".ai_onnx",
             "GridSample": ".ai_onnx",
@@ -234,6 +265,7 @@ else:
             "HannWindow": ".ai_onnx",
             "HardSigmoid": ".ai_onnx",
             "HardSwish": ".ai_onnx",
+            "Hardmax": ".ai_onnx",
             "InstanceNormalization": ".ai_onnx",
             "IsInf": ".ai_onnx",
             "IsNaN": ".ai_onnx",
@@ -257,6 +289,8 @@ else:
             "Mod": ".ai_onnx",
             "Mul": ".ai_onnx",
             "Neg": ".ai_onnx",
+            "NonMaxSuppression": ".ai_onnx",
+            "NonZero": ".ai_onnx",
             "Not": ".ai_onnx",
             "Or": ".ai_onnx",
             "PRelu": ".ai_onnx",
@@ -265,6 +299,16 @@ else:
             "QuantizeLinear": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
             "Reciprocal": ".ai_onnx",
+            "ReduceL1": ".ai_onnx",
+            "ReduceL2": ".ai_onnx",
+            "ReduceLogSum": ".ai_onnx",
+            "ReduceLogSumExp": ".ai_onnx",
+            "ReduceMax": ".ai_onnx",
+            "ReduceMean": ".ai_onnx",
+            "ReduceMin": ".ai_onnx",
+            "ReduceProd": ".ai_onnx",
+            "ReduceSum": ".ai_onnx",
+            "ReduceSumSquare": ".ai_onnx",
             "Relu": ".ai_onnx",
             "Resize": ".ai_onnx",
             "ReverseSequence": ".ai_onnx",
@@ -293,8 +337,10 @@ else:
             "Tanh": ".ai_onnx",
             "ThresholdedRelu": ".ai_onnx",
             "Tile": ".ai_onnx",
+            "TopK": ".ai_onnx",
             "Transpose": ".ai_onnx",
             "Trilu": ".ai_onnx",
+            "Unique": ".ai_onnx",
             "Upsample": ".ai_onnx",
             "Where": ".ai_onnx",
             "Xor": ".ai_onnx",
@@ -322,6 +368,8 @@ OPS = {
     "ai.onnx.Add": "Add",
     "ai.onnx.AffineGrid": "AffineGrid",
     "ai.onnx.And": "And",
+    "ai.onnx.ArgMax": "ArgMax",
+    "ai.onnx.ArgMin": "ArgMin",
     "ai.onnx.Asin": "Asin",
     "ai.onnx.Asinh": "Asinh",
     "ai.onnx.Atan": "Atan",
@@ -342,11 +390,14 @@ OPS = {
     "ai.onnx.Celu": "Celu",
     "ai.onnx.CenterCropPad": "CenterCropPad",
     "ai.onnx.Clip": "Clip",
+    "ai.onnx.Compress": "Compress",
     "ai.onnx.Concat": "Concat",
     "ai.onnx.Conv": "Conv",
     "ai.onnx.ConvTranspose": "ConvTranspose",
     "ai.onnx.Cos": "Cos",
     "ai.onnx.Cosh": "Cosh",
+    "ai.onnx.CumProd": "CumProd",
+    "ai.onnx.CumSum": "CumSum",
     "ai.onnx.DFT": "DFT",
     "ai.onnx.DepthToSpace": "DepthToSpace",
     "ai.onnx.DequantizeLinear": "DequantizeLinear",
@@ -359,6 +410,9 @@ OPS = {
     "ai.onnx.Expand": "Expand",
     "ai.onnx.Floor": "Floor",
     "ai.onnx.Gelu": "Gelu",
+    "ai.onnx.GlobalAveragePool": "GlobalAveragePool",
+    "ai.onnx.GlobalLpPool": "GlobalLpPool",
+    "ai.onnx.GlobalMaxPool": "GlobalMaxPool",
     "ai.onnx.Greater": "Greater",
     "ai.onnx.GreaterOrEqual": "GreaterOrEqual",
     "ai.onnx.GridSample": "GridSample",
@@ -367,6 +421,7 @@ OPS = {
     "ai.onnx.HannWindow": "HannWindow",
     "ai.onnx.HardSigmoid": "HardSigmoid",
     "ai.onnx.HardSwish": "HardSwish",
+    "ai.onnx.Hardmax": "Hardmax",
     "ai.onnx.InstanceNormalization": "InstanceNormalization",
     "ai.onnx.IsInf": "IsInf",
     "ai.onnx.IsNaN": "IsNaN",
@@ -390,6 +445,8 @@ OPS = {
     "ai.onnx.Mod": "Mod",
     "ai.onnx.Mul": "Mul",
     "ai.onnx.Neg": "Neg",
+    "ai.onnx.NonMaxSuppression": "NonMaxSuppression",
+    "ai.onnx.NonZero": "NonZero",
     "ai.onnx.Not": "Not",
     "ai.onnx.Or": "Or",
     "ai.onnx.PRelu": "PRelu",
@@ -398,6 +455,16 @@ OPS = {
     "ai.onnx.QuantizeLinear": "QuantizeLinear",
     "ai.onnx.RMSNormalization": "RMSNormalization",
     "ai.onnx.Reciprocal": "Reciprocal",
+    "ai.onnx.ReduceL1": "ReduceL1",
+    "ai.onnx.ReduceL2": "ReduceL2",
+    "ai.onnx.ReduceLogSum": "ReduceLogSum",
+    "ai.onnx.ReduceLogSumExp": "ReduceLogSumExp",
+    "ai.onnx.ReduceMax": "ReduceMax",
+    "ai.onnx.ReduceMean": "ReduceMean",
+    "ai.onnx.ReduceMin": "ReduceMin",
+    "ai.onnx.ReduceProd": "ReduceProd",
+    "ai.onnx.ReduceSum": "ReduceSum",
+    "ai.onnx.ReduceSumSquare": "ReduceSumSquare",
     "ai.onnx.Relu": "Relu",
     "ai.onnx.Resize": "Resize",
     "ai.onnx.ReverseSequence": "ReverseSequence",
@@ -426,8 +493,10 @@ OPS = {
     "ai.onnx.Tanh": "Tanh",
     "ai.onnx.ThresholdedRelu": "ThresholdedRelu",
     "ai.onnx.Tile": "Tile",
+    "ai.onnx.TopK": "TopK",
     "ai.onnx.Transpose": "Transpose",
     "ai.onnx.Trilu": "Trilu",
+    "ai.onnx.Unique": "Unique",
     "ai.onnx.Upsample": "Upsample",
     "ai.onnx.Where": "Where",
     "ai.onnx.Xor": "Xor",
@@ -469,6 +538,8 @@ __all__ = [
     "Add",
     "AffineGrid",
     "And",
+    "ArgMax",
+    "ArgMin",
     "ArgumentError",
     "Asin",
     "Asinh",
@@ -493,11 +564,14 @@ __all__ = [
     "Celu",
     "CenterCropPad",
     "Clip",
+    "Compress",
     "Concat",
     "Conv",
     "ConvTranspose",
     "Cos",
     "Cosh",
+    "CumProd",
+    "CumSum",
     "DFT",
     "DepthToSpace",
     "DequantizeLinear",
@@ -518,6 +592,9 @@ __all__ = [
     "Floor",
     "FloorDiv",
     "Gelu",
+    "GlobalAveragePool",
+    "GlobalLpPool",
+    "GlobalMaxPool",
     "Graph",
     "Greater",
     "GreaterOrEqual",
@@ -527,6 +604,7 @@ __all__ = [
     "HannWindow",
     "HardSigmoid",
     "HardSwish",
+    "Hardmax",
     "InstanceNormalization",
     "IsInf",
     "IsNaN",
@@ -555,6 +633,8 @@ __all__ = [
     "MultiHeadAttention",
     "Neg",
     "NoVariantError",
+    "NonMaxSuppression",
+    "NonZero",
     "Not",
     "NotEqual",
     "OPS",
@@ -573,6 +653,16 @@ __all__ = [
     "RMSNormalization",
     "Reciprocal",
     "Recording",
+    "ReduceL1",
+    "ReduceL2",
+    "ReduceLogSum",
+    "ReduceLogSumExp",
+    "ReduceMax",
+    "ReduceMean",
+    "ReduceMin",
+    "ReduceProd",
+    "ReduceSum",
+    "ReduceSumSquare",
     "Relu",
     "Resize",
     "ReverseSequence",
@@ -606,8 +696,10 @@ __all__ = [
     "TensorSpec",
     "ThresholdedRelu",
     "Tile",
+    "TopK",
     "Transpose",
     "Trilu",
+    "Unique",
     "Upsample",
     "Value",
     "Where",

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .add import Add
     from .affine_grid import AffineGrid
     from .and_ import And
+    from .arg_max import ArgMax
+    from .arg_min import ArgMin
     from .asin import Asin
     from .asinh import Asinh
     from .atan import Atan
@@ -34,11 +36,14 @@ if TYPE_CHECKING:
     from .celu import Celu
     from .center_crop_pad import CenterCropPad
     from .clip import Clip
+    from .compress import Compress
     from .concat import Concat
     from .conv import Conv
     from .conv_transpose import ConvTranspose
     from .cos import Cos
     from .cosh import Cosh
+    from .cum_prod import CumProd
+    from .cum_sum import CumSum
     from .dft import DFT
     from .depth_to_space import DepthToSpace
     from .dequantize_linear import DequantizeLinear
@@ -51,6 +56,9 @@ if TYPE_CHECKING:
     from .expand import Expand
     from .floor import Floor
     from .gelu import Gelu
+    from .global_average_pool import GlobalAveragePool
+    from .global_lp_pool import GlobalLpPool
+    from .global_max_pool import GlobalMaxPool
     from .greater import Greater
     from .greater_or_equal import GreaterOrEqual
     from .grid_sample import GridSample
@@ -59,6 +67,7 @@ if TYPE_CHECKING:
     from .hann_window import HannWindow
     from .hard_sigmoid import HardSigmoid
     from .hard_swish import HardSwish
+    from .hardmax import Hardmax
     from .instance_normalization import InstanceNormalization
     from .is_inf import IsInf
     from .is_na_n import IsNaN
@@ -82,6 +91,8 @@ if TYPE_CHECKING:
     from .mod import Mod
     from .mul import Mul
     from .neg import Neg
+    from .non_max_suppression import NonMaxSuppression
+    from .non_zero import NonZero
     from .not_ import Not
     from .or_ import Or
     from .p_relu import PRelu
@@ -90,6 +101,16 @@ if TYPE_CHECKING:
     from .quantize_linear import QuantizeLinear
     from .rms_normalization import RMSNormalization
     from .reciprocal import Reciprocal
+    from .reduce_l1 import ReduceL1
+    from .reduce_l2 import ReduceL2
+    from .reduce_log_sum import ReduceLogSum
+    from .reduce_log_sum_exp import ReduceLogSumExp
+    from .reduce_max import ReduceMax
+    from .reduce_mean import ReduceMean
+    from .reduce_min import ReduceMin
+    from .reduce_prod import ReduceProd
+    from .reduce_sum import ReduceSum
+    from .reduce_sum_square import ReduceSumSquare
     from .relu import Relu
     from .resize import Resize
     from .reverse_sequence import ReverseSequence
@@ -118,8 +139,10 @@ if TYPE_CHECKING:
     from .tanh import Tanh
     from .thresholded_relu import ThresholdedRelu
     from .tile import Tile
+    from .top_k import TopK
     from .transpose import Transpose
     from .trilu import Trilu
+    from .unique import Unique
     from .upsample import Upsample
     from .where import Where
     from .xor import Xor
@@ -133,6 +156,8 @@ else:
             "Add": ".add",
             "AffineGrid": ".affine_grid",
             "And": ".and_",
+            "ArgMax": ".arg_max",
+            "ArgMin": ".arg_min",
             "Asin": ".asin",
             "Asinh": ".asinh",
             "Atan": ".atan",
@@ -153,11 +178,14 @@ else:
             "Celu": ".celu",
             "CenterCropPad": ".center_crop_pad",
             "Clip": ".clip",
+            "Compress": ".compress",
             "Concat": ".concat",
             "Conv": ".conv",
             "ConvTranspose": ".conv_transpose",
             "Cos": ".cos",
             "Cosh": ".cosh",
+            "CumProd": ".cum_prod",
+            "CumSum": ".cum_sum",
             "DFT": ".dft",
             "DepthToSpace": ".depth_to_space",
             "DequantizeLinear": ".dequantize_linear",
@@ -170,6 +198,9 @@ else:
             "Expand": ".expand",
             "Floor": ".floor",
             "Gelu": ".gelu",
+            "GlobalAveragePool": ".global_average_pool",
+            "GlobalLpPool": ".global_lp_pool",
+            "GlobalMaxPool": ".global_max_pool",
             "Greater": ".greater",
             "GreaterOrEqual": ".greater_or_equal",
             "GridSample": ".grid_sample",
@@ -178,6 +209,7 @@ else:
             "HannWindow": ".hann_window",
             "HardSigmoid": ".hard_sigmoid",
             "HardSwish": ".hard_swish",
+            "Hardmax": ".hardmax",
             "InstanceNormalization": ".instance_normalization",
             "IsInf": ".is_inf",
             "IsNaN": ".is_na_n",
@@ -201,6 +233,8 @@ else:
             "Mod": ".mod",
             "Mul": ".mul",
             "Neg": ".neg",
+            "NonMaxSuppression": ".non_max_suppression",
+            "NonZero": ".non_zero",
             "Not": ".not_",
             "Or": ".or_",
             "PRelu": ".p_relu",
@@ -209,6 +243,16 @@ else:
             "QuantizeLinear": ".quantize_linear",
             "RMSNormalization": ".rms_normalization",
             "Reciprocal": ".reciprocal",
+            "ReduceL1": ".reduce_l1",
+            "ReduceL2": ".reduce_l2",
+            "ReduceLogSum": ".reduce_log_sum",
+            "ReduceLogSumExp": ".reduce_log_sum_exp",
+            "ReduceMax": ".reduce_max",
+            "ReduceMean": ".reduce_mean",
+            "ReduceMin": ".reduce_min",
+            "ReduceProd": ".reduce_prod",
+            "ReduceSum": ".reduce_sum",
+            "ReduceSumSquare": ".reduce_sum_square",
             "Relu": ".relu",
             "Resize": ".resize",
             "ReverseSequence": ".reverse_sequence",
@@ -237,8 +281,10 @@ else:
             "Tanh": ".tanh",
             "ThresholdedRelu": ".thresholded_relu",
             "Tile": ".tile",
+            "TopK": ".top_k",
             "Transpose": ".transpose",
             "Trilu": ".trilu",
+            "Unique": ".unique",
             "Upsample": ".upsample",
             "Where": ".where",
             "Xor": ".xor",
@@ -252,6 +298,8 @@ __all__ = [
     "Add",
     "AffineGrid",
     "And",
+    "ArgMax",
+    "ArgMin",
     "Asin",
     "Asinh",
     "Atan",
@@ -272,11 +320,14 @@ __all__ = [
     "Celu",
     "CenterCropPad",
     "Clip",
+    "Compress",
     "Concat",
     "Conv",
     "ConvTranspose",
     "Cos",
     "Cosh",
+    "CumProd",
+    "CumSum",
     "DFT",
     "DepthToSpace",
     "DequantizeLinear",
@@ -289,6 +340,9 @@ __all__ = [
     "Expand",
     "Floor",
     "Gelu",
+    "GlobalAveragePool",
+    "GlobalLpPool",
+    "GlobalMaxPool",
     "Greater",
     "GreaterOrEqual",
     "GridSample",
@@ -297,6 +351,7 @@ __all__ = [
     "HannWindow",
     "HardSigmoid",
     "HardSwish",
+    "Hardmax",
     "InstanceNormalization",
     "IsInf",
     "IsNaN",
@@ -320,6 +375,8 @@ __all__ = [
     "Mod",
     "Mul",
     "Neg",
+    "NonMaxSuppression",
+    "NonZero",
     "Not",
     "Or",
     "PRelu",
@@ -328,6 +385,16 @@ __all__ = [
     "QuantizeLinear",
     "RMSNormalization",
     "Reciprocal",
+    "ReduceL1",
+    "ReduceL2",
+    "ReduceLogSum",
+    "ReduceLogSumExp",
+    "ReduceMax",
+    "ReduceMean",
+    "ReduceMin",
+    "ReduceProd",
+    "ReduceSum",
+    "ReduceSumSquare",
     "Relu",
     "Resize",
     "ReverseSequence",
@@ -356,8 +423,10 @@ __all__ = [
     "Tanh",
     "ThresholdedRelu",
     "Tile",
+    "TopK",
     "Transpose",
     "Trilu",
+    "Unique",
     "Upsample",
     "Where",
     "Xor",

@@ -10,12 +10,12 @@ from .._runtime.planning.call import derived
 from .._runtime.planning.definition import tunable
 from .._runtime.planning.plan import Pass, Passes, balanced_grid, thread_grid
 from .._runtime.planning.shader import Shader
-from ..shaders.lib.kernel import Gpu, Kernel, Tile, View
+from ..shaders.lib.kernel import Kernel, Tile, View
 from ..shaders.lib.values import Load
-from . import loads
+from . import loads, subgroups
 
 
-class Reduction(loads.Loads):
+class Reduction(loads.Loads, subgroups.Subgroups):
     """The passes that normalize rows, where a row is a set of elements that are reduced
     together. The strategies that build on this one choose among them, and shape their
     workgroups.
@@ -109,17 +109,6 @@ class Reduction(loads.Loads):
             self.width == 0
             or self.row_count * 16 <= self.device.limits.max_storage_buffer_binding_size
         )
-
-    @derived
-    def has_subgroups(self) -> bool:
-        return (
-            "subgroups" in self.device.features
-            and "subgroup_id" in self.device.wgsl_language_features
-        )
-
-    @derived
-    def gpu(self) -> Gpu:
-        return Gpu(vendor=self.device.adapter_info.vendor, has_subgroups=self.has_subgroups)
 
     @derived
     def view(self) -> View:
