@@ -12,6 +12,7 @@ import numpy as np
 import wgpu_ops
 from reference.normalization import Array
 from wgpu_opgen.analysis.naming import snake_case
+from wgpu_opgen.cases.calling import as_default
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,8 @@ class Node:
     def run(self, device: Any, variant: str | None = None) -> list[Array]:
         """The outputs that are wanted."""
         inputs = self._given(lambda data: _upload(data, device))
-        usual = wgpu_ops.default_device()
-        # A call without a tensor, such as Range's, has no other way to find the device.
-        wgpu_ops.set_default_device(device)
-        try:
+        with as_default(wgpu_ops, device):
             result = self.make(variant).run(**inputs, outputs=self._optional_outputs)
-        finally:
-            wgpu_ops.set_default_device(usual)
         tensors = list(self._by_position(result))
         assert len(tensors) >= len(self.outputs), f"{self} gave only {len(tensors)} outputs"
         return [_download(t) for t, wanted in zip(tensors, self.outputs, strict=False) if wanted]

@@ -8,17 +8,11 @@ import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from pathlib import Path
 from types import ModuleType
 
-import wgpu_ops
 from back_ends.variation import PROFILES, Request
+from support.our_ops import benchmarks_of, cases_of
 from wgpu_opgen.cases.case import Case
-from wgpu_opgen.cases.files import read_benchmarks, read_tests
-from wgpu_opgen.model import Manifest
-from wgpu_opgen.temporary import read_manifests
-
-ROOT = Path(__file__).resolve().parents[2]
 
 _FEATURES = {
     "shader-f16": re.compile(r"enable f16;"),
@@ -69,13 +63,6 @@ def _words(line: str) -> frozenset[str]:
     return frozenset(_WORD.findall(line))
 
 
-@cache
-def manifests() -> dict[str, Manifest]:
-    return {
-        manifest.id: manifest for manifest in read_manifests([ROOT / "manifests"], ROOT / "shaders")
-    }
-
-
 def find_shaders(package: ModuleType, op_id: str) -> list[Shader]:
     """`package` is ours, or has published manifests of our ops, which then take our cases."""
     extremes = PROFILES[0], PROFILES[-1]
@@ -93,9 +80,8 @@ def find_shaders(package: ModuleType, op_id: str) -> list[Shader]:
 
 
 def _cases(package: ModuleType, op_id: str) -> Iterator[Case]:
-    source = manifests()[op_id], wgpu_ops.load(op_id).definition
     declared = {tunable.name for tunable in package.load(op_id).definition.tunables}
-    for case in (*read_tests(*source), *read_benchmarks(*source).cases):
+    for case in (*cases_of(op_id), *benchmarks_of(op_id).cases):
         yield replace(case, tunables={k: v for k, v in case.tunables.items() if k in declared})
 
 

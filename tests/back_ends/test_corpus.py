@@ -71,7 +71,7 @@ def test_tests_fail_where_the_adapter_is_missing(pytestconfig):
         sys.path.insert(0, "tests")
         from back_ends.adapters import ADAPTERS
         ADAPTERS["swiftshader"].drivers["VK_ICD_FILENAMES"] = "missing.json"
-        pytest.main(["--back-end=swiftshader", "tests/back_ends/test_cases.py", "-qxk", "LRN"])
+        pytest.main(["--back-end=swiftshader", "tests/onnx_ops/test_case_files.py", "-qx"])
     """
     command = [sys.executable, "-c", program]
     output = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)

@@ -7,7 +7,10 @@ from typing import Any
 
 from wgpu_opgen.cases.calling import Caller
 from wgpu_opgen.cases.case import Case, CaseTensor
+from wgpu_opgen.runtime.planning.variadic import port_name
 
+_HIGHEST_RANK = 8
+"""Each further axis may add a line, so the search needs an end."""
 _LARGE_LIMITS = {
     "max_buffer_size": 2**32,
     "max_compute_invocations_per_workgroup": 1024,
@@ -94,7 +97,7 @@ def _other_ports(case: Case, definition: Any) -> Iterator[Case]:
     for port in definition.inputs:
         if port.optional and port.name in case.inputs:
             yield replace(case, inputs=_without(case.inputs, port.name))
-        elif port.optional:
+        elif port.optional and not port.host:
             # Its shape is a guess: that of another input.
             allowed = definition.allowed_dtypes(port)
             for shape, dtype in dict.fromkeys((t.shape, t.dtype) for t in case.inputs.values()):
@@ -111,7 +114,8 @@ def _other_ports(case: Case, definition: Any) -> Iterator[Case]:
 def _other_dtypes(case: Case, definition: Any) -> Iterator[Case]:
     ports = (*definition.inputs, *definition.outputs)
     for variable, dtypes in definition.types.items():
-        names = [port.name for port in ports if port.dtype == variable]
+        typed = {port.name for port in ports if port.dtype == variable}
+        names = [name for name in (*case.inputs, *case.outputs) if port_name(name) in typed]
         for dtype in dtypes:
             yield _with_tensors(case, {name: {"dtype": dtype} for name in names})
 
@@ -129,8 +133,9 @@ def _other_values(case: Case, definition: Any) -> Iterator[Case]:
 
 def _other_sizes(case: Case, definition: Any) -> Iterator[Case]:
     """A size changes wherever it occurs, so ports still agree. Its remainder sets vector widths."""
-    shapes = {name: tensor.shape for name, tensor in {**case.outputs, **case.inputs}.items()}
-    for old in sorted({size for tensor in case.inputs.values() for size in tensor.shape}):
+    inputs = _on_the_gpu(case, definition)
+    shapes = {name: tensor.shape for name, tensor in {**case.outputs, **inputs}.items()}
+    for old in sorted({size for tensor in inputs.values() for size in tensor.shape}):
         for new in (1, old + 1, old + 2, 4 * old):
             resized = {
                 name: {"shape": tuple(new if size == old else size for size in shape)}
@@ -140,8 +145,14 @@ def _other_sizes(case: Case, definition: Any) -> Iterator[Case]:
 
 
 def _other_ranks(case: Case, definition: Any) -> Iterator[Case]:
-    for name, tensor in case.inputs.items():
-        yield _with_tensors(case, {name: {"shape": (2, *tensor.shape)}})
+    for name, tensor in _on_the_gpu(case, definition).items():
+        if len(tensor.shape) < _HIGHEST_RANK:
+            yield _with_tensors(case, {name: {"shape": (2, *tensor.shape)}})
+
+
+def _on_the_gpu(case: Case, definition: Any) -> dict[str, CaseTensor]:
+    """The inputs whose shapes can change without their values."""
+    return {name: t for name, t in case.inputs.items() if not definition.input(name).host}
 
 
 def _with_tensors(case: Case, changes: Mapping[str, Mapping[str, Any]]) -> Case:

@@ -9,6 +9,9 @@ import pytest
 from support.tiny_ops import ROOT, step, variant
 from wgpu_opgen.compiler import compile_package
 
+USERS = ("ai.onnx.LayerNormalization", "ai.onnx.Softmax", "com.microsoft.SkipLayerNormalization")
+"""Ops that use everything that is edited here."""
+
 
 def changed_lines(before, after):
     """For each module that differs, the lines that are removed and those that are added."""
@@ -28,7 +31,9 @@ def edit_project(tmp_path_factory):
         shutil.copytree(ROOT / folder, root / folder)
 
     def compiled():
-        return compile_package([root / "manifests"], root / "shaders", "ops")
+        return compile_package(
+            [root / "manifests" / op_id for op_id in USERS], root / "shaders", "ops"
+        )
 
     before = compiled()
 

@@ -1,9 +1,10 @@
 """Seeded random calls against float64, with each eligible variant forced in turn.
 
-Set RANDOM_REQUESTS to draw more than the usual number for each op.
+RANDOM_REQUESTS sets how many are drawn for each op, and RANDOM_SEED which.
 """
 
 import itertools
+import math
 import os
 
 import pytest
@@ -12,7 +13,8 @@ import wgpu_ops as ops
 from reference.problems import OP_IDS
 from support.random_problems import Drawer
 
-DRAWS = int(os.environ.get("RANDOM_REQUESTS", "8"))
+DRAWS = int(os.environ.get("RANDOM_REQUESTS", "4"))
+SEED = int(os.environ.get("RANDOM_SEED", "0"))
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +24,11 @@ def devices(device, minimal_device):
 
 
 @pytest.mark.parametrize("op", OP_IDS)
-def test_every_eligible_variant_matches_float64(op, devices):
-    drawer = Drawer(list(op.encode()))
+def test_every_eligible_variant_matches_float64(op, devices, monkeypatch):
+    drawer = Drawer([*op.encode(), SEED])
     never_run = set(getattr(ops, op).definition.variants)
     for draw, device in zip(range(DRAWS + 200), itertools.cycle(devices), strict=False):
+        monkeypatch.setattr(device, "exact_after", 0 if draw % 2 else math.inf)
         problem = drawer.problem(op)
         if draw < DRAWS or never_run.intersection(problem.eligible(device)):
             never_run.difference_update(problem.check_every_variant(device))

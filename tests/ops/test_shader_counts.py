@@ -1,10 +1,9 @@
-"""Few shaders serve every size along any axis of any case. Nothing here needs a GPU."""
+"""The shader counts that the manual gives. `wgpu-opgen lint` checks those of every op."""
 
 from pathlib import Path
 
 import pytest
 
-import wgpu_ops
 from wgpu_opgen.audit.build import Builder
 from wgpu_opgen.audit.checks.many_shaders import MOST_SHADERS, SIZES, most_varied_first, sweeps
 from wgpu_opgen.audit.profiles import DESKTOP, PLAIN
@@ -18,7 +17,9 @@ def builder():
     return Builder(ROOT / "shaders", plan_only=False)
 
 
-@pytest.mark.parametrize("op_id", wgpu_ops.OPS)
+@pytest.mark.parametrize(
+    "op_id", ["ai.onnx.Softmax", "ai.onnx.LayerNormalization", "ai.onnx.InstanceNormalization"]
+)
 def test_an_axis_needs_few_shaders(op_id, builder):
     with open_subject(builder.build(ROOT / "manifests" / op_id / "manifest.json")) as subject:
         for profile in (PLAIN, DESKTOP):

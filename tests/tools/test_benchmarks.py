@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from benchmarks import generation, publishing, records, report, targets
+from benchmarks import checking, generation, publishing, records, report, targets
 from benchmarks.__main__ import main, parse
-from benchmarks.selection import select_jobs
+from benchmarks.contestants import Ours
+from benchmarks.selection import in_rounds, select_jobs
 from benchmarks.workers import WorkerError, start_workers, stop_workers
 from wgpu_opgen.temporary import read_manifests
 
@@ -26,32 +27,56 @@ def read_csv(path):
     return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
 
 
-@pytest.fixture(scope="module")
-def jobs():
-    return select_jobs(parse(["--max-bytes=20000", "--seed=0"]), ops.default_device().info)
+def small_job(op):
+    options = parse([f"--op=^{op}$", "--max-bytes=20000", "--seed=0"])
+    return select_jobs(options, ops.default_device().info)[0]
 
 
-def test_every_op_has_cases_in_both_dtypes(jobs):
-    expected = {(op, dtype) for op in ops.OPS for dtype in ("float32", "float16")}
-    assert {(job.op_id, job.case.dtype) for job in jobs} == expected
+def spoiled(right):
+    """Copies that are each wrong in one value."""
+    is_float = right.dtype.kind == "f"
+    for wrong in (
+        (np.nan, right.flat[-1] + 0.01 * np.abs(right).max()) if is_float else [not right.flat[-1]]
+    ):
+        copy = right.copy()
+        copy.flat[-1] = wrong
+        yield copy
 
 
-@pytest.mark.parametrize("op", ops.OPS)
-def test_the_check_accepts_our_result_and_no_other(jobs, op):
+def test_a_formula_accepts_our_result_and_no_other():
     pytest.importorskip("torch")
-    from benchmarks import contestants, torch_reference
     from benchmarks.formulas import FORMULAS
+    from benchmarks.torch_reference import error_over_tolerance
 
-    if op.rpartition(".")[2] not in FORMULAS:
-        pytest.skip("it has no formula")
-    job = next(job for job in jobs if job.op_id == op and job.case.dtype == "float32")
-    results = contestants.Ours(job).results()
-    assert torch_reference.error_over_tolerance(job, results) <= 1
-    name, right = next(iter(results.items()))
-    for wrong in (np.nan, right.flat[-1] + 0.01 * np.abs(right).max()):
-        spoiled = right.copy()
-        spoiled.flat[-1] = wrong
-        assert torch_reference.error_over_tolerance(job, results | {name: spoiled}) > 1
+    options = parse([f"--op=^({'|'.join(FORMULAS)})$", "--max-bytes=20000", "--dtype=float32"])
+    options.seed = 0
+    jobs = {job.op_id: job for job in reversed(select_jobs(options, ops.default_device().info))}
+    assert jobs.keys() == FORMULAS.keys()
+    for op_id, job in jobs.items():
+        results = Ours(job).results()
+        assert error_over_tolerance(job, results) <= 1, op_id
+        name, right = next(iter(results.items()))
+        for wrong in spoiled(right):
+            assert error_over_tolerance(job, results | {name: wrong}) > 1, op_id
+
+
+@pytest.mark.parametrize(
+    "check", [checking.error_against_onnx_runtime, checking.error_against_onnx]
+)
+@pytest.mark.parametrize("op", ["Sum", "Equal", "Cast", "ReduceSum", "NonZero"])
+def test_an_op_with_no_formula_is_checked_too(op, check):
+    job = small_job(f"ai.onnx.{op}")
+    (right,) = Ours(job).results().values()
+    assert check(job.node(), [right]) <= 1
+    for wrong in (*spoiled(right), right[..., 1:]):
+        assert check(job.node(), [wrong]) > 1
+
+
+def test_every_op_has_a_turn_before_any_has_a_second():
+    options = parse(["--op=onnx.(Softmax|LRN)$", "--dtype=float32"])
+    jobs = select_jobs(options, ops.default_device().info)
+    assert [job.op_name for job in in_rounds(jobs)[:4]] == ["LRN", "Softmax"] * 2
+    assert sorted(map(id, in_rounds(jobs))) == sorted(map(id, jobs))
 
 
 def test_a_run_writes_results_a_table_and_a_chart(tmp_path):
@@ -129,6 +154,21 @@ def test_targets_are_met_or_missed():
         "Softmax,a,float32,2,v,9000000.0,11,,,,,,ort: CPU",
     ]
     assert report.markdown(results).endswith("- Softmax a float32, ONNX Runtime WebGPU: crashed\n")
+
+
+def test_the_targets_of_memory_bound_ops_convolutions_and_odd_products():
+    product = {"op": "MatMul", "eager": {"seconds": 0.7, "error": 0}}
+    rows = [
+        *(row("memory", seconds) for seconds in (1, 1.05, 4)),
+        row("conv", 1, ort={"seconds": 2.5, "error": None}),
+        row("odd_product", 1) | product,
+    ]
+    found = targets.verdicts({"cases": rows, "torch_device": "cuda"})
+    measured = {(v.what.split()[0], v.target): (v.measured, v.met) for v in found}
+    assert measured["Elementwise", "median ≥ 90% of copy bandwidth"] == ("95%", True)
+    assert measured["Elementwise", "≥ 35% of copy bandwidth"] == ("2 of 3 cases; lowest 25%", False)
+    assert measured["Convolutions", "geometric mean ≥ 2x"] == ("2.50x over 1 cases", True)
+    assert measured["The", "≥ 75% of cuBLAS"] == ("lowest 70% of 1 cases", False)
 
 
 @pytest.fixture

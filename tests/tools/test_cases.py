@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from support.tiny_ops import ROOT
 from wgpu_opgen.cases import data, timing
 from wgpu_opgen.cases.case import Case, CaseTensor, Tolerance
 from wgpu_opgen.cases.checking import mismatch
-from wgpu_opgen.cases.files import read_benchmarks, read_tests
+from wgpu_opgen.cases.files import read_benchmarks
 from wgpu_opgen.cases.on_gpu import gpu_inputs
 from wgpu_opgen.cases.shrinking import shrunk
 from wgpu_opgen.temporary import read_manifests, temporary_package
@@ -147,13 +146,6 @@ def test_a_benchmark_may_write_whole_numbers_as_floats(scale):
         return benchmarks_of(scale, [case])[0].cases
 
     assert repr(written(float)) == repr(written(int)) != "()"
-
-
-def test_every_case_of_our_own_can_be_read():
-    for manifest in read_manifests([ROOT / "manifests"], ROOT / "shaders"):
-        definition = ops.load(manifest.id).definition
-        assert not read_benchmarks(manifest, definition).skipped
-        assert not [case for case in read_tests(manifest, definition) if case.is_unreadable]
 
 
 def test_shrinking_keeps_published_indices_and_shapes_in_step():

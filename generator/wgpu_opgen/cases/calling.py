@@ -1,6 +1,7 @@
 """Calls an op of a generated package as a case says."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
@@ -43,6 +44,10 @@ class Caller:
             if port.host and port.name in case.inputs
         }
 
+    @property
+    def has_tensors(self) -> bool:
+        return len(self.case.inputs) > len(self._host)
+
     def plan(self, device_info: object) -> Any:
         specs = {name: self._spec(tensor) for name, tensor in self.case.inputs.items()}
         inputs = self._given(specs)
@@ -71,6 +76,17 @@ class Caller:
 
     def _spec(self, tensor: CaseTensor) -> object:
         return self.package.TensorSpec(tensor.shape, tensor.dtype)
+
+
+@contextmanager
+def as_default(package: ModuleType, device: Any) -> Iterator[None]:
+    """A call without a tensor, such as Range's, runs on the default device."""
+    usual = package.default_device()
+    package.set_default_device(device)
+    try:
+        yield
+    finally:
+        package.set_default_device(usual)
 
 
 def _host_data(tensor: CaseTensor) -> object:

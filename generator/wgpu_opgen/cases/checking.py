@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, Literal
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..runtime.language.device_info import DeviceInfo, binding_limit
 from . import data
-from .calling import Caller
+from .calling import Caller, as_default
 from .case import TOLERANCES, Case, CaseTensor, Tolerance
 
 Status = Literal["passed", "ran", "failed", "skipped"]
@@ -57,7 +58,8 @@ def _run(
             name: package.tensor(data.values(tensor), tensor.dtype, device=device)
             for name, tensor in case.inputs.items()
         }
-        results = {name: (np.asarray(t), t.dtype) for name, t in caller.results(inputs).items()}
+        with nullcontext() if caller.has_tensors else as_default(package, device):
+            results = {name: (np.asarray(t), t.dtype) for name, t in caller.results(inputs).items()}
     except package.Error as error:
         return Outcome("failed", reason=str(error))
     faults = [
