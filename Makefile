@@ -3,6 +3,8 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 
 # Mesa complains where this is unset, as it is in containers.
 export XDG_RUNTIME_DIR ?= /tmp
+# Many tests start Python, and each would compile our sources again.
+unexport PYTHONDONTWRITEBYTECODE
 
 PYTEST = .venv/bin/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 # A driver's compiler may never return, which must fail the test.

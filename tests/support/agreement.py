@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from support import interpreter
+from wgpu_opgen.analysis.naming import snake_case
 from wgpu_opgen.runtime.planning.shader import for_wgpu
 
 F16 = {"features": ["shader-f16"]}
@@ -85,6 +86,9 @@ def compare(package, manifest, request, folders=None):
         }
         for group in ("inputs", "outputs", "attributes", "args")
     }
+    # The interpreter merges a strategy's attributes in another order.
+    own = {name.rstrip("_"): name for name in names["attributes"].values()}
+    names["attributes"] = {k: own.get(snake_case(k), v) for k, v in names["attributes"].items()}
     # The runtime takes a tensor of an int64 port's storage type for an int64 one.
     storage = {
         k: p.get("storage") for k, p in manifest["inputs"].items() if p.get("dtype") == "int64"
