@@ -201,9 +201,13 @@ class Members:
                 bounds = (as_number(resolver.expression(bound)) for bound in source.range.items)
                 self._port_method(port, "range", list_of(*bounds))
             axis = source.counted and source.counted.axis
-            for keyword, written in (("dtype_code", source.dtype_code), ("counted_axis", axis)):
+            for keyword, written, declared in (
+                ("dtype_code", source.dtype_code, types.INT),
+                ("counted_axis", axis, types.INT),
+                ("indexes", source.indexes, types.SHAPE),
+            ):
                 if written:
-                    value = resolver.typed(written, types.INT, source.place, keyword)
+                    value = resolver.typed(written, declared, source.place, keyword)
                     self._port_method(port, keyword, resolver.scope.named.shorten(value))
 
     def _port_method(self, port: Port, keyword: str, value: Expr) -> None:

@@ -17,6 +17,7 @@ from .literals import docstring, string
 from .python import Module, Node, Statement, call, line
 
 _ABOUT_AN_OP = "One request on one device, and the values that the manifest names."
+_PORT_RESULTS = {"range": "tuple[float, float]", "indexes": "tuple[int, ...]"}
 _SHAPED = {False: "output_of_shape", True: "outputs_of_shapes"}
 _GIVEN = ("port", "type variable", "attribute", "argument")
 _RESULTS = {"bindings": "Bindings", "fields": "Fields", "shader": "Shader", "passes": "Passes"}
@@ -106,9 +107,7 @@ class CallClassEmitter:
             if port.shape
         ]
         return methods + [
-            self._method(
-                symbol.name, "tuple[float, float]" if keyword == "range" else "int", emit(value)
-            )
+            self._method(symbol.name, _PORT_RESULTS.get(keyword, "int"), emit(value))
             for port in (*interface.inputs, *interface.outputs)
             for keyword, (symbol, value) in port.methods.items()
         ]

@@ -82,12 +82,13 @@ def _port(
         reader.report(place, "an input has narrowing if, and only if, it is stored in 32 bits")
     if "layout" in value and dtype and not any(DTYPES[name].packed_bits for name in allowed):
         reader.report(place.key("layout"), "only a port of 8-bit or 4-bit integers may be packed")
-    if "range" in value and allowed & {"float32", "float16"}:
-        reader.report(place.key("range"), "only an integer input may have a range")
+    for bounded in ("range", "indexes"):
+        if bounded in value and allowed & {"float32", "float16"}:
+            reader.report(place.key(bounded), "only an integer input may have a range")
     if "rangeCheck" in value and "range" not in value:
         reader.report(place.key("rangeCheck"), "there is no range to check")
-    for other in ("storage", "layout", "rangeCheck", "variadic") if value.get("host") else ():
-        if other in value:
+    for other in ("storage", "layout", "rangeCheck", "indexes", "variadic"):
+        if other in value and value.get("host"):
             reader.report(place.key(other), "does not apply to a host input, which has no buffer")
     return Port(
         key=key,
@@ -98,6 +99,7 @@ def _port(
         shape=reader.optional(value, "shape", place),
         range=reader.optional(value, "range", place),
         range_check=value.get("rangeCheck"),
+        indexes=reader.optional(value, "indexes", place),
         storage=storage,
         narrowing=value.get("narrowing"),
         packed="layout" in value,

@@ -64,6 +64,7 @@ _INPUT = _object(
     **_PORT,
     narrowing={"enum": ["checked", "saturating"]},
     range=_list(_SIZE, 2) | {"maxItems": 2},
+    indexes=_PORT["shape"],
     host=_BOOLEAN,
     rangeCheck={"enum": ["device", "host"]},
 )

@@ -56,6 +56,11 @@ class HostArray:
             if not low <= value < high:
                 raise ArgumentError(out_of_range(self.name, value, low, high, meaning))
 
+    def column(self, position: int, width: int) -> "HostArray":
+        """The elements at that position of a last axis of that width."""
+        values = self._every(position, width)
+        return HostArray(f"{self.name}[..., {position}]", (len(values),), self.kind, 0, values)
+
     def fits(self, dtype: str) -> bool:
         """Whether every value is in the range of that integer dtype."""
         low, high = BOUNDS[dtype]
@@ -99,6 +104,9 @@ class HostArray:
     def _numbers(self) -> Any:
         return self.values
 
+    def _every(self, start: int, step: int) -> Any:
+        return list(islice(self.values, start, None, step))
+
     def _is_whole(self) -> bool:
         return all(value % 1 == 0 for value in self.values)
 
@@ -131,6 +139,9 @@ class NumpyArray(HostArray):
 
     def _numbers(self) -> Any:
         return (value.item() for value in self.values.flat)
+
+    def _every(self, start: int, step: int) -> Any:
+        return self.values.flat[start::step].tolist()
 
     def _is_whole(self) -> bool:
         return bool((self.values == self.values.round()).all())
