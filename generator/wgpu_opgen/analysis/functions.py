@@ -262,6 +262,7 @@ HELPERS = {
 EXTRA_HELPERS = {
     "shapeOutline": Function(helpers.shape_outline, _same_list),
     "dtypeBits": Function(helpers.dtype_bits, lambda _: types.POSITIVE),
+    "wordsOf": Function(helpers.words_of, lambda *_: types.SHAPE),
     "sizesAt": Function(helpers.sizes_at, lambda *_: types.SHAPE),
     "concatShape": Function(helpers.concat_shape, lambda *_: types.SHAPE),
     "splitShapes": Function(helpers.split_shapes, lambda *_: types.list_of(types.SHAPE)),
