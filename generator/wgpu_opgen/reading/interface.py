@@ -80,7 +80,8 @@ def _port(
         reader.report(place.key("storage"), "only an int64 port may be stored as int32 or uint32")
     elif is_input and bool(storage) != ("narrowing" in value):
         reader.report(place, "an input has narrowing if, and only if, it is stored in 32 bits")
-    if "layout" in value and dtype and not any(DTYPES[name].packed_bits for name in allowed):
+    # An op may narrow a type variable to wide dtypes, and must still state its strategy's layout.
+    if "layout" in value and dtype in DTYPES and not DTYPES[dtype].packed_bits:
         reader.report(place.key("layout"), "only a port of 8-bit or 4-bit integers may be packed")
     for bounded in ("range", "indexes"):
         if bounded in value and allowed & {"float32", "float16"}:
