@@ -75,6 +75,8 @@ if TYPE_CHECKING:
     from .ai_onnx import Clip
     from .ai_onnx import Compress
     from .ai_onnx import Concat
+    from .ai_onnx import Constant
+    from .ai_onnx import ConstantOfShape
     from .ai_onnx import Conv
     from .ai_onnx import ConvTranspose
     from .ai_onnx import Cos
@@ -85,13 +87,19 @@ if TYPE_CHECKING:
     from .ai_onnx import DepthToSpace
     from .ai_onnx import DequantizeLinear
     from .ai_onnx import Div
+    from .ai_onnx import Dropout
     from .ai_onnx import DynamicQuantizeLinear
     from .ai_onnx import Elu
     from .ai_onnx import Equal
     from .ai_onnx import Erf
     from .ai_onnx import Exp
     from .ai_onnx import Expand
+    from .ai_onnx import EyeLike
+    from .ai_onnx import Flatten
     from .ai_onnx import Floor
+    from .ai_onnx import Gather
+    from .ai_onnx import GatherElements
+    from .ai_onnx import GatherND
     from .ai_onnx import Gelu
     from .ai_onnx import GlobalAveragePool
     from .ai_onnx import GlobalLpPool
@@ -105,6 +113,7 @@ if TYPE_CHECKING:
     from .ai_onnx import HardSigmoid
     from .ai_onnx import HardSwish
     from .ai_onnx import Hardmax
+    from .ai_onnx import Identity
     from .ai_onnx import InstanceNormalization
     from .ai_onnx import IsInf
     from .ai_onnx import IsNaN
@@ -131,12 +140,14 @@ if TYPE_CHECKING:
     from .ai_onnx import NonMaxSuppression
     from .ai_onnx import NonZero
     from .ai_onnx import Not
+    from .ai_onnx import OneHot
     from .ai_onnx import Or
     from .ai_onnx import PRelu
     from .ai_onnx import Pad
     from .ai_onnx import Pow
     from .ai_onnx import QuantizeLinear
     from .ai_onnx import RMSNormalization
+    from .ai_onnx import Range
     from .ai_onnx import Reciprocal
     from .ai_onnx import ReduceL1
     from .ai_onnx import ReduceL2
@@ -149,18 +160,24 @@ if TYPE_CHECKING:
     from .ai_onnx import ReduceSum
     from .ai_onnx import ReduceSumSquare
     from .ai_onnx import Relu
+    from .ai_onnx import Reshape
     from .ai_onnx import Resize
     from .ai_onnx import ReverseSequence
     from .ai_onnx import RoiAlign
     from .ai_onnx import Round
     from .ai_onnx import STFT
+    from .ai_onnx import Scatter
+    from .ai_onnx import ScatterElements
+    from .ai_onnx import ScatterND
     from .ai_onnx import Selu
+    from .ai_onnx import Shape
     from .ai_onnx import Shrink
     from .ai_onnx import Sigmoid
     from .ai_onnx import Sign
     from .ai_onnx import SimplifiedLayerNormalization
     from .ai_onnx import Sin
     from .ai_onnx import Sinh
+    from .ai_onnx import Size
     from .ai_onnx import Slice
     from .ai_onnx import Softmax
     from .ai_onnx import Softplus
@@ -168,18 +185,21 @@ if TYPE_CHECKING:
     from .ai_onnx import SpaceToDepth
     from .ai_onnx import Split
     from .ai_onnx import Sqrt
+    from .ai_onnx import Squeeze
     from .ai_onnx import Sub
     from .ai_onnx import Sum
     from .ai_onnx import SwiGLU
     from .ai_onnx import Swish
     from .ai_onnx import Tan
     from .ai_onnx import Tanh
+    from .ai_onnx import TensorScatter
     from .ai_onnx import ThresholdedRelu
     from .ai_onnx import Tile
     from .ai_onnx import TopK
     from .ai_onnx import Transpose
     from .ai_onnx import Trilu
     from .ai_onnx import Unique
+    from .ai_onnx import Unsqueeze
     from .ai_onnx import Upsample
     from .ai_onnx import Where
     from .ai_onnx import Xor
@@ -236,6 +256,8 @@ else:
             "Clip": ".ai_onnx",
             "Compress": ".ai_onnx",
             "Concat": ".ai_onnx",
+            "Constant": ".ai_onnx",
+            "ConstantOfShape": ".ai_onnx",
             "Conv": ".ai_onnx",
             "ConvTranspose": ".ai_onnx",
             "Cos": ".ai_onnx",
@@ -246,13 +268,19 @@ else:
             "DepthToSpace": ".ai_onnx",
             "DequantizeLinear": ".ai_onnx",
             "Div": ".ai_onnx",
+            "Dropout": ".ai_onnx",
             "DynamicQuantizeLinear": ".ai_onnx",
             "Elu": ".ai_onnx",
             "Equal": ".ai_onnx",
             "Erf": ".ai_onnx",
             "Exp": ".ai_onnx",
             "Expand": ".ai_onnx",
+            "EyeLike": ".ai_onnx",
+            "Flatten": ".ai_onnx",
             "Floor": ".ai_onnx",
+            "Gather": ".ai_onnx",
+            "GatherElements": ".ai_onnx",
+            "GatherND": ".ai_onnx",
             "Gelu": ".ai_onnx",
             "GlobalAveragePool": ".ai_onnx",
             "GlobalLpPool": ".ai_onnx",
@@ -266,6 +294,7 @@ else:
             "HardSigmoid": ".ai_onnx",
             "HardSwish": ".ai_onnx",
             "Hardmax": ".ai_onnx",
+            "Identity": ".ai_onnx",
             "InstanceNormalization": ".ai_onnx",
             "IsInf": ".ai_onnx",
             "IsNaN": ".ai_onnx",
@@ -292,12 +321,14 @@ else:
             "NonMaxSuppression": ".ai_onnx",
             "NonZero": ".ai_onnx",
             "Not": ".ai_onnx",
+            "OneHot": ".ai_onnx",
             "Or": ".ai_onnx",
             "PRelu": ".ai_onnx",
             "Pad": ".ai_onnx",
             "Pow": ".ai_onnx",
             "QuantizeLinear": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
+            "Range": ".ai_onnx",
             "Reciprocal": ".ai_onnx",
             "ReduceL1": ".ai_onnx",
             "ReduceL2": ".ai_onnx",
@@ -310,18 +341,24 @@ else:
             "ReduceSum": ".ai_onnx",
             "ReduceSumSquare": ".ai_onnx",
             "Relu": ".ai_onnx",
+            "Reshape": ".ai_onnx",
             "Resize": ".ai_onnx",
             "ReverseSequence": ".ai_onnx",
             "RoiAlign": ".ai_onnx",
             "Round": ".ai_onnx",
             "STFT": ".ai_onnx",
+            "Scatter": ".ai_onnx",
+            "ScatterElements": ".ai_onnx",
+            "ScatterND": ".ai_onnx",
             "Selu": ".ai_onnx",
+            "Shape": ".ai_onnx",
             "Shrink": ".ai_onnx",
             "Sigmoid": ".ai_onnx",
             "Sign": ".ai_onnx",
             "SimplifiedLayerNormalization": ".ai_onnx",
             "Sin": ".ai_onnx",
             "Sinh": ".ai_onnx",
+            "Size": ".ai_onnx",
             "Slice": ".ai_onnx",
             "Softmax": ".ai_onnx",
             "Softplus": ".ai_onnx",
@@ -329,18 +366,21 @@ else:
             "SpaceToDepth": ".ai_onnx",
             "Split": ".ai_onnx",
             "Sqrt": ".ai_onnx",
+            "Squeeze": ".ai_onnx",
             "Sub": ".ai_onnx",
             "Sum": ".ai_onnx",
             "SwiGLU": ".ai_onnx",
             "Swish": ".ai_onnx",
             "Tan": ".ai_onnx",
             "Tanh": ".ai_onnx",
+            "TensorScatter": ".ai_onnx",
             "ThresholdedRelu": ".ai_onnx",
             "Tile": ".ai_onnx",
             "TopK": ".ai_onnx",
             "Transpose": ".ai_onnx",
             "Trilu": ".ai_onnx",
             "Unique": ".ai_onnx",
+            "Unsqueeze": ".ai_onnx",
             "Upsample": ".ai_onnx",
             "Where": ".ai_onnx",
             "Xor": ".ai_onnx",
@@ -392,6 +432,8 @@ OPS = {
     "ai.onnx.Clip": "Clip",
     "ai.onnx.Compress": "Compress",
     "ai.onnx.Concat": "Concat",
+    "ai.onnx.Constant": "Constant",
+    "ai.onnx.ConstantOfShape": "ConstantOfShape",
     "ai.onnx.Conv": "Conv",
     "ai.onnx.ConvTranspose": "ConvTranspose",
     "ai.onnx.Cos": "Cos",
@@ -402,13 +444,19 @@ OPS = {
     "ai.onnx.DepthToSpace": "DepthToSpace",
     "ai.onnx.DequantizeLinear": "DequantizeLinear",
     "ai.onnx.Div": "Div",
+    "ai.onnx.Dropout": "Dropout",
     "ai.onnx.DynamicQuantizeLinear": "DynamicQuantizeLinear",
     "ai.onnx.Elu": "Elu",
     "ai.onnx.Equal": "Equal",
     "ai.onnx.Erf": "Erf",
     "ai.onnx.Exp": "Exp",
     "ai.onnx.Expand": "Expand",
+    "ai.onnx.EyeLike": "EyeLike",
+    "ai.onnx.Flatten": "Flatten",
     "ai.onnx.Floor": "Floor",
+    "ai.onnx.Gather": "Gather",
+    "ai.onnx.GatherElements": "GatherElements",
+    "ai.onnx.GatherND": "GatherND",
     "ai.onnx.Gelu": "Gelu",
     "ai.onnx.GlobalAveragePool": "GlobalAveragePool",
     "ai.onnx.GlobalLpPool": "GlobalLpPool",
@@ -422,6 +470,7 @@ OPS = {
     "ai.onnx.HardSigmoid": "HardSigmoid",
     "ai.onnx.HardSwish": "HardSwish",
     "ai.onnx.Hardmax": "Hardmax",
+    "ai.onnx.Identity": "Identity",
     "ai.onnx.InstanceNormalization": "InstanceNormalization",
     "ai.onnx.IsInf": "IsInf",
     "ai.onnx.IsNaN": "IsNaN",
@@ -448,12 +497,14 @@ OPS = {
     "ai.onnx.NonMaxSuppression": "NonMaxSuppression",
     "ai.onnx.NonZero": "NonZero",
     "ai.onnx.Not": "Not",
+    "ai.onnx.OneHot": "OneHot",
     "ai.onnx.Or": "Or",
     "ai.onnx.PRelu": "PRelu",
     "ai.onnx.Pad": "Pad",
     "ai.onnx.Pow": "Pow",
     "ai.onnx.QuantizeLinear": "QuantizeLinear",
     "ai.onnx.RMSNormalization": "RMSNormalization",
+    "ai.onnx.Range": "Range",
     "ai.onnx.Reciprocal": "Reciprocal",
     "ai.onnx.ReduceL1": "ReduceL1",
     "ai.onnx.ReduceL2": "ReduceL2",
@@ -466,18 +517,24 @@ OPS = {
     "ai.onnx.ReduceSum": "ReduceSum",
     "ai.onnx.ReduceSumSquare": "ReduceSumSquare",
     "ai.onnx.Relu": "Relu",
+    "ai.onnx.Reshape": "Reshape",
     "ai.onnx.Resize": "Resize",
     "ai.onnx.ReverseSequence": "ReverseSequence",
     "ai.onnx.RoiAlign": "RoiAlign",
     "ai.onnx.Round": "Round",
     "ai.onnx.STFT": "STFT",
+    "ai.onnx.Scatter": "Scatter",
+    "ai.onnx.ScatterElements": "ScatterElements",
+    "ai.onnx.ScatterND": "ScatterND",
     "ai.onnx.Selu": "Selu",
+    "ai.onnx.Shape": "Shape",
     "ai.onnx.Shrink": "Shrink",
     "ai.onnx.Sigmoid": "Sigmoid",
     "ai.onnx.Sign": "Sign",
     "ai.onnx.SimplifiedLayerNormalization": "SimplifiedLayerNormalization",
     "ai.onnx.Sin": "Sin",
     "ai.onnx.Sinh": "Sinh",
+    "ai.onnx.Size": "Size",
     "ai.onnx.Slice": "Slice",
     "ai.onnx.Softmax": "Softmax",
     "ai.onnx.Softplus": "Softplus",
@@ -485,18 +542,21 @@ OPS = {
     "ai.onnx.SpaceToDepth": "SpaceToDepth",
     "ai.onnx.Split": "Split",
     "ai.onnx.Sqrt": "Sqrt",
+    "ai.onnx.Squeeze": "Squeeze",
     "ai.onnx.Sub": "Sub",
     "ai.onnx.Sum": "Sum",
     "ai.onnx.SwiGLU": "SwiGLU",
     "ai.onnx.Swish": "Swish",
     "ai.onnx.Tan": "Tan",
     "ai.onnx.Tanh": "Tanh",
+    "ai.onnx.TensorScatter": "TensorScatter",
     "ai.onnx.ThresholdedRelu": "ThresholdedRelu",
     "ai.onnx.Tile": "Tile",
     "ai.onnx.TopK": "TopK",
     "ai.onnx.Transpose": "Transpose",
     "ai.onnx.Trilu": "Trilu",
     "ai.onnx.Unique": "Unique",
+    "ai.onnx.Unsqueeze": "Unsqueeze",
     "ai.onnx.Upsample": "Upsample",
     "ai.onnx.Where": "Where",
     "ai.onnx.Xor": "Xor",
@@ -566,6 +626,8 @@ __all__ = [
     "Clip",
     "Compress",
     "Concat",
+    "Constant",
+    "ConstantOfShape",
     "Conv",
     "ConvTranspose",
     "Cos",
@@ -579,6 +641,7 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "Div",
+    "Dropout",
     "DynamicQuantizeLinear",
     "Elementwise",
     "Elu",
@@ -588,9 +651,14 @@ __all__ = [
     "Error",
     "Exp",
     "Expand",
+    "EyeLike",
     "FastGelu",
+    "Flatten",
     "Floor",
     "FloorDiv",
+    "Gather",
+    "GatherElements",
+    "GatherND",
     "Gelu",
     "GlobalAveragePool",
     "GlobalLpPool",
@@ -605,6 +673,7 @@ __all__ = [
     "HardSigmoid",
     "HardSwish",
     "Hardmax",
+    "Identity",
     "InstanceNormalization",
     "IsInf",
     "IsNaN",
@@ -638,6 +707,7 @@ __all__ = [
     "Not",
     "NotEqual",
     "OPS",
+    "OneHot",
     "Op",
     "Or",
     "PRelu",
@@ -651,6 +721,7 @@ __all__ = [
     "QuantizeLinear",
     "QuickGelu",
     "RMSNormalization",
+    "Range",
     "Reciprocal",
     "Recording",
     "ReduceL1",
@@ -664,19 +735,25 @@ __all__ = [
     "ReduceSum",
     "ReduceSumSquare",
     "Relu",
+    "Reshape",
     "Resize",
     "ReverseSequence",
     "RoiAlign",
     "Round",
     "STFT",
+    "Scatter",
+    "ScatterElements",
+    "ScatterND",
     "Schedule",
     "Selu",
+    "Shape",
     "Shrink",
     "Sigmoid",
     "Sign",
     "SimplifiedLayerNormalization",
     "Sin",
     "Sinh",
+    "Size",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",
     "Slice",
@@ -686,6 +763,7 @@ __all__ = [
     "SpaceToDepth",
     "Split",
     "Sqrt",
+    "Squeeze",
     "Sub",
     "Sum",
     "SwiGLU",
@@ -693,6 +771,7 @@ __all__ = [
     "Tan",
     "Tanh",
     "Tensor",
+    "TensorScatter",
     "TensorSpec",
     "ThresholdedRelu",
     "Tile",
@@ -700,6 +779,7 @@ __all__ = [
     "Transpose",
     "Trilu",
     "Unique",
+    "Unsqueeze",
     "Upsample",
     "Value",
     "Where",

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from .clip import Clip
     from .compress import Compress
     from .concat import Concat
+    from .constant import Constant
+    from .constant_of_shape import ConstantOfShape
     from .conv import Conv
     from .conv_transpose import ConvTranspose
     from .cos import Cos
@@ -48,13 +50,19 @@ if TYPE_CHECKING:
     from .depth_to_space import DepthToSpace
     from .dequantize_linear import DequantizeLinear
     from .div import Div
+    from .dropout import Dropout
     from .dynamic_quantize_linear import DynamicQuantizeLinear
     from .elu import Elu
     from .equal import Equal
     from .erf import Erf
     from .exp import Exp
     from .expand import Expand
+    from .eye_like import EyeLike
+    from .flatten import Flatten
     from .floor import Floor
+    from .gather import Gather
+    from .gather_elements import GatherElements
+    from .gather_nd import GatherND
     from .gelu import Gelu
     from .global_average_pool import GlobalAveragePool
     from .global_lp_pool import GlobalLpPool
@@ -68,6 +76,7 @@ if TYPE_CHECKING:
     from .hard_sigmoid import HardSigmoid
     from .hard_swish import HardSwish
     from .hardmax import Hardmax
+    from .identity import Identity
     from .instance_normalization import InstanceNormalization
     from .is_inf import IsInf
     from .is_na_n import IsNaN
@@ -94,12 +103,14 @@ if TYPE_CHECKING:
     from .non_max_suppression import NonMaxSuppression
     from .non_zero import NonZero
     from .not_ import Not
+    from .one_hot import OneHot
     from .or_ import Or
     from .p_relu import PRelu
     from .pad import Pad
     from .pow import Pow
     from .quantize_linear import QuantizeLinear
     from .rms_normalization import RMSNormalization
+    from .range import Range
     from .reciprocal import Reciprocal
     from .reduce_l1 import ReduceL1
     from .reduce_l2 import ReduceL2
@@ -112,18 +123,24 @@ if TYPE_CHECKING:
     from .reduce_sum import ReduceSum
     from .reduce_sum_square import ReduceSumSquare
     from .relu import Relu
+    from .reshape import Reshape
     from .resize import Resize
     from .reverse_sequence import ReverseSequence
     from .roi_align import RoiAlign
     from .round import Round
     from .stft import STFT
+    from .scatter import Scatter
+    from .scatter_elements import ScatterElements
+    from .scatter_nd import ScatterND
     from .selu import Selu
+    from .shape import Shape
     from .shrink import Shrink
     from .sigmoid import Sigmoid
     from .sign import Sign
     from .simplified_layer_normalization import SimplifiedLayerNormalization
     from .sin import Sin
     from .sinh import Sinh
+    from .size import Size
     from .slice import Slice
     from .softmax import Softmax
     from .softplus import Softplus
@@ -131,18 +148,21 @@ if TYPE_CHECKING:
     from .space_to_depth import SpaceToDepth
     from .split import Split
     from .sqrt import Sqrt
+    from .squeeze import Squeeze
     from .sub import Sub
     from .sum import Sum
     from .swi_glu import SwiGLU
     from .swish import Swish
     from .tan import Tan
     from .tanh import Tanh
+    from .tensor_scatter import TensorScatter
     from .thresholded_relu import ThresholdedRelu
     from .tile import Tile
     from .top_k import TopK
     from .transpose import Transpose
     from .trilu import Trilu
     from .unique import Unique
+    from .unsqueeze import Unsqueeze
     from .upsample import Upsample
     from .where import Where
     from .xor import Xor
@@ -180,6 +200,8 @@ else:
             "Clip": ".clip",
             "Compress": ".compress",
             "Concat": ".concat",
+            "Constant": ".constant",
+            "ConstantOfShape": ".constant_of_shape",
             "Conv": ".conv",
             "ConvTranspose": ".conv_transpose",
             "Cos": ".cos",
@@ -190,13 +212,19 @@ else:
             "DepthToSpace": ".depth_to_space",
             "DequantizeLinear": ".dequantize_linear",
             "Div": ".div",
+            "Dropout": ".dropout",
             "DynamicQuantizeLinear": ".dynamic_quantize_linear",
             "Elu": ".elu",
             "Equal": ".equal",
             "Erf": ".erf",
             "Exp": ".exp",
             "Expand": ".expand",
+            "EyeLike": ".eye_like",
+            "Flatten": ".flatten",
             "Floor": ".floor",
+            "Gather": ".gather",
+            "GatherElements": ".gather_elements",
+            "GatherND": ".gather_nd",
             "Gelu": ".gelu",
             "GlobalAveragePool": ".global_average_pool",
             "GlobalLpPool": ".global_lp_pool",
@@ -210,6 +238,7 @@ else:
             "HardSigmoid": ".hard_sigmoid",
             "HardSwish": ".hard_swish",
             "Hardmax": ".hardmax",
+            "Identity": ".identity",
             "InstanceNormalization": ".instance_normalization",
             "IsInf": ".is_inf",
             "IsNaN": ".is_na_n",
@@ -236,12 +265,14 @@ else:
             "NonMaxSuppression": ".non_max_suppression",
             "NonZero": ".non_zero",
             "Not": ".not_",
+            "OneHot": ".one_hot",
             "Or": ".or_",
             "PRelu": ".p_relu",
             "Pad": ".pad",
             "Pow": ".pow",
             "QuantizeLinear": ".quantize_linear",
             "RMSNormalization": ".rms_normalization",
+            "Range": ".range",
             "Reciprocal": ".reciprocal",
             "ReduceL1": ".reduce_l1",
             "ReduceL2": ".reduce_l2",
@@ -254,18 +285,24 @@ else:
             "ReduceSum": ".reduce_sum",
             "ReduceSumSquare": ".reduce_sum_square",
             "Relu": ".relu",
+            "Reshape": ".reshape",
             "Resize": ".resize",
             "ReverseSequence": ".reverse_sequence",
             "RoiAlign": ".roi_align",
             "Round": ".round",
             "STFT": ".stft",
+            "Scatter": ".scatter",
+            "ScatterElements": ".scatter_elements",
+            "ScatterND": ".scatter_nd",
             "Selu": ".selu",
+            "Shape": ".shape",
             "Shrink": ".shrink",
             "Sigmoid": ".sigmoid",
             "Sign": ".sign",
             "SimplifiedLayerNormalization": ".simplified_layer_normalization",
             "Sin": ".sin",
             "Sinh": ".sinh",
+            "Size": ".size",
             "Slice": ".slice",
             "Softmax": ".softmax",
             "Softplus": ".softplus",
@@ -273,18 +310,21 @@ else:
             "SpaceToDepth": ".space_to_depth",
             "Split": ".split",
             "Sqrt": ".sqrt",
+            "Squeeze": ".squeeze",
             "Sub": ".sub",
             "Sum": ".sum",
             "SwiGLU": ".swi_glu",
             "Swish": ".swish",
             "Tan": ".tan",
             "Tanh": ".tanh",
+            "TensorScatter": ".tensor_scatter",
             "ThresholdedRelu": ".thresholded_relu",
             "Tile": ".tile",
             "TopK": ".top_k",
             "Transpose": ".transpose",
             "Trilu": ".trilu",
             "Unique": ".unique",
+            "Unsqueeze": ".unsqueeze",
             "Upsample": ".upsample",
             "Where": ".where",
             "Xor": ".xor",
@@ -322,6 +362,8 @@ __all__ = [
     "Clip",
     "Compress",
     "Concat",
+    "Constant",
+    "ConstantOfShape",
     "Conv",
     "ConvTranspose",
     "Cos",
@@ -332,13 +374,19 @@ __all__ = [
     "DepthToSpace",
     "DequantizeLinear",
     "Div",
+    "Dropout",
     "DynamicQuantizeLinear",
     "Elu",
     "Equal",
     "Erf",
     "Exp",
     "Expand",
+    "EyeLike",
+    "Flatten",
     "Floor",
+    "Gather",
+    "GatherElements",
+    "GatherND",
     "Gelu",
     "GlobalAveragePool",
     "GlobalLpPool",
@@ -352,6 +400,7 @@ __all__ = [
     "HardSigmoid",
     "HardSwish",
     "Hardmax",
+    "Identity",
     "InstanceNormalization",
     "IsInf",
     "IsNaN",
@@ -378,12 +427,14 @@ __all__ = [
     "NonMaxSuppression",
     "NonZero",
     "Not",
+    "OneHot",
     "Or",
     "PRelu",
     "Pad",
     "Pow",
     "QuantizeLinear",
     "RMSNormalization",
+    "Range",
     "Reciprocal",
     "ReduceL1",
     "ReduceL2",
@@ -396,18 +447,24 @@ __all__ = [
     "ReduceSum",
     "ReduceSumSquare",
     "Relu",
+    "Reshape",
     "Resize",
     "ReverseSequence",
     "RoiAlign",
     "Round",
     "STFT",
+    "Scatter",
+    "ScatterElements",
+    "ScatterND",
     "Selu",
+    "Shape",
     "Shrink",
     "Sigmoid",
     "Sign",
     "SimplifiedLayerNormalization",
     "Sin",
     "Sinh",
+    "Size",
     "Slice",
     "Softmax",
     "Softplus",
@@ -415,18 +472,21 @@ __all__ = [
     "SpaceToDepth",
     "Split",
     "Sqrt",
+    "Squeeze",
     "Sub",
     "Sum",
     "SwiGLU",
     "Swish",
     "Tan",
     "Tanh",
+    "TensorScatter",
     "ThresholdedRelu",
     "Tile",
     "TopK",
     "Transpose",
     "Trilu",
     "Unique",
+    "Unsqueeze",
     "Upsample",
     "Where",
     "Xor",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.moves.kernel import Move, move_entry_point
-from ..shaders.lib.moves.units import Unit, define_leading, define_load
+from ..shaders.lib.moves.units import Unit, define_load, define_masks
 from ..shaders.lib.scalars.types import scalar_functions
 
 
@@ -26,7 +26,7 @@ class TriluShader(Shader):
         w(f"{declarations}\n\n")
         w(f"{scalar_functions(('int64',)) if self.k_present else ''}\n")
         w(f"{define_load('load', 'source', self.unit)}\n")
-        w(f"{define_leading(self.unit)}\n")
+        w(f"{define_masks(self.unit)}\n")
         w(f"fn fetch(index: u32, at: Coordinates) -> {self.unit.type} {{\n")
         w(
             f"  let diagonal = {'clamp(i64_saturate_to_i32(k[0]), -i32(params.size1), i32(params.columns))' if self.k_present else '0'};\n"

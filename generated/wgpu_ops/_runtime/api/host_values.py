@@ -43,7 +43,8 @@ def tensor_attribute(name: str, value: object) -> object:
     if value is None or isinstance(value, Mapping):
         return value
     array = host_input(name, value)
-    dtype = array.default_dtype
+    # No port says what it should be, and it may decide an output's dtype.
+    dtype = "int64" if (array.kind, array.bits) == ("int", 64) else array.default_dtype
     return {"dtype": dtype, "shape": array.shape, "values": host_values(array, dtype)}
 
 

@@ -24,13 +24,13 @@ from .work import Block, Label
 
 # Whether it is taken, the number of the check's site, the value, and the first and last allowed.
 _RECORD = struct.Struct("<IIqqq")
-# The count of elements, the site, and the first and last allowed value.
-_CHECK = struct.Struct("<IIqq8x")
+# The count of tuples, the site, the first and last allowed value, and which of how many to check.
+_CHECK = struct.Struct("<IIqqII")
 
 _DECLARATIONS = """
 alias Int64 = vec2<u32>;
 struct Record { taken: atomic<u32>, site: u32, value: Int64, first: Int64, last: Int64 }
-struct Check { count: u32, site: u32, first: Int64, last: Int64 }
+struct Check { count: u32, site: u32, first: Int64, last: Int64, position: u32, tuple_size: u32 }
 @group(0) @binding(0) var<storage, read_write> record: Record;
 @group(0) @binding(2) var<uniform> check: Check;
 
@@ -72,19 +72,20 @@ class Faults:
 
     def step(self, op: str, check: ValueCheck, spec: TensorSpec) -> Step:
         """To be bound to two blocks: `block`, and that of the tensor."""
-        site = self._sites.setdefault((op, check.input, check.meaning), len(self._sites))
+        site = self._sites.setdefault((op, check.subject, check.meaning), len(self._sites))
         first, last = (check.low, check.high - 1) if check.low < check.high else (1, 0)
-        count = math.prod(spec.shape)
+        count = math.prod(spec.shape) // check.tuple_size
+        fields = _CHECK.pack(count, site, first, last, check.position, check.tuple_size)
         resources: list[Resource] = [
             Slot(0, _RECORD.size, writable=True),
             Slot(1, spec.nbytes),
-            self._compiler.uniform(_CHECK.pack(count, site, first, last)),
+            self._compiler.uniform(fields),
         ]
-        statement = f"verify({_element(spec.dtype)})"
-        label = Label(op, f"check {check.input}")
-        return scan(
-            self._compiler, label, resources, count, _DECLARATIONS, "check.count", statement
-        )
+        statement = "verify(element(i * check.tuple_size + check.position))"
+        element = f"fn element(i: u32) -> Int64 {{ return {_element(spec.dtype)}; }}"
+        declarations = _DECLARATIONS + element
+        label = Label(op, f"check {check.subject}")
+        return scan(self._compiler, label, resources, count, declarations, "check.count", statement)
 
     def arm(self) -> None:
         """Notes that this thread queues a check."""

@@ -7,11 +7,12 @@ Planning a new size calls them by the hundred, so the common ones begin with a p
 import builtins
 import itertools
 import math
+import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from .device_info import DeviceInfo, camel_case
-from .dtypes import DTYPES, DType
+from .dtypes import BOUNDS, DTYPES, DType
 from .values import (
     NAN,
     NULL,
@@ -323,6 +324,18 @@ def dtype_bytes(dtype: object) -> int:
 def dtype_bits(dtype: object) -> int:
     """The bits of an element as a tensor holds it, and so as a packed port shows it."""
     return _named_dtype(dtype).bits
+
+
+def words_of(values: Sequence[float], dtype: object) -> tuple[int, ...]:
+    """The u32 words in which a tensor of that dtype holds these values."""
+    known, entries = _named_dtype(dtype), to_list(values)
+    size = ceil_div(len(entries) * known.bits, 32)
+    if known.name in BOUNDS:
+        digits = (format(int(entry) % 2**known.bits, f"0{known.bits}b") for entry in entries[::-1])
+        data = int("".join(digits) or "0", 2).to_bytes(4 * size, "little")
+    else:
+        data = struct.pack(f"<{len(entries)}{known.host_format}", *entries).ljust(4 * size, b"\0")
+    return struct.unpack(f"<{size}I", data)
 
 
 def onnx_dtype_code(dtype: object) -> int:

@@ -34,6 +34,8 @@ class Input:
     """Whether its values stay on the host, where guards and shapes read them."""
     range_check: str = "device"
     """Or "host", if only host data is held to the range and shaders cope with the rest."""
+    indexes: Callable[[Any], tuple[int, ...]] | None = None
+    """Gives, for a call, the size of the axis that each position of the last axis points along."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from .variadic import grouped, port_name
 
 if TYPE_CHECKING:  # Importing a package does not load them.
     from .definition import Definition
-    from .plan import Plan
+    from .plan import Plan, ValueCheck
 
 
 class Demand(NamedTuple):
@@ -23,10 +23,12 @@ class Demand(NamedTuple):
     """Elements lie in the half-open range."""
     exact: bool = False
     """Whether rounding to float16 is refused: this is the op's data, and not a weight."""
+    by_position: tuple[ValueCheck, ...] = ()
+    """The ranges that hold for one element of each tuple."""
 
     def __and__(self, other: Demand) -> Demand:
         low, high = max(self.low, other.low), min(self.high, other.high)
-        return Demand(low, high, self.exact or other.exact)
+        return Demand(low, high, self.exact or other.exact, self.by_position + other.by_position)
 
 
 class Layout:
@@ -72,7 +74,8 @@ class Layout:
         self.required = tuple(places[port.name] for port in definition.outputs if not port.optional)
         demands = {name: Demand(*span) for name, span in plan.ranges.items()}
         for check in plan.checks:
-            demand = Demand(check.low, check.high)
+            is_for_all = check.tuple_size == 1
+            demand = Demand(check.low, check.high) if is_for_all else Demand(by_position=(check,))
             demands[check.input] = demands.get(check.input, demand) & demand
         for name in inputs:
             if (port := definition.inputs[0]).name == port_name(name):

@@ -2,16 +2,15 @@
 
 import math
 import numbers
-import struct
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..language.dtypes import BOUNDS, DTYPES
+from ..language.dtypes import BOUNDS
 from ..language.errors import ArgumentError
+from ..language.helpers import words_of
 from ..language.values import is_number
 from ..language.wording import listed
 from .bindings import Field, pack
-from .buffers import padded
 from .definition import Parameter
 from .spec import TensorSpec, whole_number
 
@@ -65,17 +64,13 @@ def _tensor(value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping) or not value.keys() >= {"dtype", "shape", "values"}:
         raise TypeError
     spec = TensorSpec(value["shape"], value["dtype"])
-    dtype, bits = DTYPES[spec.dtype], DTYPES[spec.dtype].bits
     if spec.dtype in BOUNDS:
         entries: tuple[float, ...] = _list_of(_integer_in(*BOUNDS[spec.dtype]))(value["values"])
-        digits = "".join(format(int(entry) % 2**bits, f"0{bits}b") for entry in entries[::-1])
-        data = int(digits or "0", 2).to_bytes(spec.nbytes, "little")
     else:
         entries = _list_of(float)(value["values"])
-        data = struct.pack(f"<{len(entries)}{dtype.host_format}", *entries)
     if len(entries) != math.prod(spec.shape):
         raise ValueError
-    words = struct.unpack(f"<{padded(len(data)) // 4}I", data.ljust(padded(len(data)), b"\0"))
+    words = words_of(entries, spec.dtype)
     return {"dtype": spec.dtype, "shape": spec.shape, "values": entries, "words": words}
 
 

@@ -117,16 +117,23 @@ Passes = Sequence[Pass]
 
 
 class ValueCheck(NamedTuple):
-    """Every element of the input must lie in the half-open range."""
+    """Every element of the input, or one of each tuple, must lie in the half-open range."""
 
     input: str
     low: int
     high: int
     meaning: str = ""
     """Whose range it is, where it is not the port's own."""
+    position: int = 0
+    tuple_size: int = 1
+
+    @property
+    def subject(self) -> str:
+        """What errors call the elements."""
+        return self.input if self.tuple_size == 1 else f"{self.input}[..., {self.position}]"
 
     def __str__(self) -> str:
-        return f"{self.input} is checked on the GPU to be from {self.low} to {self.high - 1}"
+        return f"{self.subject} is checked on the GPU to be from {self.low} to {self.high - 1}"
 
 
 class Count(NamedTuple):

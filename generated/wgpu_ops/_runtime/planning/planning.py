@@ -16,7 +16,7 @@ from .plan import Count, Plan, ValueCheck
 from .plan_checks import check_plan
 from .request import Request, Settings
 from .selection import Selection
-from .value_checks import value_checks
+from .value_checks import index_checks, value_checks
 
 
 def make_settings(
@@ -72,6 +72,8 @@ def select(
             if (port.range or port.narrowing) and bound.numel:
                 dtype = request.held_as.get(name, request.inputs[name].dtype)
                 checks += value_checks(port, name, dtype, ranges.get(name))
+            if port.indexes and bound.numel:
+                checks += index_checks(name, port.indexes(call))
         plan.ranges, plan.checks = ranges, checks
         if not definition.has_plain_ports:
             _note_views_and_counts(plan, definition, call)

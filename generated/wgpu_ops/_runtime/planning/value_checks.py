@@ -1,11 +1,16 @@
 """What the GPU must verify of a call's tensors, since the host never sees their values."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..language.dtypes import BOUNDS
 from .definition import Input
 from .plan import ValueCheck
+
+
+def index_checks(name: str, sizes: Sequence[int]) -> list[ValueCheck]:
+    """For tuples of indices into axes of those sizes. A negative index counts from the end."""
+    return [ValueCheck(name, -size, size, "", at, len(sizes)) for at, size in enumerate(sizes)]
 
 
 def value_checks(

@@ -15,6 +15,8 @@ _FLOATS = ("float32", "float16")
 def check_range(array: HostArray, demand: Demand) -> None:
     if demand.low > -math.inf or demand.high < math.inf:
         array.check_range(demand.low, demand.high)
+    for check in demand.by_position:
+        array.column(check.position, check.tuple_size).check_range(check.low, check.high)
 
 
 def conversions(array: HostArray) -> tuple[str, ...]:

@@ -39,6 +39,7 @@ class HostArray:
         self.name = name
         self.shape = shape
         self.kind = kind
+        self.bits = bits
         self.values = values
         """Python numbers to iterate over, or in a subclass an array."""
         own = "bool" if kind == "bool" and bits else f"{kind}{bits}"
@@ -55,6 +56,11 @@ class HostArray:
         for value in self.extremes():
             if not low <= value < high:
                 raise ArgumentError(out_of_range(self.name, value, low, high, meaning))
+
+    def column(self, position: int, width: int) -> "HostArray":
+        """The elements at that position of a last axis of that width."""
+        values = self._every(position, width)
+        return HostArray(f"{self.name}[..., {position}]", (len(values),), self.kind, 0, values)
 
     def fits(self, dtype: str) -> bool:
         """Whether every value is in the range of that integer dtype."""
@@ -99,6 +105,9 @@ class HostArray:
     def _numbers(self) -> Any:
         return self.values
 
+    def _every(self, start: int, step: int) -> Any:
+        return list(islice(self.values, start, None, step))
+
     def _is_whole(self) -> bool:
         return all(value % 1 == 0 for value in self.values)
 
@@ -131,6 +140,9 @@ class NumpyArray(HostArray):
 
     def _numbers(self) -> Any:
         return (value.item() for value in self.values.flat)
+
+    def _every(self, start: int, step: int) -> Any:
+        return self.values.flat[start::step].tolist()
 
     def _is_whole(self) -> bool:
         return bool((self.values == self.values.round()).all())

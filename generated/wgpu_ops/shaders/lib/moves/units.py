@@ -39,6 +39,11 @@ class Unit(Record):
         """The WGSL type of a unit, and of the elements of a binding that holds units."""
         return "u32" if self.words == 1 else f"vec{self.words}<u32>"
 
+    @property
+    def scattered_type(self) -> str:
+        """The same for a binding that `define_store` writes."""
+        return self.type if self.per_word == 1 else "atomic<u32>"
+
 
 def widest_unit(element_bits: int, lengths: tuple[int, ...]) -> Unit:
     """The widest unit of which each of `lengths`, in elements, is a whole number."""
@@ -73,6 +78,24 @@ def define_load(name: str, buffer: str, unit: Unit) -> str:
     return w.text()
 
 
+def define_store(unit: Unit) -> str:
+    """Defines `store(offset, unit)`, which leaves the rest of a word of `destination` to other
+    invocations.
+    """
+    w = Writer()
+    w(f"fn store(offset: u32, unit: {unit.type}) {{\n")
+    if unit.per_word == 1:
+        w("  destination[offset] = unit;\n")
+    else:
+        w(f"  let shift = offset % {unit.per_word}u * {unit.bits}u;\n")
+        w(
+            f"  atomicAnd(&destination[offset / {unit.per_word}u], ~({show(pow(2, unit.bits) - 1)}u << shift));\n"
+        )
+        w(f"  atomicOr(&destination[offset / {unit.per_word}u], unit << shift);\n")
+    w("}\n")
+    return w.text()
+
+
 def joined(unit: Unit, units: tuple[str, ...]) -> str:
     """WGSL for the word that holds these units, the first in the lowest bits."""
     return join(
@@ -96,9 +119,9 @@ def repeated(unit: Unit, element: str) -> str:
     return w.text()
 
 
-def define_leading(unit: Unit) -> str:
-    """Defines `leading(count)`: a mask of a unit's first `count` elements, which may be none or
-    all.
+def define_masks(unit: Unit) -> str:
+    """Defines masks of a unit's elements: `leading(count)` and `only(position)`. Both take any
+    number.
     """
     w = Writer()
     signed = replace(unit.type, "u32", "i32")
@@ -110,5 +133,13 @@ def define_leading(unit: Unit) -> str:
     w(
         f"  return select(({unit.type}(1u) << bits) - 1u, {unit.type}(~0u), bits >= {unit.type}(32u));\n"
     )
+    w("}\n\n")
+    w(f"fn only(position: i32) -> {unit.type} {{\n")
+    if unit.elements == 1:
+        w(
+            f"  return {unit.type}(select(0u, {show(pow(2, min(unit.bits, 32)) - 1)}u, position == 0));\n"
+        )
+    else:
+        w("  return leading(position + 1) & ~leading(position);\n")
     w("}\n")
     return w.text()
