@@ -13,6 +13,7 @@ def finite_test() -> str:
 
 
 def wide_floats() -> str:
+    """Defines `Wide` and its arithmetic, for sums that pass float32's range on the way."""
     w = Writer()
     w(
         "// Numbers with float32's precision and an exponent that does not run out: fraction * 2^exponent.\n"

@@ -72,7 +72,7 @@ def define_fetch(layout: Layout) -> str:
         if layout.rank and (lane == 0 or not layout.result.is_vector):
             w(f"  let at{lane} = coordinates(index{lane});\n")
         elif layout.rank and layout.within_rows:
-            w(f"  let at{lane} = Coordinates(")
+            w(f"  let at{lane} = array(")
             w(join(tuple(f"at0[{axis}]" for axis in range(layout.rank)), ", "))
             w(f" + {lane}u);\n")
         elif layout.rank:

@@ -109,6 +109,7 @@ def has_vectors(dtype: str) -> bool:
 def access_of(
     operand: Operand, strides: tuple[int, ...], count: int, in_vectors: bool, within_rows: bool
 ) -> Access:
+    """`strides` are the operand's along the walk, and `count` is the result's."""
     may_be_vector = in_vectors and operand.vectors and has_vectors(operand.dtype)
     is_dense = operand.count == count and not operand.has_strides
     is_vector = may_be_vector and (is_dense or (within_rows and 1 in sliced(strides, -1)))

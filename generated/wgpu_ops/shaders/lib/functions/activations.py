@@ -13,6 +13,7 @@ from .gaussian import define_exact_gelu
 
 
 def define_relu(dtype: str, name: str = "apply") -> str:
+    """max(x, 0)."""
     w = Writer()
     scalar = Scalar(dtype=dtype)
     w(f"fn {name}(x: {scalar.type}) -> {scalar.type} {{\n")
@@ -55,6 +56,7 @@ def define_clip(
 
 
 def define_thresholded_relu(name: str = "apply") -> str:
+    """x above `alpha`, and otherwise 0."""
     w = Writer()
     w(f"fn {name}(x: f32, alpha: f32) -> f32 {{\n")
     w("  return f32_select(0.0, x, f32_less(alpha, x));\n")
@@ -94,6 +96,7 @@ def define_shrink(dtype: str, name: str = "apply") -> str:
 
 
 def define_hard_sigmoid(name: str = "apply") -> str:
+    """alpha * x + beta, held between 0 and 1."""
     w = Writer()
     w(f"fn {name}(x: f32, alpha: f32, beta: f32) -> f32 {{\n")
     w("  let line = fma(alpha, x, beta);\n")
@@ -103,6 +106,7 @@ def define_hard_sigmoid(name: str = "apply") -> str:
 
 
 def define_hard_swish(name: str = "apply") -> str:
+    """x times (x + 3) / 6, the latter held between 0 and 1."""
     w = Writer()
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  let held = max(x, -3.0);\n")
@@ -112,6 +116,7 @@ def define_hard_swish(name: str = "apply") -> str:
 
 
 def define_softsign(name: str = "apply") -> str:
+    """x / (1 + |x|)."""
     w = Writer()
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  let size = min(abs(x), 0x1p60f);\n")
@@ -133,6 +138,7 @@ def define_logistic(name: str) -> str:
 
 
 def define_sigmoid(name: str = "apply") -> str:
+    """1 / (1 + exp(-x))."""
     w = Writer()
     w(define_logistic(f"{name}_logistic"))
     w("\n")
@@ -156,6 +162,7 @@ def define_swish(name: str = "apply") -> str:
 
 
 def define_swiglu(name: str = "apply") -> str:
+    """Swish of `gate`, times `value`."""
     w = Writer()
     w(define_swish(f"{name}_swish"))
     w("\n")
@@ -180,10 +187,12 @@ def define_fast_gelu(name: str = "apply") -> str:
 
 
 def define_gelu(approximate: str, name: str = "apply") -> str:
+    """`approximate` is "tanh" or "none"."""
     return define_fast_gelu(name) if approximate == "tanh" else define_exact_gelu(name)
 
 
 def define_softplus(name: str = "apply") -> str:
+    """log(1 + exp(x))."""
     w = Writer()
     w(define_decay(f"{name}_decay"))
     w("\n")
@@ -196,6 +205,7 @@ def define_softplus(name: str = "apply") -> str:
 
 
 def define_mish(name: str = "apply") -> str:
+    """x * tanh(log(1 + exp(x)))."""
     w = Writer()
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  // tanh(log(1 + e)) is n / (n + 2).\n")
@@ -208,6 +218,7 @@ def define_mish(name: str = "apply") -> str:
 
 
 def define_elu(name: str = "apply") -> str:
+    """alpha * (exp(x) - 1) below 0, and otherwise x."""
     w = Writer()
     w(define_expm1(f"{name}_expm1"))
     w("\n")
@@ -218,6 +229,7 @@ def define_elu(name: str = "apply") -> str:
 
 
 def define_selu(name: str = "apply") -> str:
+    """gamma times Elu."""
     w = Writer()
     w(define_elu(f"{name}_elu"))
     w("\n")
@@ -228,6 +240,7 @@ def define_selu(name: str = "apply") -> str:
 
 
 def define_celu(name: str = "apply") -> str:
+    """alpha * (exp(x / alpha) - 1) below 0, and otherwise x."""
     w = Writer()
     w(define_expm1(f"{name}_expm1"))
     w("\n")

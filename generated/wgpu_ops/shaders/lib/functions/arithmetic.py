@@ -30,6 +30,7 @@ def define_combination(operation: str, dtype: str, name: str = "apply", count: i
 
 
 def define_div(dtype: str, name: str = "apply") -> str:
+    """a / b. Integers round towards 0."""
     w = Writer()
     scalar = Scalar(dtype=dtype)
     w(f"fn {name}(a: {scalar.type}, b: {scalar.type}) -> {scalar.type} {{\n")
@@ -54,6 +55,7 @@ def define_div(dtype: str, name: str = "apply") -> str:
 
 
 def define_reciprocal(name: str = "apply") -> str:
+    """1 / x."""
     w = Writer()
     w(define_div("float32", f"{name}_div"))
     w("\n")

@@ -10,6 +10,7 @@ from .activations import define_gelu
 
 
 def define_bias_gelu(approximate: str, name: str = "apply") -> str:
+    """Gelu of x + bias."""
     w = Writer()
     w(define_gelu(approximate, f"{name}_gelu"))
     w("\n")
@@ -20,6 +21,7 @@ def define_bias_gelu(approximate: str, name: str = "apply") -> str:
 
 
 def define_bias_split_gelu(name: str = "apply") -> str:
+    """A value times Gelu of a gate, each with its bias."""
     w = Writer()
     w(define_bias_gelu("none", f"{name}_gate"))
     w("\n")

@@ -22,6 +22,7 @@ def onnx_bits(dtype: str) -> int:
 
 
 def define_cast(source: str, target: str, name: str = "apply") -> str:
+    """As `convert`, but a float16 is rounded to nearest, with ties to even, on any GPU."""
     w = Writer()
     rounds = target == "float16" and source != "float16"
     if rounds:

@@ -13,6 +13,7 @@ from .by_name import default_coefficients, define_function
 
 
 def gives_bool(op: str) -> bool:
+    """Whether `op` tests floats."""
     return op in ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN")
 
 

@@ -10,6 +10,7 @@ from ...._runtime.language.rendering import Writer
 
 
 def define_exp(name: str = "apply") -> str:
+    """e to the power of x."""
     w = Writer()
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  let y = f32_select(exp(max(x, -200.0)), f32_infinity(), x > 88.722835);\n")
@@ -68,6 +69,7 @@ def define_log1p(name: str) -> str:
 
 
 def define_log(name: str = "apply") -> str:
+    """The natural logarithm."""
     w = Writer()
     w(define_log_series(f"{name}_series"))
     w("\n")
@@ -83,6 +85,9 @@ def define_log(name: str = "apply") -> str:
 
 
 def define_sinh(name: str = "apply") -> str:
+    """The hyperbolic sine. Half the exponential is taken at once, since the whole overflows
+    sooner.
+    """
     w = Writer()
     w(define_exp(f"{name}_exp"))
     w("\n")
@@ -98,6 +103,7 @@ def define_sinh(name: str = "apply") -> str:
 
 
 def define_cosh(name: str = "apply") -> str:
+    """The hyperbolic cosine."""
     w = Writer()
     w(define_exp(f"{name}_exp"))
     w("\n")
@@ -111,6 +117,7 @@ def define_cosh(name: str = "apply") -> str:
 
 
 def define_tanh(name: str = "apply") -> str:
+    """The hyperbolic tangent."""
     w = Writer()
     w(define_decay(f"{name}_decay"))
     w("\n")
@@ -128,6 +135,7 @@ def define_tanh(name: str = "apply") -> str:
 
 
 def define_asinh(name: str = "apply") -> str:
+    """The inverse hyperbolic sine."""
     w = Writer()
     w(define_log1p(f"{name}_log1p"))
     w("\n")
@@ -141,6 +149,7 @@ def define_asinh(name: str = "apply") -> str:
 
 
 def define_acosh(name: str = "apply") -> str:
+    """The inverse hyperbolic cosine."""
     w = Writer()
     w(define_log1p(f"{name}_log1p"))
     w("\n")
@@ -155,6 +164,7 @@ def define_acosh(name: str = "apply") -> str:
 
 
 def define_atanh(name: str = "apply") -> str:
+    """The inverse hyperbolic tangent."""
     w = Writer()
     w(define_log1p(f"{name}_log1p"))
     w("\n")

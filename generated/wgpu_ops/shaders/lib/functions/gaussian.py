@@ -25,6 +25,7 @@ def define_erfc(name: str) -> str:
 
 
 def define_erf(name: str = "apply") -> str:
+    """The error function."""
     w = Writer()
     w(define_erfc(f"{name}_erfc"))
     w("\n")

@@ -31,6 +31,7 @@ def define_comparison(relation: str, dtype: str, name: str = "apply") -> str:
 
 
 def define_is_nan(name: str = "apply") -> str:
+    """Whether a float is NaN."""
     w = Writer()
     w(f"fn {name}(x: f32) -> u32 {{\n")
     w("  return u32(f32_is_nan(x));\n")
@@ -58,6 +59,7 @@ def define_bitwise(operator: str, dtype: str, name: str = "apply") -> str:
 
 
 def define_not(dtype: str, name: str = "apply") -> str:
+    """Inverts a bool, or each bit of an integer."""
     w = Writer()
     type = Scalar(dtype=dtype).type
     w(f"fn {name}(x: {type}) -> {type} {{\n")
@@ -91,6 +93,7 @@ def define_bit_shift(dtype: str, to_left: bool, name: str = "apply") -> str:
 
 
 def define_where(dtype: str, name: str = "apply") -> str:
+    """x where the condition holds, and otherwise y."""
     w = Writer()
     scalar = Scalar(dtype=dtype)
     w(f"fn {name}(condition: u32, x: {scalar.type}, y: {scalar.type}) -> {scalar.type} {{\n")

@@ -12,6 +12,7 @@ from .exponentials import define_exp, define_log
 
 
 def define_sqrt(name: str = "apply") -> str:
+    """The square root."""
     w = Writer()
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  let bits = f32_bits(x);\n")
@@ -99,6 +100,7 @@ def define_integer_power(dtype: str, exponent_dtype: str, name: str) -> str:
 
 
 def define_pow(dtype: str, exponent_dtype: str, name: str = "apply") -> str:
+    """A value of `dtype` to the power of one of `exponent_dtype`."""
     w = Writer()
     base = Scalar(dtype=dtype)
     exponent = Scalar(dtype=exponent_dtype)

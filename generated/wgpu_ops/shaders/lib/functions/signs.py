@@ -12,6 +12,7 @@ from ..scalars.types import Scalar, constant
 
 
 def define_abs(dtype: str, name: str = "apply") -> str:
+    """|x|."""
     w = Writer()
     scalar = Scalar(dtype=dtype)
     w(f"fn {name}(x: {scalar.type}) -> {scalar.type} {{\n")
@@ -23,6 +24,7 @@ def define_abs(dtype: str, name: str = "apply") -> str:
 
 
 def define_neg(dtype: str, name: str = "apply") -> str:
+    """-x."""
     w = Writer()
     scalar = Scalar(dtype=dtype)
     w(f"fn {name}(x: {scalar.type}) -> {scalar.type} {{\n")
@@ -34,6 +36,7 @@ def define_neg(dtype: str, name: str = "apply") -> str:
 
 
 def define_sign(dtype: str, name: str = "apply") -> str:
+    """-1, 0 or 1."""
     w = Writer()
     scalar = Scalar(dtype=dtype)
     w(f"fn {name}(x: {scalar.type}) -> {scalar.type} {{\n")

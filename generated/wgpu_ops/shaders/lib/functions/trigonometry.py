@@ -73,6 +73,7 @@ def define_sine_and_cosine(name: str) -> str:
 
 
 def define_sin(name: str = "apply") -> str:
+    """The sine."""
     w = Writer()
     w(define_sine_and_cosine(f"{name}_pair"))
     w("\n")
@@ -83,6 +84,7 @@ def define_sin(name: str = "apply") -> str:
 
 
 def define_cos(name: str = "apply") -> str:
+    """The cosine."""
     w = Writer()
     w(define_sine_and_cosine(f"{name}_pair"))
     w("\n")
@@ -93,6 +95,7 @@ def define_cos(name: str = "apply") -> str:
 
 
 def define_tan(name: str = "apply") -> str:
+    """The tangent."""
     w = Writer()
     w(define_sine_and_cosine(f"{name}_pair"))
     w("\n")
@@ -123,6 +126,7 @@ def define_angle(name: str) -> str:
 
 
 def define_atan(name: str = "apply") -> str:
+    """The inverse tangent."""
     w = Writer()
     w(define_angle(f"{name}_angle"))
     w("\n")
@@ -133,6 +137,7 @@ def define_atan(name: str = "apply") -> str:
 
 
 def define_asin(name: str = "apply") -> str:
+    """The inverse sine."""
     w = Writer()
     w(define_angle(f"{name}_angle"))
     w("\n")
@@ -144,6 +149,7 @@ def define_asin(name: str = "apply") -> str:
 
 
 def define_acos(name: str = "apply") -> str:
+    """The inverse cosine."""
     w = Writer()
     w(define_angle(f"{name}_angle"))
     w("\n")
