@@ -8,6 +8,8 @@ from reference import images
 from reference.nodes import Node
 from support.drawing import Draw
 
+pytestmark = pytest.mark.hard_inputs
+
 VARIANTS = ["tiles", "axis_by_axis"]
 NAN, INF = np.nan, np.inf
 
@@ -68,13 +70,13 @@ def test_windows_longer_than_a_loop_may_run(device, kernel, busy):
     [
         ({"kernel_shape": [2]}, "kernel_shape"),
         ({"kernel_shape": [2, 0]}, "kernel_shape"),
-        ({"kernel_shape": [2, 9]}, "(?i)kernel"),
+        ({"kernel_shape": [2, 9]}, "kernel"),
         ({"kernel_shape": [2, 2], "strides": [1, 0]}, "strides"),
         ({"kernel_shape": [2, 2], "pads": [1, 1]}, "pads"),
     ],
 )
 def test_bad_windows_are_named(device, attributes, named):
-    with pytest.raises(ops.NoVariantError, match=named):
+    with pytest.raises(ops.NoVariantError, match=f"^.*{named}"):
         ops.MaxPool(**attributes).plan(np.zeros((1, 1, 4, 4), np.float32), device=device)
 
 

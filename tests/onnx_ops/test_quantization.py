@@ -6,6 +6,8 @@ import pytest
 import wgpu_ops as ops
 from reference.nodes import Node
 
+pytestmark = pytest.mark.hard_inputs
+
 
 def quantized(device, x, scale, zero, **attributes):
     (y,) = Node("ai.onnx.QuantizeLinear", [x, scale, zero], attributes).run(device)
@@ -57,7 +59,7 @@ def test_an_empty_range_has_a_scale_of_1(device, values):
 def test_scales_that_do_not_fit_are_named(device, scale, zero, attributes, named):
     zeros = zero and np.zeros(zero, np.uint8)
     inputs = [np.ones((2, 4), np.float32), np.ones(scale, np.float32), zeros]
-    with pytest.raises(ops.NoVariantError, match=named):
+    with pytest.raises(ops.NoVariantError, match=f"^.*{named}"):
         Node("ai.onnx.QuantizeLinear", inputs, attributes).plan(device)
 
 

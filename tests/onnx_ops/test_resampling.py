@@ -10,6 +10,8 @@ from reference import images
 from reference.nodes import Node
 from support.drawing import Draw
 
+pytestmark = pytest.mark.hard_inputs
+
 
 def resized(device, x, variant=None, roi=None, scales=None, sizes=None, **attributes):
     floats = [None if given is None else np.array(given, np.float32) for given in (roi, scales)]
@@ -28,8 +30,8 @@ def test_ties_are_ties(device, variant):
 @pytest.mark.parametrize(
     ("transformation", "mode", "size", "scale"),
     [
-        ("half_pixel", "round_prefer_floor", 70_007, Fraction(3, 7)),
-        ("half_pixel_symmetric", "ceil", 50_001, Fraction(float(np.float32(1.4)))),
+        ("half_pixel", "round_prefer_floor", 49_007, Fraction(1, 7)),
+        ("half_pixel_symmetric", "ceil", 20_001, Fraction(float(np.float32(1.4)))),
         ("align_corners", "floor", 3_000_001, Fraction(901, 3_000_001)),
         ("tf_half_pixel_for_nn", "round_prefer_ceil", 49, Fraction(41, 7)),
     ],
@@ -68,17 +70,17 @@ def test_a_filter_wider_than_a_loop_may_run(device):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        ({}, "(?i)scales"),
-        ({"scales": [1, 2], "sizes": [2, 2]}, "(?i)sizes"),
-        ({"scales": [2]}, "(?i)scales"),
-        ({"scales": [1, 0]}, "(?i)scales"),
-        ({"sizes": [1, -1]}, "(?i)sizes"),
+        ({}, "scales"),
+        ({"scales": [1, 2], "sizes": [2, 2]}, "sizes"),
+        ({"scales": [2]}, "scales"),
+        ({"scales": [1, 0]}, "scales"),
+        ({"sizes": [1, -1]}, "sizes"),
         ({"sizes": [1, 1], "axes": [1, -1]}, "axes"),
         ({"sizes": [1, 1], "mode": "linear"}, "int32"),
     ],
 )
 def test_bad_requests_are_named(device, arguments, named):
-    with pytest.raises(ops.NoVariantError, match=named):
+    with pytest.raises(ops.NoVariantError, match=f"^.*{named}"):
         resized(device, np.zeros((2, 3), np.int32), **arguments)
 
 

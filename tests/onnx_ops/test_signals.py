@@ -6,6 +6,8 @@ import pytest
 import wgpu_ops as ops
 from reference.nodes import Node
 
+pytestmark = pytest.mark.hard_inputs
+
 
 @pytest.mark.parametrize("length", [1009, 2048, 31 * 29, 4099, 44_100, 70_001, 2**17])
 def test_the_error_is_near_that_of_rounding(any_device, length):
@@ -27,13 +29,13 @@ def test_nan_stays_in_its_frames(device):
     [
         ((4, 3), None, None, {}, "input"),
         ((4, 2), None, None, {"onesided": 1}, "onesided"),
-        ((4, 1), 0, None, {}, "(?i)dft_?length"),
-        ((4, 1), None, -1, {}, "(?i)axis"),
-        ((4, 1), None, 1, {}, "(?i)axis"),
+        ((4, 1), 0, None, {}, "dft_length"),
+        ((4, 1), None, -1, {}, "axis"),
+        ((4, 1), None, 1, {}, "axis"),
     ],
 )
 def test_bad_requests_are_named(device, shape, length, axis, attributes, named):
-    with pytest.raises(ops.NoVariantError, match=named):
+    with pytest.raises(ops.NoVariantError, match=f"^.*{named}"):
         Node("ai.onnx.DFT", [np.zeros(shape, np.float32), length, axis], attributes).plan(device)
 
 

@@ -13,7 +13,7 @@ from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match
 from ..shaders.pool.states import Pool
-from ..strategies import auto_pad, pooling, window_fit, window_steps
+from ..strategies import auto_pad, pooling, relay, window_fit, window_steps
 
 
 class Call(pooling.Pooling):
@@ -39,6 +39,7 @@ def select(c: Call) -> Plan:
     auto_pad.check(c)
     window_steps.check(c)
     window_fit.check(c)
+    relay.check(c)
     return first_match(
         c,
         pooling.tiles,  # priority 10

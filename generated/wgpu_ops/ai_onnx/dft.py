@@ -15,7 +15,7 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..strategies import fourier
+from ..strategies import fourier, relay
 
 
 class Call(fourier.Fourier):
@@ -112,6 +112,7 @@ def select(c: Call) -> Plan:
     require(not c.dft_length.present or numel(c.dft_length.shape) == 1)
     require(c.dft_length_value >= 1 and c.dft_length_value <= 268435456)
     fourier.check(c)
+    relay.check(c)
     return first_match(
         c,
         fourier.stockham,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import default, each, first, largest, length, smallest
+from .._runtime.language.filters import default, each, first, length
 from .._runtime.language.helpers import (
     dim,
     fill,
@@ -20,15 +20,22 @@ from .._runtime.language.helpers import (
     suffix,
 )
 from .._runtime.language.rendering import count_up
-from .._runtime.language.values import UNDEFINED, div, plain, sliced, whole
+from .._runtime.language.values import div, plain, whole
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..shaders.resample.mappings import Mapping, Ratio, mapping_of, ratio_of, scaled_size
-from ..strategies import resizing
+from ..shaders.resample.mappings import (
+    Mapping,
+    Ratio,
+    common_ratios,
+    mapping_of,
+    ratio_of,
+    scaled_size,
+)
+from ..strategies import relay, resizing
 
 
 class Call(resizing.Resizing):
@@ -120,31 +127,9 @@ class Call(resizing.Resizing):
         return self.by_sizes and self.keep_aspect_ratio_policy != "stretch"
 
     @derived
-    def asked_factors(self) -> tuple[float, ...]:
-        return tuple(ratio.value for ratio in self.asked_ratios)
-
-    @derived
-    def common_factor(self) -> float:
-        return (
-            smallest(self.asked_factors)
-            if self.keep_aspect_ratio_policy == "not_larger"
-            else largest(self.asked_factors)
-        )
-
-    @derived
     def ratios(self) -> tuple[Ratio, ...]:
         return (
-            tuple(
-                ratio
-                for ratio in sliced(
-                    tuple(
-                        ratio for ratio in self.asked_ratios if ratio.value == self.common_factor
-                    ),
-                    UNDEFINED,
-                    1,
-                )
-                for axis in each(self.axes_value)
-            )
+            common_ratios(self.asked_ratios, self.keep_aspect_ratio_policy == "not_larger")
             if self.keeps_aspect
             else self.asked_ratios
         )
@@ -233,6 +218,7 @@ def select(c: Call) -> Plan:
         )
     )
     resizing.check(c)
+    relay.check(c)
     return first_match(
         c,
         resizing.plane,  # priority 10

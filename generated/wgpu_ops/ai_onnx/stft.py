@@ -16,7 +16,7 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..strategies import fourier
+from ..strategies import fourier, relay
 
 
 class Call(fourier.Fourier):
@@ -97,6 +97,7 @@ def select(c: Call) -> Plan:
         c.frame_length_value >= 1 and c.frame_length_value <= min(dim(c.signal.shape, 1), 268435456)
     )
     fourier.check(c)
+    relay.check(c)
     return first_match(
         c,
         fourier.stockham,

@@ -16,7 +16,7 @@ from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
 from ..shaders.resample.mappings import Mapping, mapping_of, ratio_of, scaled_size
-from ..strategies import resizing
+from ..strategies import relay, resizing
 
 
 class Call(resizing.Resizing):
@@ -47,6 +47,7 @@ def select(c: Call) -> Plan:
     require(length(c.scales.values) == c.x.rank)
     require(all(scale >= 1 and scale <= 536870912 for scale in c.scales.values))
     resizing.check(c)
+    relay.check(c)
     return first_match(
         c,
         resizing.plane,  # priority 10

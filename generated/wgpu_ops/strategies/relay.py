@@ -7,6 +7,7 @@ from .._runtime.language.filters import largest
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Scratch
 from .._runtime.planning.call import BaseCall, derived
+from .._runtime.planning.selection import require
 
 
 class Relay(BaseCall):
@@ -16,6 +17,9 @@ class Relay(BaseCall):
 
     handed_words: tuple[int, ...]
     """The 32-bit words that each pass but the last hands on."""
+
+    takes_one_pass: bool = False
+    """Whether a variant without the chain serves the request."""
 
     @derived
     def even(self) -> Scratch:
@@ -56,3 +60,13 @@ class Relay(BaseCall):
             write("later", self.even, handed) if step % 2 == 0 else None,
             write("later", self.odd, handed) if step % 2 == 1 else None,
         ]
+
+
+def check(c: Relay) -> None:
+    """What every request must meet."""
+    require(
+        c.takes_one_pass
+        or all(
+            4 * words <= c.device.limits.max_storage_buffer_binding_size for words in c.handed_words
+        )
+    )

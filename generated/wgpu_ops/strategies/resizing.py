@@ -77,6 +77,16 @@ class Resizing(flat_threads.FlatThreads, relay.Relay):
         )
 
     @derived
+    def takes_one_pass(self) -> bool:
+        return self.is_empty or (
+            not self.widens
+            and (
+                length(self.resized_axes) == 0
+                or dim(self.resized_axes, -1) - dim(self.resized_axes, 0) <= 1
+            )
+        )
+
+    @derived
     def sweeps(self) -> tuple[Sweep, ...]:
         return sweeps_of(self.mappings, self.resized_axes)
 
@@ -119,16 +129,15 @@ def check(c: Resizing) -> None:
     require(c.mode == "nearest" or c.x.dtype in ("float32", "float16", "int16", "int8", "uint8"))
     require(all(mapping.size > 0 or mapping.count == 0 for mapping in c.mappings))
     require(all(mapping.unit <= 1073741824 for mapping in c.mappings))
+    require(
+        not c.widens
+        or all(div(c.filter.radius, mapping.scale) <= 32768 * c.threads for mapping in c.mappings)
+    )
 
 
 def plane(c: Resizing) -> Plan:
     """One pass, for up to two neighbouring axes."""
-    require(c.is_empty or not c.widens)
-    require(
-        c.is_empty
-        or length(c.resized_axes) == 0
-        or dim(c.resized_axes, -1) - dim(c.resized_axes, 0) <= 1
-    )
+    require(c.takes_one_pass)
     c.commit()
 
     # The first of the two axes, or -1 or less if there are not two.
@@ -184,10 +193,6 @@ def axis_by_axis(c: Resizing) -> Plan:
     """A pass for each axis, with a filter of any width."""
     require(not c.is_empty)
     require(length(c.resized_axes) > 0)
-    require(
-        not c.widens
-        or all(div(c.filter.radius, mapping.scale) <= 32768 * c.threads for mapping in c.mappings)
-    )
     c.commit()
 
     passes = PassList()
