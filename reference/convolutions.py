@@ -97,3 +97,71 @@ def conv_transpose(
             "ngc...,gcm->ngm...", _grouped(x, 1, group), _grouped(w, 0, group)[..., *tap]
         )
     return _with_bias(y[..., *map(slice, before, before + wanted)], bias)
+
+
+def _interpolated(x: Array, positions: Array) -> Array:
+    """Of [images, channels, axes...] at [axes, images, channels, windows...], with 0 outside."""
+    planes = np.indices(positions.shape[1:], sparse=True)[:2]
+    sizes = np.reshape(x.shape[2:], (-1, *[1] * (positions.ndim - 1)))
+    total = np.zeros(positions.shape[1:])
+    for corner in np.ndindex(*[2] * len(positions)):
+        at = np.floor(positions).astype(int) + np.reshape(corner, sizes.shape)
+        weight = ((1 - abs(positions - at)) * (at >= 0) * (at < sizes)).prod(0)
+        total += weight * x[*planes, *np.clip(at, 0, sizes - 1)]
+    return total
+
+
+def deform_conv(
+    x: Array,
+    w: Array,
+    offset: Array,
+    bias: Array | None = None,
+    mask: Array | None = None,
+    *,
+    group: int = 1,
+    offset_group: int = 1,
+    strides: Ints = None,
+    dilations: Ints = None,
+    pads: Ints = None,
+    kernel_shape: Ints = None,
+) -> Array:
+    rank, kernel, counts = x.ndim - 2, w.shape[2:], offset.shape[2:]
+
+    def by_channel(array: Array, *inner: int) -> Array:
+        grouped = array.reshape(len(x), offset_group, *kernel, *inner, *counts)
+        return grouped.repeat(x.shape[1] // offset_group, 1)
+
+    def by_axis(values: Array) -> Array:
+        return values.reshape(rank, 1, 1, *[1] * rank)
+
+    moves = by_channel(offset, rank)
+    starts = np.indices(counts)[:, None, None] * by_axis(_steps(strides, rank))
+    starts -= by_axis(_steps(pads, 2 * rank, 0)[:rank])
+    y = np.zeros((len(x), group, len(w) // group, *counts))
+    for tap in np.ndindex(*kernel):
+        unmoved = starts + by_axis(tap * _steps(dilations, rank))
+        samples = _interpolated(x, unmoved + np.moveaxis(moves[:, :, *tap], 2, 0))
+        samples *= 1 if mask is None else by_channel(mask)[:, :, *tap]
+        weights = _grouped(w, 0, group)[..., *tap]
+        y += np.einsum("ngc...,gmc->ngm...", _grouped(samples, 1, group), weights)
+    return _with_bias(y, bias)
+
+
+def col2im(
+    columns: Array,
+    sizes: Array,
+    kernel: Array,
+    *,
+    strides: Ints = None,
+    dilations: Ints = None,
+    pads: Ints = None,
+) -> Array:
+    stride, dilation = _steps(strides, len(sizes)), _steps(dilations, len(sizes))
+    before, after = _steps(pads, 2 * len(sizes), 0).reshape(2, -1)
+    counts = (sizes + before + after - (kernel - 1) * dilation - 1) // stride + 1
+    planes = len(columns), columns.shape[1] // kernel.prod()
+    blocks = columns.reshape(*planes, *kernel, *counts)
+    image = np.zeros((*planes, *sizes + before + after), columns.dtype)
+    for tap in np.ndindex(*kernel):
+        image[_reached(tap, dilation, stride, counts)] += blocks[:, :, *tap]
+    return image[..., *map(slice, before, before + sizes)]

@@ -73,22 +73,26 @@ if TYPE_CHECKING:
     from .ai_onnx import Celu
     from .ai_onnx import CenterCropPad
     from .ai_onnx import Clip
+    from .ai_onnx import Col2Im
     from .ai_onnx import Compress
     from .ai_onnx import Concat
     from .ai_onnx import Constant
     from .ai_onnx import ConstantOfShape
     from .ai_onnx import Conv
+    from .ai_onnx import ConvInteger
     from .ai_onnx import ConvTranspose
     from .ai_onnx import Cos
     from .ai_onnx import Cosh
     from .ai_onnx import CumProd
     from .ai_onnx import CumSum
     from .ai_onnx import DFT
+    from .ai_onnx import DeformConv
     from .ai_onnx import DepthToSpace
     from .ai_onnx import DequantizeLinear
     from .ai_onnx import Div
     from .ai_onnx import Dropout
     from .ai_onnx import DynamicQuantizeLinear
+    from .ai_onnx import Einsum
     from .ai_onnx import Elu
     from .ai_onnx import Equal
     from .ai_onnx import Erf
@@ -101,6 +105,7 @@ if TYPE_CHECKING:
     from .ai_onnx import GatherElements
     from .ai_onnx import GatherND
     from .ai_onnx import Gelu
+    from .ai_onnx import Gemm
     from .ai_onnx import GlobalAveragePool
     from .ai_onnx import GlobalLpPool
     from .ai_onnx import GlobalMaxPool
@@ -127,6 +132,7 @@ if TYPE_CHECKING:
     from .ai_onnx import LpNormalization
     from .ai_onnx import LpPool
     from .ai_onnx import MatMul
+    from .ai_onnx import MatMulInteger
     from .ai_onnx import Max
     from .ai_onnx import MaxPool
     from .ai_onnx import MaxUnpool
@@ -145,6 +151,8 @@ if TYPE_CHECKING:
     from .ai_onnx import PRelu
     from .ai_onnx import Pad
     from .ai_onnx import Pow
+    from .ai_onnx import QLinearConv
+    from .ai_onnx import QLinearMatMul
     from .ai_onnx import QuantizeLinear
     from .ai_onnx import RMSNormalization
     from .ai_onnx import Range
@@ -209,6 +217,9 @@ if TYPE_CHECKING:
     from .com_microsoft import BiasSplitGelu
     from .com_microsoft import EmbedLayerNormalization
     from .com_microsoft import FastGelu
+    from .com_microsoft import FusedConv
+    from .com_microsoft import FusedGemm
+    from .com_microsoft import FusedMatMul
     from .com_microsoft import MultiHeadAttention
     from .com_microsoft import QuickGelu
     from .com_microsoft import SkipLayerNormalization
@@ -254,22 +265,26 @@ else:
             "Celu": ".ai_onnx",
             "CenterCropPad": ".ai_onnx",
             "Clip": ".ai_onnx",
+            "Col2Im": ".ai_onnx",
             "Compress": ".ai_onnx",
             "Concat": ".ai_onnx",
             "Constant": ".ai_onnx",
             "ConstantOfShape": ".ai_onnx",
             "Conv": ".ai_onnx",
+            "ConvInteger": ".ai_onnx",
             "ConvTranspose": ".ai_onnx",
             "Cos": ".ai_onnx",
             "Cosh": ".ai_onnx",
             "CumProd": ".ai_onnx",
             "CumSum": ".ai_onnx",
             "DFT": ".ai_onnx",
+            "DeformConv": ".ai_onnx",
             "DepthToSpace": ".ai_onnx",
             "DequantizeLinear": ".ai_onnx",
             "Div": ".ai_onnx",
             "Dropout": ".ai_onnx",
             "DynamicQuantizeLinear": ".ai_onnx",
+            "Einsum": ".ai_onnx",
             "Elu": ".ai_onnx",
             "Equal": ".ai_onnx",
             "Erf": ".ai_onnx",
@@ -282,6 +297,7 @@ else:
             "GatherElements": ".ai_onnx",
             "GatherND": ".ai_onnx",
             "Gelu": ".ai_onnx",
+            "Gemm": ".ai_onnx",
             "GlobalAveragePool": ".ai_onnx",
             "GlobalLpPool": ".ai_onnx",
             "GlobalMaxPool": ".ai_onnx",
@@ -308,6 +324,7 @@ else:
             "LpNormalization": ".ai_onnx",
             "LpPool": ".ai_onnx",
             "MatMul": ".ai_onnx",
+            "MatMulInteger": ".ai_onnx",
             "Max": ".ai_onnx",
             "MaxPool": ".ai_onnx",
             "MaxUnpool": ".ai_onnx",
@@ -326,6 +343,8 @@ else:
             "PRelu": ".ai_onnx",
             "Pad": ".ai_onnx",
             "Pow": ".ai_onnx",
+            "QLinearConv": ".ai_onnx",
+            "QLinearMatMul": ".ai_onnx",
             "QuantizeLinear": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
             "Range": ".ai_onnx",
@@ -390,6 +409,9 @@ else:
             "BiasSplitGelu": ".com_microsoft",
             "EmbedLayerNormalization": ".com_microsoft",
             "FastGelu": ".com_microsoft",
+            "FusedConv": ".com_microsoft",
+            "FusedGemm": ".com_microsoft",
+            "FusedMatMul": ".com_microsoft",
             "MultiHeadAttention": ".com_microsoft",
             "QuickGelu": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
@@ -430,22 +452,26 @@ OPS = {
     "ai.onnx.Celu": "Celu",
     "ai.onnx.CenterCropPad": "CenterCropPad",
     "ai.onnx.Clip": "Clip",
+    "ai.onnx.Col2Im": "Col2Im",
     "ai.onnx.Compress": "Compress",
     "ai.onnx.Concat": "Concat",
     "ai.onnx.Constant": "Constant",
     "ai.onnx.ConstantOfShape": "ConstantOfShape",
     "ai.onnx.Conv": "Conv",
+    "ai.onnx.ConvInteger": "ConvInteger",
     "ai.onnx.ConvTranspose": "ConvTranspose",
     "ai.onnx.Cos": "Cos",
     "ai.onnx.Cosh": "Cosh",
     "ai.onnx.CumProd": "CumProd",
     "ai.onnx.CumSum": "CumSum",
     "ai.onnx.DFT": "DFT",
+    "ai.onnx.DeformConv": "DeformConv",
     "ai.onnx.DepthToSpace": "DepthToSpace",
     "ai.onnx.DequantizeLinear": "DequantizeLinear",
     "ai.onnx.Div": "Div",
     "ai.onnx.Dropout": "Dropout",
     "ai.onnx.DynamicQuantizeLinear": "DynamicQuantizeLinear",
+    "ai.onnx.Einsum": "Einsum",
     "ai.onnx.Elu": "Elu",
     "ai.onnx.Equal": "Equal",
     "ai.onnx.Erf": "Erf",
@@ -458,6 +484,7 @@ OPS = {
     "ai.onnx.GatherElements": "GatherElements",
     "ai.onnx.GatherND": "GatherND",
     "ai.onnx.Gelu": "Gelu",
+    "ai.onnx.Gemm": "Gemm",
     "ai.onnx.GlobalAveragePool": "GlobalAveragePool",
     "ai.onnx.GlobalLpPool": "GlobalLpPool",
     "ai.onnx.GlobalMaxPool": "GlobalMaxPool",
@@ -484,6 +511,7 @@ OPS = {
     "ai.onnx.LpNormalization": "LpNormalization",
     "ai.onnx.LpPool": "LpPool",
     "ai.onnx.MatMul": "MatMul",
+    "ai.onnx.MatMulInteger": "MatMulInteger",
     "ai.onnx.Max": "Max",
     "ai.onnx.MaxPool": "MaxPool",
     "ai.onnx.MaxUnpool": "MaxUnpool",
@@ -502,6 +530,8 @@ OPS = {
     "ai.onnx.PRelu": "PRelu",
     "ai.onnx.Pad": "Pad",
     "ai.onnx.Pow": "Pow",
+    "ai.onnx.QLinearConv": "QLinearConv",
+    "ai.onnx.QLinearMatMul": "QLinearMatMul",
     "ai.onnx.QuantizeLinear": "QuantizeLinear",
     "ai.onnx.RMSNormalization": "RMSNormalization",
     "ai.onnx.Range": "Range",
@@ -566,6 +596,9 @@ OPS = {
     "com.microsoft.BiasSplitGelu": "BiasSplitGelu",
     "com.microsoft.EmbedLayerNormalization": "EmbedLayerNormalization",
     "com.microsoft.FastGelu": "FastGelu",
+    "com.microsoft.FusedConv": "FusedConv",
+    "com.microsoft.FusedGemm": "FusedGemm",
+    "com.microsoft.FusedMatMul": "FusedMatMul",
     "com.microsoft.Gelu": "Gelu",
     "com.microsoft.MultiHeadAttention": "MultiHeadAttention",
     "com.microsoft.QuickGelu": "QuickGelu",
@@ -624,17 +657,20 @@ __all__ = [
     "Celu",
     "CenterCropPad",
     "Clip",
+    "Col2Im",
     "Compress",
     "Concat",
     "Constant",
     "ConstantOfShape",
     "Conv",
+    "ConvInteger",
     "ConvTranspose",
     "Cos",
     "Cosh",
     "CumProd",
     "CumSum",
     "DFT",
+    "DeformConv",
     "DepthToSpace",
     "DequantizeLinear",
     "Device",
@@ -643,6 +679,7 @@ __all__ = [
     "Div",
     "Dropout",
     "DynamicQuantizeLinear",
+    "Einsum",
     "Elementwise",
     "Elu",
     "EmbedLayerNormalization",
@@ -656,10 +693,14 @@ __all__ = [
     "Flatten",
     "Floor",
     "FloorDiv",
+    "FusedConv",
+    "FusedGemm",
+    "FusedMatMul",
     "Gather",
     "GatherElements",
     "GatherND",
     "Gelu",
+    "Gemm",
     "GlobalAveragePool",
     "GlobalLpPool",
     "GlobalMaxPool",
@@ -689,6 +730,7 @@ __all__ = [
     "LpPool",
     "MaskedMean",
     "MatMul",
+    "MatMulInteger",
     "Max",
     "MaxPool",
     "MaxUnpool",
@@ -718,6 +760,8 @@ __all__ = [
     "PlanError",
     "Pow",
     "Profile",
+    "QLinearConv",
+    "QLinearMatMul",
     "QuantizeLinear",
     "QuickGelu",
     "RMSNormalization",

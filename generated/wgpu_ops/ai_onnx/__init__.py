@@ -36,22 +36,26 @@ if TYPE_CHECKING:
     from .celu import Celu
     from .center_crop_pad import CenterCropPad
     from .clip import Clip
+    from .col2_im import Col2Im
     from .compress import Compress
     from .concat import Concat
     from .constant import Constant
     from .constant_of_shape import ConstantOfShape
     from .conv import Conv
+    from .conv_integer import ConvInteger
     from .conv_transpose import ConvTranspose
     from .cos import Cos
     from .cosh import Cosh
     from .cum_prod import CumProd
     from .cum_sum import CumSum
     from .dft import DFT
+    from .deform_conv import DeformConv
     from .depth_to_space import DepthToSpace
     from .dequantize_linear import DequantizeLinear
     from .div import Div
     from .dropout import Dropout
     from .dynamic_quantize_linear import DynamicQuantizeLinear
+    from .einsum import Einsum
     from .elu import Elu
     from .equal import Equal
     from .erf import Erf
@@ -64,6 +68,7 @@ if TYPE_CHECKING:
     from .gather_elements import GatherElements
     from .gather_nd import GatherND
     from .gelu import Gelu
+    from .gemm import Gemm
     from .global_average_pool import GlobalAveragePool
     from .global_lp_pool import GlobalLpPool
     from .global_max_pool import GlobalMaxPool
@@ -90,6 +95,7 @@ if TYPE_CHECKING:
     from .lp_normalization import LpNormalization
     from .lp_pool import LpPool
     from .mat_mul import MatMul
+    from .mat_mul_integer import MatMulInteger
     from .max import Max
     from .max_pool import MaxPool
     from .max_unpool import MaxUnpool
@@ -108,6 +114,8 @@ if TYPE_CHECKING:
     from .p_relu import PRelu
     from .pad import Pad
     from .pow import Pow
+    from .q_linear_conv import QLinearConv
+    from .q_linear_mat_mul import QLinearMatMul
     from .quantize_linear import QuantizeLinear
     from .rms_normalization import RMSNormalization
     from .range import Range
@@ -198,22 +206,26 @@ else:
             "Celu": ".celu",
             "CenterCropPad": ".center_crop_pad",
             "Clip": ".clip",
+            "Col2Im": ".col2_im",
             "Compress": ".compress",
             "Concat": ".concat",
             "Constant": ".constant",
             "ConstantOfShape": ".constant_of_shape",
             "Conv": ".conv",
+            "ConvInteger": ".conv_integer",
             "ConvTranspose": ".conv_transpose",
             "Cos": ".cos",
             "Cosh": ".cosh",
             "CumProd": ".cum_prod",
             "CumSum": ".cum_sum",
             "DFT": ".dft",
+            "DeformConv": ".deform_conv",
             "DepthToSpace": ".depth_to_space",
             "DequantizeLinear": ".dequantize_linear",
             "Div": ".div",
             "Dropout": ".dropout",
             "DynamicQuantizeLinear": ".dynamic_quantize_linear",
+            "Einsum": ".einsum",
             "Elu": ".elu",
             "Equal": ".equal",
             "Erf": ".erf",
@@ -226,6 +238,7 @@ else:
             "GatherElements": ".gather_elements",
             "GatherND": ".gather_nd",
             "Gelu": ".gelu",
+            "Gemm": ".gemm",
             "GlobalAveragePool": ".global_average_pool",
             "GlobalLpPool": ".global_lp_pool",
             "GlobalMaxPool": ".global_max_pool",
@@ -252,6 +265,7 @@ else:
             "LpNormalization": ".lp_normalization",
             "LpPool": ".lp_pool",
             "MatMul": ".mat_mul",
+            "MatMulInteger": ".mat_mul_integer",
             "Max": ".max",
             "MaxPool": ".max_pool",
             "MaxUnpool": ".max_unpool",
@@ -270,6 +284,8 @@ else:
             "PRelu": ".p_relu",
             "Pad": ".pad",
             "Pow": ".pow",
+            "QLinearConv": ".q_linear_conv",
+            "QLinearMatMul": ".q_linear_mat_mul",
             "QuantizeLinear": ".quantize_linear",
             "RMSNormalization": ".rms_normalization",
             "Range": ".range",
@@ -360,22 +376,26 @@ __all__ = [
     "Celu",
     "CenterCropPad",
     "Clip",
+    "Col2Im",
     "Compress",
     "Concat",
     "Constant",
     "ConstantOfShape",
     "Conv",
+    "ConvInteger",
     "ConvTranspose",
     "Cos",
     "Cosh",
     "CumProd",
     "CumSum",
     "DFT",
+    "DeformConv",
     "DepthToSpace",
     "DequantizeLinear",
     "Div",
     "Dropout",
     "DynamicQuantizeLinear",
+    "Einsum",
     "Elu",
     "Equal",
     "Erf",
@@ -388,6 +408,7 @@ __all__ = [
     "GatherElements",
     "GatherND",
     "Gelu",
+    "Gemm",
     "GlobalAveragePool",
     "GlobalLpPool",
     "GlobalMaxPool",
@@ -414,6 +435,7 @@ __all__ = [
     "LpNormalization",
     "LpPool",
     "MatMul",
+    "MatMulInteger",
     "Max",
     "MaxPool",
     "MaxUnpool",
@@ -432,6 +454,8 @@ __all__ = [
     "PRelu",
     "Pad",
     "Pow",
+    "QLinearConv",
+    "QLinearMatMul",
     "QuantizeLinear",
     "RMSNormalization",
     "Range",

@@ -9,7 +9,8 @@ from .._runtime.language.filters import join, length, show
 from .._runtime.language.rendering import Writer, count_up, with_loop
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.conv.phases import Phases
-from ..shaders.lib.conv.windows import join_index, numbered_function, size_terms, split_index
+from ..shaders.lib.conv.windows import size_terms
+from ..shaders.lib.index_text import join_index, numbered_function, split_index
 from ..shaders.lib.product.kernel import product_kernel
 from ..shaders.lib.product.stage import Stage
 

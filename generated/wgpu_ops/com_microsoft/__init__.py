@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from .bias_split_gelu import BiasSplitGelu
     from .embed_layer_normalization import EmbedLayerNormalization
     from .fast_gelu import FastGelu
+    from .fused_conv import FusedConv
+    from .fused_gemm import FusedGemm
+    from .fused_mat_mul import FusedMatMul
     from .gelu import Gelu
     from .multi_head_attention import MultiHeadAttention
     from .quick_gelu import QuickGelu
@@ -29,6 +32,9 @@ else:
             "BiasSplitGelu": ".bias_split_gelu",
             "EmbedLayerNormalization": ".embed_layer_normalization",
             "FastGelu": ".fast_gelu",
+            "FusedConv": ".fused_conv",
+            "FusedGemm": ".fused_gemm",
+            "FusedMatMul": ".fused_mat_mul",
             "Gelu": ".gelu",
             "MultiHeadAttention": ".multi_head_attention",
             "QuickGelu": ".quick_gelu",
@@ -44,6 +50,9 @@ __all__ = [
     "BiasSplitGelu",
     "EmbedLayerNormalization",
     "FastGelu",
+    "FusedConv",
+    "FusedGemm",
+    "FusedMatMul",
     "Gelu",
     "MultiHeadAttention",
     "QuickGelu",

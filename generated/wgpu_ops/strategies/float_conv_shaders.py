@@ -12,14 +12,9 @@ from .._runtime.language.rendering import Writer, count_up, with_loop
 from .._runtime.language.values import at, floor_div, mod, sliced
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.conv.floats import conv_results, conv_weights
-from ..shaders.lib.conv.windows import (
-    ConvWindows,
-    conv_windows,
-    join_index,
-    numbered_function,
-    split_index,
-)
+from ..shaders.lib.conv.windows import ConvWindows, conv_windows
 from ..shaders.lib.flat_index import flat_entry_point
+from ..shaders.lib.index_text import join_index, numbered_function, split_index
 from ..shaders.lib.product.activation import fused_activation
 from ..shaders.lib.product.kernel import product_kernel
 from ..shaders.lib.product.stage import Stage

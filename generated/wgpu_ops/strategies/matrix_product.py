@@ -40,8 +40,8 @@ class MatrixProduct(tiled_product.TiledProduct, fused_activation.FusedActivation
     """Whether `results` binds a `bias`, as `bias_element`, beside `product`, as
     `product_element`.
     """
-    bias_row_stride: int = 0
-    """From one row of the bias to the next."""
+    bias_strides: tuple[int, ...] = ()
+    """Its strides along the batch sizes and the rows, unless all rows are alike."""
     bias_has_columns: bool = True
     """Whether the bias has a value for each column."""
     product_scale: float = 1
@@ -136,6 +136,7 @@ class MatrixProduct(tiled_product.TiledProduct, fused_activation.FusedActivation
         return MatricesShader(
             stage=stage,
             batch_rank=length(self.batch_sizes),
+            bias_varies=length(self.bias_strides) > 0,
             bias_has_columns=self.bias_has_columns,
             scales_bias=self.bias_scale != 1,
             product_element=self.product_element,
@@ -155,7 +156,7 @@ class MatrixProduct(tiled_product.TiledProduct, fused_activation.FusedActivation
                 "Geometry",
                 a_pitch=u32(self.a_pitch),
                 b_pitch=u32(self.b_pitch),
-                bias_pitch=u32(self.bias_row_stride),
+                **numbered("bias_stride", u32, self.bias_strides),
                 **numbered("batch_size", u32, self.batch_sizes),
                 **numbered("a_batch", u32, self.a_batch_strides),
                 **numbered("b_batch", u32, self.b_batch_strides),

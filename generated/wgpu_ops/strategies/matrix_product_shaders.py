@@ -9,7 +9,7 @@ from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.product.activation import fused_activation
 from ..shaders.lib.product.kernel import product_kernel
-from ..shaders.lib.product.stage import Factor, Stage
+from ..shaders.lib.product.stage import Factor, Product, Stage
 from ..shaders.lib.scalars.types import convert
 from ..shaders.lib.strides import define_coordinates, strided
 from ..shaders.lib.values import vector
@@ -21,12 +21,20 @@ class MatricesShader(Shader):
 
     stage: Stage
     batch_rank: int
+    bias_varies: bool
     bias_has_columns: bool
     scales_bias: bool
     product_element: str
     activation_name: str
 
     def render(self, declarations: str) -> str:
+        def as_word(factor: str) -> str:
+            return (
+                factor
+                if product.word == "f32"
+                else convert("int32", product.dtype, f"i32({factor})")
+            )
+
         def operand(name: str, factor: Factor, line: str, locate: str) -> str:
             w = Writer()
             w(f"alias {line} = u32;\n\n")
@@ -48,35 +56,36 @@ class MatricesShader(Shader):
             return w.text()
 
         w = Writer()
-        product = self.stage.product
+        product: Product = self.stage.product
         w(f"{declarations}\n\n")
+        if self.batch_rank > 0:
+            w(f"{define_coordinates(self.batch_rank, 'geometry.batch_size')}\n")
         if self.stage.loads:
-            if self.batch_rank > 0:
-                w(f"{define_coordinates(self.batch_rank, 'geometry.batch_size')}\n")
             w(f"{operand('a', product.a, 'Row', 'a_row')}\n")
             w(f"{operand('b', product.b, 'Column', 'b_column')}\n")
         if self.stage.stores:
             per_value = " / 4u" if product.whole_columns else ""
-            w("struct Place { offset: u32, column: u32 }\n\n")
+            w("struct Place { offset: u32, in_bias: u32 }\n\n")
             w("fn result_place(batch: u32, column: u32) -> Place {\n")
-            w("  return Place(batch * params.rows * params.columns + column, column);\n")
+            w(
+                f"  let in_bias = {strided('coordinates(batch)', self.batch_rank if self.bias_varies else 0, 'geometry.bias_stride')}{' + column' if self.bias_has_columns else ''};\n"
+            )
+            w("  return Place(batch * params.rows * params.columns + column, in_bias);\n")
             w("}\n\n")
             if product.scales:
                 w("fn scale() -> Word {\n")
-                w(f"  return {convert('float32', product.dtype, 'geometry.product_scale')};\n")
+                w(f"  return {as_word('geometry.product_scale')};\n")
                 w("}\n\n")
             if product.adds:
                 w("fn addend(place: Place, row: u32) -> Value {\n")
-                if self.bias_has_columns:
-                    w(
-                        f"  let value = Value(bias[(row * geometry.bias_pitch + place.column){per_value}]);\n"
-                    )
-                else:
-                    w("  let value = Value(Word(bias[row * geometry.bias_pitch]));\n")
+                w("  let index = place.in_bias")
+                w(f" + row * geometry.bias_stride{self.batch_rank}" if self.bias_varies else "")
+                w(";\n")
+                w("  let value = Value(")
+                w(f"bias[index{per_value}]" if self.bias_has_columns else "Word(bias[index])")
+                w(");\n")
                 if self.scales_bias:
-                    w(
-                        f"  let factor = {convert('float32', product.dtype, 'geometry.bias_scale')};\n"
-                    )
+                    w(f"  let factor = {as_word('geometry.bias_scale')};\n")
                     w(
                         f"  return {'i64_mul(factor, value)' if product.dtype == 'int64' else 'factor * value'};\n"
                     )

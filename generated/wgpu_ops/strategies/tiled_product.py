@@ -80,9 +80,9 @@ class TiledProduct(column_sums.ColumnSums):
     def product_params(self, *, tiling: Tiling, items: int) -> Bindings:
         return [
             uniform(
-                rows=u32(self.row_count),
-                depth=u32(self.depth),
-                columns=u32(self.column_count),
+                rows=u32(tiling.rows),
+                depth=u32(tiling.depth),
+                columns=u32(tiling.columns),
                 quads=u32(tiling.quads),
                 splits=u32(tiling.splits),
                 span=u32(tiling.span),

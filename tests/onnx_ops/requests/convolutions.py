@@ -1,7 +1,7 @@
 import numpy as np
 
+from onnx_ops.requests.products import ACTIVATIONS, tunables
 from reference import convolutions
-from support.model_checks import PRODUCT_VARIANTS
 
 PAD_MODES = ["SAME_UPPER", "SAME_LOWER", "VALID"]
 
@@ -26,7 +26,7 @@ def layer(draw, *, pad_modes=PAD_MODES):
     elif not is_pointwise:
         attributes["pads"] = [draw.integer(0, 2) for _ in range(2 * rank)]
     attributes["kernel_shape"] = draw.maybe(kernel)
-    attributes["tunables"] = draw.one_of([{}, *PRODUCT_VARIANTS.values()])
+    attributes["tunables"] = tunables(draw)
     images = 0 if draw.index % 8 == 2 else draw.integer(1, 2)
     return (images, group * inputs, *sizes), (group * outputs, inputs, *kernel), attributes
 
@@ -41,6 +41,19 @@ def conv(draw):
     x_shape, w_shape, attributes = layer(draw)
     inputs = float_inputs(draw, x_shape, w_shape, w_shape[0])
     return draw.request(*inputs, formula=convolutions.conv, **attributes)
+
+
+def fused_conv(draw):
+    x_shape, w_shape, attributes = layer(draw)
+    x, w, bias = float_inputs(draw, x_shape, w_shape, w_shape[0])
+    plain = {name: value for name, value in attributes.items() if name != "tunables"}
+    sums = convolutions.conv(x.astype(float), w.astype(float), bias, **plain)
+    residual = draw.maybe(draw.data(sums.shape, x.dtype.name))
+    name = draw.one_of(sorted(ACTIVATIONS))
+    parameters, function = ACTIVATIONS[name]
+    attributes |= {"activation": name, "activation_params": parameters or None}
+    expected = function(sums if residual is None else sums + residual)
+    return draw.request(x, w, bias, residual, formula=lambda *_, **__: expected, **attributes)
 
 
 def conv_transpose(draw):
@@ -58,4 +71,46 @@ def conv_transpose(draw):
     return draw.request(*inputs, formula=convolutions.conv_transpose, **attributes)
 
 
-REQUESTS = {"ai.onnx.Conv": conv, "ai.onnx.ConvTranspose": conv_transpose}
+def window_counts(x_shape, kernel, attributes):
+    steps = {name: attributes.get(name) for name in ("strides", "dilations", "pads")}
+    return convolutions.conv(
+        np.zeros((1, 1, *x_shape[2:])), np.zeros((1, 1, *kernel)), **steps
+    ).shape[2:]
+
+
+def deform_conv(draw):
+    x_shape, w_shape, attributes = layer(draw, pad_modes=[])
+    x, w, bias = float_inputs(draw, x_shape, w_shape, w_shape[0])
+    groups = draw.one_of([count for count in (1, 2, 3) if x_shape[1] % count == 0])
+    taps, counts = groups * np.prod(w_shape[2:]), window_counts(x_shape, w_shape[2:], attributes)
+    offset = draw.data((len(x), taps * len(counts), *counts), x.dtype.name)
+    mask = draw.maybe(draw.data((len(x), taps, *counts), x.dtype.name, 0, 1))
+    return draw.request(
+        x,
+        w,
+        offset,
+        bias,
+        mask,
+        offset_group=groups,
+        formula=convolutions.deform_conv,
+        **attributes,
+    )
+
+
+def col2im(draw):
+    x_shape, (_, _, *kernel), attributes = layer(draw, pad_modes=[])
+    blocks = np.prod(window_counts(x_shape, kernel, attributes))
+    columns = draw.data((x_shape[0], 2 * np.prod(kernel), blocks), draw.dtype())
+    steps = {name: attributes.get(name) for name in ("strides", "dilations", "pads")}
+    return draw.request(
+        columns, np.array(x_shape[2:]), np.array(kernel), formula=convolutions.col2im, **steps
+    )
+
+
+REQUESTS = {
+    "ai.onnx.Conv": conv,
+    "ai.onnx.ConvTranspose": conv_transpose,
+    "ai.onnx.DeformConv": deform_conv,
+    "ai.onnx.Col2Im": col2im,
+    "com.microsoft.FusedConv": fused_conv,
+}

@@ -25,6 +25,7 @@ class Tiling(Record):
     columns: int
     whole_columns: bool
     busy: int
+    most_steps: int = 16384
 
     @property
     def across(self) -> int:
@@ -52,7 +53,7 @@ class Tiling(Record):
                 ceil_div(self.depth, self.tile.step * self.wanted_splits),
                 16 if self.tile.lanes else 8,
             ),
-            16384,
+            self.most_steps,
         )
 
     @property
@@ -114,4 +115,25 @@ def sliced_tile(
         step=lanes * (one_row_terms if is_long_row else 4),
         lanes=lanes,
         per_workgroup=floor_div(fitting, quads * lanes),
+    )
+
+
+def unsplit_tiling(
+    product: Product, batches: int, rows: int, depth: int, columns: int, threads: int
+) -> Tiling:
+    """For a product of up to 100 million terms that must take one pass."""
+    narrow = sliced_tile(product, batches, rows, depth, columns, threads, 32, 4)
+    usual = small_tile() if min(rows, columns) > 16 else narrow
+    tile = (
+        usual if depth <= 60000 * usual.step else ProductTile(rows=1, quads=1, step=2048, lanes=128)
+    )
+    return Tiling(
+        tile=tile,
+        batches=batches,
+        rows=rows,
+        depth=depth,
+        columns=columns,
+        whole_columns=product.whole_columns,
+        busy=0,
+        most_steps=60000,
     )
