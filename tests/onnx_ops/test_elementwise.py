@@ -9,7 +9,7 @@ import wgpu_ops as ops
 from reference.elementwise import FORMULAS, UNARY
 from reference.nodes import Node
 from wgpu_opgen.runtime.language.dtypes import BOUNDS, DTYPES
-from wgpu_ops.shaders.lib.functions.by_name import default_coefficients
+from wgpu_ops.shaders.lib.functions.by_name import default_coefficients, define_function
 
 pytestmark = pytest.mark.hard_inputs
 
@@ -240,6 +240,29 @@ def test_all_functions_of_one_float_stand_in_one_shader(device):
     )
     actual = op([ops.tensor(x, device=device), numbers]).numpy()
     np.testing.assert_allclose(actual, [expected(name, x) for name in names], rtol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "count", "attributes", "option"),
+    [
+        *((name, "float32", 1, {}, "") for name in (*UNARY, "IsInf", "IsNaN")),
+        *((name, "int64", 2, {}, "") for name in (*ARITHMETIC, *COMPARISONS, "Div", "FloorDiv")),
+        *((name, "bool", 2, {}, "") for name in ("And", "Or", "Xor")),
+        *((f"Bitwise{name}", "int8", 2, {}, "") for name in ("And", "Or", "Xor")),
+        *((name, "float32", 2, {}, "") for name in ("Mod", "Pow", "PRelu", "SwiGLU")),
+        ("Not", "bool", 1, {}, ""),
+        ("Where", "bool", 3, {}, ""),
+        ("Clip", "int32", 3, {}, ""),
+        ("Mod", "int32", 2, {"fmod": 1}, "fmod"),
+        ("Gelu", "float32", 1, {"approximate": "tanh"}, "tanh"),
+        ("BitShift", "int32", 2, {"direction": "LEFT"}, "LEFT"),
+        ("Cast", "int64", 1, {"to": DTYPES["int8"].onnx_code}, "int8"),
+    ],
+)
+def test_a_name_gives_the_function_that_its_op_runs(name, dtype, count, attributes, option):
+    specs = [ops.TensorSpec((), dtype)] * count
+    plan = getattr(ops, name)(**attributes).plan(*specs, device=ops.DeviceInfo())
+    assert define_function(name, dtype, "apply", option) in plan.passes[0].wgsl
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,9 @@ class Call(elementwise.Elementwise):
 
     @derived
     def given(self) -> int:
-        """The values that come before the first step's result."""
+        """The values that come before the first step's result. A WGSL function takes at most
+        255.
+        """
         return length(self.inputs.shapes) + length(self.constants)
 
     @derived
@@ -84,6 +86,7 @@ class Call(elementwise.Elementwise):
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
     require(length(c.inputs.shapes) <= 7)
+    require(c.given <= 255)
     require(length(c.steps) >= 1)
     require(all(arity(op) > 0 for op in c.steps))
     require(length(c.arguments) == sum(arity(op) for op in c.steps))

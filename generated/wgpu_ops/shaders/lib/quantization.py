@@ -57,12 +57,12 @@ def define_ieee_quotient() -> str:
     return w.text()
 
 
-def define_as_float16() -> str:
+def define_as_float16(name: str = "as_float16") -> str:
     """Defines `as_float16(v)`, which rounds to nearest and ties to even. WGSL's f16() may round
     either way.
     """
     w = Writer()
-    w("fn as_float16(v: vec4<f32>) -> vec4<f32> {\n")
+    w(f"fn {name}(v: vec4<f32>) -> vec4<f32> {{\n")
     w("  let bits = bitcast<vec4<u32>>(v) ^ vec4(unknown_zero);\n")
     w("  let size = bits & vec4(0x7fffffffu);\n")
     w(

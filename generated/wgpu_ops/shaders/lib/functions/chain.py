@@ -14,7 +14,16 @@ from .by_name import default_coefficients, define_function
 
 def gives_bool(op: str) -> bool:
     """Whether `op` tests floats."""
-    return op in ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN")
+    return op in (
+        "Equal",
+        "NotEqual",
+        "Greater",
+        "GreaterOrEqual",
+        "Less",
+        "LessOrEqual",
+        "IsInf",
+        "IsNaN",
+    )
 
 
 def arity(op: str) -> int:
@@ -47,7 +56,8 @@ def arity(op: str) -> int:
             ),
             (
                 gives_bool(op)
-                or op in ("Add", "Div", "Max", "Min", "Mod", "Mul", "Pow", "PRelu", "Sub"),
+                or op
+                in ("Add", "Div", "FloorDiv", "Max", "Min", "Mod", "Mul", "Pow", "PRelu", "Sub"),
                 2,
             ),
             (op in ("SwiGLU", "Where"), 3),
