@@ -144,7 +144,7 @@ class DFT(Op):
     Outputs:
         output (float32 or float16): Complex, but real for a one-sided inverse.
 
-    Its strategies have tunables: see strategies.flat_threads.
+    Its strategies have tunables: see strategies.fourier and strategies.flat_threads.
     """
 
     definition = Definition(

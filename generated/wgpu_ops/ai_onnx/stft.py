@@ -130,7 +130,7 @@ class STFT(Op):
     Outputs:
         output (float32 or float16): Of shape (batch, frames, bins, 2).
 
-    Its strategies have tunables: see strategies.flat_threads.
+    Its strategies have tunables: see strategies.fourier and strategies.flat_threads.
     """
 
     definition = Definition(

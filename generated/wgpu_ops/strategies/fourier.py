@@ -9,6 +9,7 @@ from .._runtime.language.values import UNDEFINED, div, existing, floor_div, slic
 from .._runtime.planning.bindings import Bindings, f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived
+from .._runtime.planning.definition import tunable
 from .._runtime.planning.plan import Pass, PassList, Plan, balanced_grid, repeat
 from .._runtime.planning.selection import require
 from ..shaders.lib.values import vector
@@ -34,6 +35,9 @@ class Fourier(flat_threads.FlatThreads, relay.Relay):
     given_size: int
     is_complex: bool
     """Whether x is."""
+
+    EXACT_POINTS: int = tunable(1)
+    """Unless 0, a request that recurs gets a shader for its own length."""
 
     inner_size: int = 1
     frames: int = 1
@@ -133,9 +137,13 @@ def stockham(c: Fourier) -> Plan:
             c.padded_size, pass_0_step.points
         )
         batch = min(c.capacity // pow2ceil(pass_0_step.points), c.threads)
+        exact_points = pass_0_step.points if c.device.exact_sizes and c.EXACT_POINTS != 0 else 0
         pass_0 = Pass(
             f"{c.op_name}.Transform",
             shader=FourierShader(
+                exact_points=exact_points,
+                exact_batch=batch if exact_points > 0 else 0,
+                threads=c.threads,
                 capacity=c.capacity,
                 chirped=c.chirped,
                 reads=reads,
@@ -144,7 +152,6 @@ def stockham(c: Fourier) -> Plan:
                 is_windowed=c.is_windowed,
                 writes=writes,
                 written=c.written,
-                threads=c.threads,
             ),
             bindings=[
                 read("x", c.x, c.given) if reads == "signal" else None,

@@ -15,6 +15,9 @@ from ..shaders.signal.butterflies import define_transform
 class FourierShader(Shader):
     template = "signal/fourier.wgsl.jinja"
 
+    exact_points: int
+    exact_batch: int
+    threads: int
     capacity: int
     chirped: bool
     reads: str
@@ -23,12 +26,20 @@ class FourierShader(Shader):
     is_windowed: bool
     writes: str
     written: str
-    threads: int
 
     def render(self, declarations: str) -> str:
         w = Writer()
         w(f"{declarations}\n\n")
-        w(f"{define_transform(self.capacity)}\n")
+        w("fn item_points() -> u32 { return ")
+        w(f"{self.exact_points}u" if self.exact_points else "params.points")
+        w("; }\n")
+        w("fn batch() -> u32 { return ")
+        w(f"{self.exact_batch}u" if self.exact_points else "params.batch")
+        w("; }\n")
+        w(
+            f"fn item_lanes() -> u32 {{ return {self.threads}u >> countTrailingZeros(batch()); }}\n\n"
+        )
+        w(f"{define_transform(self.capacity, self.exact_points)}\n")
         if self.chirped:
             w(f"{define_divided_product()}\n")
             w("// exp(-pi i n^2 / size), with the square reduced in integers.\n")
@@ -36,15 +47,20 @@ class FourierShader(Shader):
                 "fn chirp(n: u32) -> Complex { return root(divided_product(n, n, 2u * params.size).rest, 2u * params.size); }\n"
             )
         w("\n")
-        w("struct Item { outer: u32, column: u32, inner: u32 }\n\n")
+        w("struct Item { outer: u32, column: u32, inner: u32, first_sample: u32 }\n\n")
         w("fn item_of(index: u32) -> Item {\n")
         w("  let line = index / params.inner;\n")
         w("  let outer = line / params.columns;\n")
-        w("  return Item(outer, line - outer * params.columns, index - line * params.inner);\n")
+        w(
+            "  let first_sample = outer / params.frames * params.given + outer % params.frames * params.hop;\n"
+        )
+        w(
+            "  return Item(outer, line - outer * params.columns, index - line * params.inner, first_sample);\n"
+        )
         w("}\n\n")
         w("fn in_scratch(item: Item, position: u32) -> u32 {\n")
         w(
-            "  return (item.outer * params.columns * params.points + position) * params.inner + item.inner;\n"
+            "  return (item.outer * params.columns * item_points() + position) * params.inner + item.inner;\n"
         )
         w("}\n\n")
         w("fn load(item: Item, point: u32) -> Complex {\n")
@@ -55,26 +71,23 @@ class FourierShader(Shader):
                 w("  let sample = select(position, params.size - position, mirrored);\n")
             else:
                 w("  let sample = position;\n")
+            w("  let is_given = (position < params.size) & (sample < params.given);\n")
             w(
-                "  if ((position >= params.size) | (sample >= params.given)) { return Complex(0.0); }\n"
-            )
-            w(
-                "  let first = item.outer / params.frames * params.given + item.outer % params.frames * params.hop;\n"
-            )
-            w(
-                f"  var value = Complex({'' if self.is_complex else 'f32'}(x[(first + sample) * params.inner + item.inner]){'' if self.is_complex else ', 0.0'});\n"
+                f"  var value = Complex({'' if self.is_complex else 'f32'}(x[(item.first_sample + select(0u, sample, is_given)) * params.inner + item.inner]){'' if self.is_complex else ', 0.0'});\n"
             )
             w(
                 f"  value.y *= {'select(params.direction, -params.direction, mirrored)' if self.mirrors else 'params.direction'};\n"
             )
             if self.is_windowed:
-                w("  value *= f32(window[position]);\n")
-            w(f"  return {'times(value, chirp(position))' if self.chirped else 'value'};\n")
+                w("  value *= f32(window[min(position, params.size - 1u)]);\n")
+            w(
+                f"  return select(Complex(0.0), {'times(value, chirp(min(position, params.size)))' if self.chirped else 'value'}, is_given);\n"
+            )
         elif self.reads == "chirp":
-            w("  let length = params.columns * params.points;\n")
+            w("  let length = params.columns * item_points();\n")
             w("  let distance = min(position, length - position);\n")
             w(
-                "  return select(Complex(0.0), conjugate(chirp(distance)) / f32(length), distance < params.size);\n"
+                "  return select(Complex(0.0), conjugate(chirp(min(distance, params.size))) / f32(length), distance < params.size);\n"
             )
         elif self.reads == "product":
             w(
@@ -82,7 +95,7 @@ class FourierShader(Shader):
             )
         else:
             w(
-                "  return times(earlier[in_scratch(item, position)], root(item.column % params.span * point, params.span * params.points));\n"
+                "  return times(earlier[in_scratch(item, position)], root(item.column % params.span * point, params.span * item_points()));\n"
             )
         w("}\n\n")
         w("fn store(item: Item, position: u32, value: Complex) {\n")
@@ -101,29 +114,31 @@ class FourierShader(Shader):
             "// Neighbouring invocations take neighbouring points of one item, or else one point of neighbouring items.\n"
         )
         w("fn share_of(thread: u32, along_item: bool) -> Share {\n")
-        w(f"  let lanes = {self.threads}u >> countTrailingZeros(params.batch);\n")
+        w("  return Share(\n")
         w(
-            "  if (along_item) { return Share(thread >> countTrailingZeros(lanes), thread & (lanes - 1u), lanes); }\n"
+            "    select(thread & (batch() - 1u), thread >> countTrailingZeros(item_lanes()), along_item),\n"
         )
         w(
-            "  return Share(thread & (params.batch - 1u), thread >> countTrailingZeros(params.batch), lanes);\n"
+            "    select(thread >> countTrailingZeros(batch()), thread & (item_lanes() - 1u), along_item),\n"
         )
+        w("  );\n")
         w("}\n\n")
         w(f"@compute @workgroup_size({self.threads})\n")
         w(
             "fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(num_workgroups) size: vec3<u32>, @builtin(local_invocation_index) thread: u32) {\n"
         )
-        w("  let first = (id.y * size.x + id.x) * params.batch;\n")
+        w("  let first = (id.y * size.x + id.x) * batch();\n")
         w("  let reader = share_of(thread, params.inner * params.columns == 1u);\n")
         w("  let given = item_of(min(first + reader.item, params.items - 1u));\n")
-        w("  for (var point = reader.lane; point < params.points; point += 4u * reader.lanes) {\n")
+        w("  for (var begun = 0u; begun < item_points(); begun += 4u * item_lanes()) {\n")
+        w("    let point = begun + reader.lane;\n")
         for i in (0, 1, 2, 3):
             w(
-                f"    let value{i} = load(given, min(point + {i}u * reader.lanes, params.points - 1u));\n"
+                f"    let value{i} = load(given, min(point + {i}u * item_lanes(), item_points() - 1u));\n"
             )
         for i in (0, 1, 2, 3):
             w(
-                f"    if (point + {i}u * reader.lanes < params.points) {{ points[slot(reader, 0u, point + {i}u * reader.lanes)] = value{i}; }}\n"
+                f"    if (point + {i}u * item_lanes() < item_points()) {{ points[slot(reader, 0u, point + {i}u * item_lanes())] = value{i}; }}\n"
             )
         w("  }\n\n")
         w("  let side = transform(share_of(thread, true));\n\n")
@@ -131,9 +146,9 @@ class FourierShader(Shader):
         w("  if (first + writer.item >= params.items) { return; }\n")
         w("  let item = item_of(first + writer.item);\n")
         w("  let phase = item.column % params.span;\n")
-        w("  for (var point = writer.lane; point < params.points; point += writer.lanes) {\n")
+        w("  for (var point = writer.lane; point < item_points(); point += item_lanes()) {\n")
         w(
-            "    store(item, (item.column - phase) * params.points + phase + point * params.span, points[slot(writer, side, point)]);\n"
+            "    store(item, (item.column - phase) * item_points() + phase + point * params.span, points[slot(writer, side, point)]);\n"
         )
         w("  }\n")
         w("}")

@@ -39,7 +39,7 @@ class Resizing(flat_threads.FlatThreads, relay.Relay):
     mode: str
     """nearest, linear or cubic."""
 
-    WALK_ROWS: int = tunable(8)
+    WALK_ROWS: int = tunable(16)
     """The most rows of the output that an invocation walks down, up to 256."""
     BUSY_THREADS: int = tunable(262144)
     """About how many invocations fill the GPU. With fewer, walks are shorter."""

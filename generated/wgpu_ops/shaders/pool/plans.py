@@ -77,10 +77,15 @@ def vector_width(count: int, limit: float = 4) -> int:
 
 
 def tile_of(front: Slide, down: Slide, across: Slide, most_rows: int, most_columns: int) -> Tile:
-    """Strides widen what a tile reads, so it then has fewer windows."""
+    """Strided windows share little, so a tile has only as many rows of them as overlap, or as
+    keep loads in flight.
+    """
     columns = vector_width(across.count, min(most_columns, div(8, across.stride)))
     vec = min(vector_width(across.size), vector_width(columns * across.stride))
-    strips = ceil_div(down.count, ceil_div(most_rows, down.stride))
+    useful_rows = (
+        most_rows if down.stride == 1 else max(ceil_div(down.kernel, down.stride) - 1, 4 // columns)
+    )
+    strips = ceil_div(down.count, min(useful_rows, most_rows))
     return Tile(
         rows=ceil_div(down.count, strips),
         columns=columns,

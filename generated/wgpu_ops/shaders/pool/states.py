@@ -39,7 +39,7 @@ def define_keys(scalar: Scalar) -> str:
     if scalar.is_float:
         w("// The subtraction carries negative NaNs around to the top, where the others are.\n")
         w("fn key_of(value: f32) -> u32 {\n")
-        w("  let bits = f32_bits(value);\n")
+        w("  let bits = bitcast<u32>(value);\n")
         w("  return (bits ^ (u32(i32(bits) >> 31u) | 0x80000000u)) - 0x7fffffu;\n")
         w("}\n\n")
         w("fn value_of(key: u32) -> f32 {\n")
