@@ -141,7 +141,10 @@ def attention(
     weights: Tensor,
     bias: Tensor | None,
     mask: Tensor | None,
-    *unsupported: None,
+    past: None,
+    attention_bias: Tensor | None,
+    past_sequence_length: None,
+    *,
     num_heads: int,
     scale: float | None = None,
     unidirectional: int = 0,
@@ -152,11 +155,22 @@ def attention(
     if mask is not None:
         if mask.dim() == 1:
             mask = torch.arange(x.shape[1], device=x.device) < mask[:, None]
-        mask = (mask != 0)[:, None, None]
+        mask = (mask != 0).view(len(mask), 1, -1, x.shape[1])
+    is_causal = bool(unidirectional)
+    if is_causal and (mask is not None or attention_bias is not None):
+        earlier = torch.ones(x.shape[1], x.shape[1], dtype=torch.bool, device=x.device).tril()
+        mask, is_causal = earlier if mask is None else mask & earlier, False
+    if attention_bias is not None:
+        mask = attention_bias if mask is None else torch.where(mask, attention_bias, -torch.inf)
     heads = functional.scaled_dot_product_attention(
-        query, key, value, mask, is_causal=bool(unidirectional), scale=scale or None
+        query, key, value, mask, is_causal=is_causal, scale=scale or None
     )
     return heads.transpose(1, 2).flatten(2)
+
+
+def bias_split_gelu(x: Tensor, bias: Tensor) -> Outputs:
+    value, gate = (x + bias).chunk(2, -1)
+    return value * functional.gelu(gate)
 
 
 def masked_mean(x: Tensor, mask: Tensor | None) -> Outputs:
@@ -175,7 +189,7 @@ FORMULAS: dict[str, Callable[..., Outputs]] = {
     "ai.onnx.LogSoftmax": lambda x, axis: x.log_softmax(axis),
     "ai.onnx.LpNormalization": lp_norm,
     "ai.onnx.LRN": local_response_norm,
-    "ai.onnx.MatMul": lambda a, b: a @ b,
+    "ai.onnx.MatMul": lambda a, b, *absent, **_: a @ b,
     "ai.onnx.MeanVarianceNormalization": mean_variance_norm,
     "ai.onnx.RMSNormalization": rms_norm,
     "ai.onnx.Sigmoid": torch.sigmoid,
@@ -184,7 +198,9 @@ FORMULAS: dict[str, Callable[..., Outputs]] = {
     "ai.onnx.Softplus": functional.softplus,
     "ai.onnx.Tanh": torch.tanh,
     "com.microsoft.Attention": attention,
+    "com.microsoft.BiasAdd": lambda x, bias, skip: x + bias + skip,
     "com.microsoft.BiasGelu": lambda x, bias: functional.gelu(x + bias),
+    "com.microsoft.BiasSplitGelu": bias_split_gelu,
     "com.microsoft.EmbedLayerNormalization": embed_layer_norm,
     "com.microsoft.SkipLayerNormalization": skip_layer_norm,
     "com.microsoft.SkipSimplifiedLayerNormalization": skip_rms_norm,

@@ -1,5 +1,6 @@
 """ONNX Runtime's WebGPU provider, with data kept on the GPU."""
 
+import copy
 import functools
 import os
 from collections.abc import Mapping
@@ -67,20 +68,30 @@ class BoundSession:
     ) -> None:
         """Copies `inputs`: arrays, or another's `inputs`. An output needs `shape` and `dtype`."""
         self._session = gpu_session
-        self._binding = gpu_session.io_binding()
         self._outputs = {name: self._allocate(spec) for name, spec in outputs.items()}
         self.inputs = {name: self._allocate(data) for name, data in inputs.items()}
         for name, value in self.inputs.items():
             value.update_inplace(inputs[name])
-            self._binding.bind_ortvalue_input(name, value)
-        for name, value in self._outputs.items():
-            self._binding.bind_ortvalue_output(name, value)
+        self._bind(gpu_session)
+
+    def on(self, gpu_session: onnxruntime.InferenceSession) -> "BoundSession":
+        """Another session of the same model, on these very tensors."""
+        other = copy.copy(self)
+        other._bind(gpu_session)
+        return other
 
     def __call__(self) -> None:
         self._session.run_with_iobinding(self._binding)
 
     def read(self, output: str) -> NDArray[Any]:
         return np.asarray(self._outputs[output].numpy())
+
+    def _bind(self, gpu_session: onnxruntime.InferenceSession) -> None:
+        self._session, self._binding = gpu_session, gpu_session.io_binding()
+        for name, value in self.inputs.items():
+            self._binding.bind_ortvalue_input(name, value)
+        for name, value in self._outputs.items():
+            self._binding.bind_ortvalue_output(name, value)
 
     def _allocate(self, spec: Any) -> onnxruntime.OrtValue:
         if isinstance(spec, onnxruntime.OrtValue):

@@ -40,23 +40,22 @@ class OnnxRuntime:
 
     def run(self) -> None:
         for session in self._sessions:
-            self._bound(session)()
+            self._first.on(session)()
         onnx_runtime.wait()
 
     def results(self) -> Mapping[str, Any]:
-        bound = self._bound(self._sessions[0])
-        bound()
-        return {name: bound.read(output) for name, output in self._names.items()}
+        self._first()
+        return {name: self._first.read(output) for name, output in self._names.items()}
 
     def time(self, sets: int, budget: float) -> Figures:
+        same = self._sessions[0], self._first.inputs, self._outputs
+        bound = [self._first, *(onnx_runtime.BoundSession(*same) for _ in range(sets - 1))]
+
         def seconds(session: onnxruntime.InferenceSession) -> float:
-            bound = [self._bound(session) for _ in range(sets)]
-            return seconds_in_rotation(operator.call, bound, onnx_runtime.wait, budget)
+            calls = [each.on(session) for each in bound]
+            return seconds_in_rotation(operator.call, calls, onnx_runtime.wait, budget)
 
         return {"seconds": min(map(seconds, self._sessions))}
-
-    def _bound(self, session: onnxruntime.InferenceSession) -> onnx_runtime.BoundSession:
-        return onnx_runtime.BoundSession(session, self._first.inputs, self._outputs)
 
 
 def _constants(job: Job) -> set[int]:

@@ -15,6 +15,7 @@ from .workers import CHECK_SLOT, Worker, WorkerError, start_workers, stop_worker
 PEERS = {"ort": "ONNX Runtime WebGPU", "eager": "PyTorch eager", "compiled": "torch.compile"}
 _POOLS = {"ours": "ours", "ort": "ort", "eager": "torch", "compiled": "torch"}
 _SHARE_OF_CORES = {"ours": 0.6, "ort": 0.3, "eager": 0.15, "compiled": 0.75}
+_LOST_DEVICE = "BufferManager::Download"
 _BATCH_JOBS_PER_CORE = 5
 _BATCH_BYTES_PER_CORE = 2**29
 """A batch is prepared together, and its inputs wait on the GPU until each case is timed."""
@@ -34,8 +35,11 @@ class Schedule:
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, dict[str, Figures]]]:
         """Each job with each contestant's figures, or with the reason it has none as "failure"."""
-        for batch in self._batches(jobs):
+        for index, batch in enumerate(self._batches(jobs)):
             with self._counted_as("preparing"):
+                # Its provider keeps the memory of tensors that are dropped, until the GPU is full.
+                for worker in self._workers.get("ort", ()) if index else ():
+                    worker.restart()
                 prepared = self._prepare(batch)
                 self.call("ours", "contestants:warm_up_gpu")
             for job in batch:
@@ -44,7 +48,7 @@ class Schedule:
                     worker, figures = prepared[name, job.key]
                     if "failure" not in figures:
                         with self._counted_as("timing"):
-                            figures |= _attempt(worker, "contestants:time", name, job, self._budget)
+                            figures |= _with_a_device(worker, "time", name, job, self._budget)
                     results[name] = figures
                 yield job, results
 
@@ -109,7 +113,7 @@ class Schedule:
             tasks[pool].put(None)
             while task := tasks[pool].get():
                 name, job = task
-                figures = _attempt(worker, "contestants:prepare", name, job)
+                figures = _with_a_device(worker, "prepare", name, job)
                 if "failure" not in figures:
                     figures |= self._check(worker, name, job)
                 prepared[name, job.key] = worker, figures
@@ -121,6 +125,16 @@ class Schedule:
         for future in [threads.submit(work, *pair) for pair in everyone]:
             future.result()
         return prepared
+
+
+def _with_a_device(worker: Worker, function: str, *arguments: object) -> Figures:
+    """A device that ONNX Runtime has lost stays lost, so the case gets a turn in a new process."""
+    for _ in range(2):
+        figures = _attempt(worker, f"contestants:{function}", *arguments)
+        if _LOST_DEVICE not in figures.get("failure", ""):
+            break
+        worker.restart()
+    return figures
 
 
 def _attempt(worker: Worker, function: str, *arguments: object) -> Figures:

@@ -52,14 +52,18 @@ class Worker:
         except (EOFError, OSError) as error:
             if self._stopped:
                 raise
-            self.stop()
             self._slots.release()  # It may have held one, and one too many does no harm.
-            self._start()
+            self.restart()
             hung = isinstance(error, TimeoutError)
             raise WorkerError(f"took over {_TIMEOUT_SECONDS} s" if hung else "crashed") from None
         if failure:
             raise WorkerError(failure)
         return result
+
+    def restart(self) -> None:
+        """Frees all that the process holds."""
+        self.stop()
+        self._start()
 
     def ask_to_stop(self) -> None:
         self._stopped = True

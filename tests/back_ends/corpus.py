@@ -12,6 +12,7 @@ from types import ModuleType
 
 from back_ends.variation import PROFILES, Request
 from support.our_ops import benchmarks_of, cases_of
+from support.refusals import unexplained
 from wgpu_opgen.cases.case import Case
 
 _FEATURES = {
@@ -68,12 +69,15 @@ def find_shaders(package: ModuleType, op_id: str) -> list[Shader]:
     extremes = PROFILES[0], PROFILES[-1]
     requests = [Request(package, op_id, c, p) for c in _cases(package, op_id) for p in extremes]
     tried: set[str] = set()
+    rendered: set[Hashable] = set()
     found: list[Shader] = []
     while requests:
         untried = {name: request for request in requests if (name := str(request)) not in tried}
         tried.update(untried)
         known = frozenset().union(*(shader.code for shader in found))
-        novel = list(_cover((s for r in untried.values() for s in _shaders(r)), known))
+        with unexplained(package):
+            shaders = [s for request in untried.values() for s in _new_shaders(request, rendered)]
+        novel = list(_cover(shaders, known))
         found += novel
         requests = [neighbour for shader in novel for neighbour in shader.request.neighbours()]
     return list(_cover(found, frozenset()))
@@ -85,15 +89,16 @@ def _cases(package: ModuleType, op_id: str) -> Iterator[Case]:
         yield replace(case, tunables={k: v for k, v in case.tunables.items() if k in declared})
 
 
-def _shaders(request: Request) -> list[Shader]:
+def _new_shaders(request: Request, rendered: set[Hashable]) -> Iterator[Shader]:
     package = request.package
     try:
         plan = request.plan()
     except (package.ArgumentError, package.NoVariantError, package.PlanError):
-        return []
-    return [
-        Shader(plan.variant, step.name, step.wgsl, request) for step in plan.passes if step.runs
-    ]
+        return
+    for step in plan.passes:
+        if step.runs and (key := (plan.variant, step.name, step.code_key)) not in rendered:
+            rendered.add(key)
+            yield Shader(plan.variant, step.name, step.wgsl, request)
 
 
 def _cover(shaders: Iterable[Shader], known: frozenset[Hashable]) -> Iterator[Shader]:

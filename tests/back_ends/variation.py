@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -32,6 +33,7 @@ class Profile:
     """Whether it has f16 and subgroups, or neither."""
     exact_sizes: bool = False
 
+    @cache  # noqa: B019 (there are few profiles, and they live for good)
     def info(self, package: ModuleType) -> Any:
         adapter: dict[str, Any] = {"backend": self.backend, "vendor": "nvidia" * self.large}
         if self.has_features:

@@ -1,10 +1,11 @@
 """The ways to run one request that differ in what the GPU does. A shader is slow to compile."""
 
 import math
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 import wgpu_ops as ops
+from support.refusals import unexplained
 from wgpu_opgen.cases.calling import work_of
 
 
@@ -40,7 +41,8 @@ def distinct_runs(node, devices, variants):
             info = replace(device.info, exact_sizes=exact_sizes)
             for forced in variants:
                 try:
-                    plan = node.plan(info, forced)
+                    with unexplained(ops) if forced else nullcontext():
+                        plan = node.plan(info, forced)
                 except ops.NoVariantError:
                     if forced:
                         continue

@@ -112,7 +112,9 @@ def test_a_worker_outlives_an_error_and_a_crash(monkeypatch):
             worker.call("math:sqrt", -1)
         with pytest.raises(WorkerError, match="crashed"):
             worker.call("os:_exit", 1)
-        assert worker.call("math:sqrt", 4) == 2
+        process = worker.call("os:getpid")
+        worker.restart()
+        assert worker.call("os:getpid") != process
     finally:
         stop_workers([worker])
 
