@@ -118,7 +118,7 @@ def test_top_k_of_a_rising_row_in_which_every_element_beats_the_bar(device, k):
     request = Draw("ai.onnx.TopK").request(
         x, np.array([k]), outputs=2, formula=first_k, tunables=tunables
     )
-    request.check(device, "filter")
+    request.check(device, "filtered")
 
 
 def test_slices_that_differ_only_at_their_end_are_distinct(device):

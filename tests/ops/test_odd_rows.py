@@ -39,3 +39,16 @@ def test_a_broadcast_scale_follows_the_shifted_rows(device, scale_shape):
     scale = np.random.default_rng(1).normal(size=scale_shape).astype(np.float16)
     inputs = {"x": rows(5, 75).reshape(5, 3, 25), "scale": scale}
     Problem("LayerNormalization", inputs, {"axis": 1}).check(device)
+
+
+def test_a_skip_that_repeats_after_an_odd_number_of_rows(device):
+    inputs = {"input": rows(6, 67).reshape(2, 3, 67), "skip": rows(3, 67)[::-1].copy()}
+    inputs |= dict(zip(("gamma", "beta", "bias"), rows(3, 67) / 8, strict=True))
+    Problem("SkipLayerNormalization", inputs).check_every_variant(device)
+
+
+def test_tokens_take_rows_of_either_alignment(device):
+    inputs = {"input_ids": np.array([[1, 1, 2, 4, 3]], np.int32)}
+    inputs |= {"word_embedding": rows(5, 67), "position_embedding": rows(5, 67)[::-1].copy()}
+    inputs |= dict(zip(("gamma", "beta"), rows(2, 67) / 8, strict=True))
+    Problem("EmbedLayerNormalization", inputs).check(device)

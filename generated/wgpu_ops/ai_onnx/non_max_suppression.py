@@ -127,6 +127,8 @@ def select(c: Call) -> Plan:
     )
     require(not c.iou_threshold.present or numel(c.iou_threshold.shape) == 1)
     require(not c.score_threshold.present or numel(c.score_threshold.shape) == 1)
+    require(c.chunk_steps <= 60000)
+    require(c.sorted_bytes <= c.device.limits.max_storage_buffer_binding_size)
     return first_match(
         c,
         greedy,
@@ -137,7 +139,6 @@ def greedy(c: Call) -> Plan:
     """Each class is sorted by score, and a workgroup tests its boxes against those that it has
     taken.
     """
-    require(c.chunk_steps <= 60000)
     c.commit()
 
     passes = PassList()
@@ -161,7 +162,7 @@ def greedy(c: Call) -> Plan:
                     if c.score_threshold.present
                     else None
                 ),
-                read("sorted", c.sorted, "vec2<u32>"),
+                *c.sorted_entries(),
                 write("chosen", c.chosen, "u32"),
                 write("tallies", c.tallies, "u32"),
                 uniform(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import f16_ok, max
+from .._runtime.language.helpers import f16_ok, max, shape_outline
 from .._runtime.planning.bindings import Bindings, numbered, read, u32, uniform, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
@@ -74,7 +74,12 @@ def counted(c: Call) -> Plan:
             read("ranks", c.ranks, "u32"),
             write("found", c.found, "u32"),
             write("y", c.y, "vec2<u32>"),
-            uniform(count=u32(c.scan_width), **numbered("size", u32, c.x.shape)),
+            uniform(
+                count=u32(c.scan_width),
+                **numbered(
+                    "size", u32, c.x.shape if c.scan_width > 0 else shape_outline(c.x.shape)
+                ),
+            ),
         ],
         dispatch=balanced_thread_grid(max(c.scan_width, 1), c.threads, 4),
     )

@@ -25,14 +25,7 @@ from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, tunable
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import (
-    Pass,
-    PassList,
-    Passes,
-    Plan,
-    balanced_grid,
-    balanced_thread_grid,
-)
+from .._runtime.planning.plan import Pass, PassList, Plan, balanced_grid, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
 from ..shaders.lib.entries import entry_bytes
 from ..shaders.lib.kernel import Tile
@@ -98,7 +91,7 @@ class Call(sorting.Sorting, subgroups.Subgroups):
 
     @derived
     def capacity(self) -> int:
-        return max(pow2ceil(2 * self.sort_kept), pow2ceil(self.FILTER_SLOTS), self.threads)
+        return max(pow2ceil(2 * self.sort_kept), pow2ceil(self.FILTER_SLOTS), 2 * self.threads)
 
     @derived
     def longest_span(self) -> int:
@@ -123,6 +116,20 @@ class Call(sorting.Sorting, subgroups.Subgroups):
         return max(self.wanted_splits, ceil_div(self.sort_width, self.longest_span), 1)
 
     @derived
+    def fits_rounds(self) -> bool:
+        return (
+            self.sort_kept <= min(self.ROUNDS_MAX_K, 1024) and self.sort_width <= 32 * self.threads
+        )
+
+    @derived
+    def fits_filter(self) -> bool:
+        return (
+            self.sort_width > self.capacity
+            and self.capacity * entry_bytes(self.order.dtype) <= 8192
+            and self.splits * self.sort_kept <= self.longest_span
+        )
+
+    @derived
     def candidates(self) -> Scratch:
         return Scratch(
             "candidates",
@@ -136,36 +143,24 @@ class Call(sorting.Sorting, subgroups.Subgroups):
     def sort_source(self) -> Bindings:
         return [read("x", self.x, self.T)]
 
-    def filter_pass(self, *, label: str, count: int, parts: int, joins: bool) -> Passes:
-        """Workgroups find the best k in each of `parts` parts of a row, or of its candidates if
-        the pass `joins`.
-        """
-        finishes = parts == 1
-        pass_0 = Pass(
-            "$label",
-            shader=TopKFilterShader(
-                order=self.order,
-                finishes=finishes,
-                threads=self.threads,
-                capacity=self.capacity,
-                filter_items=self.filter_items,
-                joins=joins,
-            ),
-            bindings=[
-                read("x", self.x, self.T),
-                write("candidates", self.candidates, "Entry") if joins or not finishes else None,
-                write("values", self.values, self.T) if finishes else None,
-                write("indices", self.indices, "vec2<u32>") if finishes else None,
-                uniform(
-                    **self.sort_fields(),
-                    count=u32(count),
-                    splits=u32(parts),
-                    span=u32(ceil_div(count, 32 * parts) * 32),
-                ),
-            ],
-            dispatch=balanced_grid(self.sort_rows * parts),
+    def filter_params(self, *, count: int, parts: int) -> Bindings:
+        """For workgroups that each find the best k in one of `parts` parts of `count` entries."""
+        span = ceil_div(count, 32 * parts) * 32
+        # So many that the rest of the span is unlikely to fill the slots.
+        sample = (
+            ceil_div(2 * self.sort_kept * span, self.capacity * self.filter_items * self.threads)
+            * self.filter_items
+            * self.threads
         )
-        return [pass_0]
+        return [
+            uniform(
+                **self.sort_fields(),
+                count=u32(count),
+                splits=u32(parts),
+                span=u32(span),
+                sample=u32(sample),
+            )
+        ]
 
 
 def select(c: Call) -> Plan:
@@ -175,18 +170,22 @@ def select(c: Call) -> Plan:
     require(c.k.numel == 1)
     require(at(c.k.values, 0) >= 0)
     require(at(c.k.values, 0) <= dim(c.x.shape, c.axis))
+    require(
+        c.fits_rounds
+        or c.fits_filter
+        or c.sorted_bytes <= c.device.limits.max_storage_buffer_binding_size
+    )
     return first_match(
         c,
         rounds,  # priority 3
-        filter,  # priority 2
+        filtered,  # priority 2
         merge_sort,  # priority 1
     )
 
 
 def rounds(c: Call) -> Plan:
     """A short row is held in registers, and each round takes its best element."""
-    require(c.sort_kept <= min(c.ROUNDS_MAX_K, 1024))
-    require(c.sort_width <= 32 * c.threads)
+    require(c.fits_rounds)
     c.commit()
 
     lanes = min(pow2ceil(c.sort_width / min(max(c.ROUNDS_ITEMS, 1), 32)), c.threads)
@@ -211,26 +210,62 @@ def rounds(c: Call) -> Plan:
     return Plan("rounds", pass_0)
 
 
-def filter(c: Call) -> Plan:
+def filtered(c: Call) -> Plan:
     """A long row is read once, and only elements that beat the k-th best so far are kept and
     sorted.
     """
-    require(c.sort_width > c.capacity)
-    require(c.capacity * entry_bytes(c.order.dtype) <= 8192)
-    require(c.splits * c.sort_kept <= c.longest_span)
+    require(c.fits_filter)
     c.commit()
 
     passes = PassList()
-    passes.extend(c.filter_pass(label="Filter", count=c.sort_width, parts=c.splits, joins=False))
+    finishes = c.splits == 1
+    pass_0 = Pass(
+        "Filter",
+        shader=TopKFilterShader(
+            capacity=c.capacity,
+            threads=c.threads,
+            order=c.order,
+            finishes=finishes,
+            filter_items=c.filter_items,
+            joins=False,
+        ),
+        bindings=[
+            read("x", c.x, c.T),
+            write("candidates", c.candidates, c.entry_type) if not finishes else None,
+            write("values", c.values, c.T) if finishes else None,
+            write("indices", c.indices, "vec2<u32>") if finishes else None,
+            *c.filter_params(count=c.sort_width, parts=c.splits),
+        ],
+        dispatch=balanced_grid(c.sort_rows * c.splits),
+    )
+    passes.append(pass_0)
     if c.splits > 1:
-        passes.extend(
-            c.filter_pass(label="Join", count=c.splits * c.sort_kept, parts=1, joins=True)
+        pass_1 = Pass(
+            "Join",
+            shader=TopKFilterShader(
+                capacity=c.capacity,
+                threads=c.threads,
+                order=c.order,
+                finishes=True,
+                filter_items=c.filter_items,
+                joins=True,
+            ),
+            bindings=[
+                read("x", c.x, c.T),
+                read("candidates", c.candidates, c.entry_type),
+                write("values", c.values, c.T),
+                write("indices", c.indices, "vec2<u32>"),
+                *c.filter_params(count=c.splits * c.sort_kept, parts=1),
+            ],
+            dispatch=balanced_grid(c.sort_rows),
         )
-    return Plan("filter", *passes)
+        passes.append(pass_1)
+    return Plan("filtered", *passes)
 
 
 def merge_sort(c: Call) -> Plan:
     """Runs of a row are sorted and merged, and each is cut to k."""
+    require(c.sorted_bytes <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
     pass_1 = Pass(
@@ -303,7 +338,7 @@ class TopK(Op):
         ),
         variants={
             "rounds": rounds,
-            "filter": filter,
+            "filtered": filtered,
             "merge_sort": merge_sort,
         },
         call=Call,

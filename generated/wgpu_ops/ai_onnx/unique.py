@@ -15,7 +15,6 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
-from ..shaders.lib.entries import entry_bytes
 from ..shaders.lib.sorting import Order
 from ..strategies import kept_slices, scans, sorting
 from .unique_shaders import UniqueFirstsShader, UniqueGroupsShader
@@ -115,6 +114,8 @@ class Call(kept_slices.KeptSlices, sorting.Sorting, scans.Scans):
 
 
 def select(c: Call) -> Plan:
+    require(c.comparison_steps <= 60000)
+    require(c.sorted_bytes <= c.device.limits.max_storage_buffer_binding_size)
     kept_slices.check(c)
     return first_match(
         c,
@@ -124,7 +125,6 @@ def select(c: Call) -> Plan:
 
 def sorted_runs(c: Call) -> Plan:
     """A sort brings equal slices together, and a running count numbers the first of each."""
-    require(c.comparison_steps <= 60000)
     c.commit()
 
     pass_1 = Pass(
@@ -138,7 +138,6 @@ def sorted_runs(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.slice_count, c.threads),
     )
-    entry = f"vec{entry_bytes(c.order.dtype) // 4}<u32>"
     pass_3 = Pass(
         "Groups",
         shader=UniqueGroupsShader(
@@ -149,7 +148,7 @@ def sorted_runs(c: Call) -> Plan:
             counts_present=c.counts.present,
         ),
         bindings=[
-            read("sorted", c.sorted, entry),
+            *c.sorted_entries(),
             read("tallies", c.tallies, "u32"),
             write("places", c.places, "u32"),
             write("indices", c.indices, "vec2<u32>") if c.indices.present else None,

@@ -45,6 +45,7 @@ class Call(contiguous.Contiguous):
     epsilon: float
     mask_index_type: int
 
+    pairs_rows: bool = True
     most_rows: int = 4294967295
     """What a uniform can count. Only a table of width 0 has more."""
 
@@ -132,10 +133,10 @@ class Call(contiguous.Contiguous):
                 else None
             ),
             read("token_rows", self.token_rows, "vec4<u32>") if self.gather_ids else None,
-            read("word_embedding", self.word_embedding, io_type),
-            read("position_embedding", self.position_embedding, io_type),
+            read("word_embedding", self.word_embedding, self.operand_type),
+            read("position_embedding", self.position_embedding, self.operand_type),
             (
-                read("segment_embedding", self.segment_embedding, io_type)
+                read("segment_embedding", self.segment_embedding, self.operand_type)
                 if self.segment_embedding.present
                 else None
             ),
@@ -152,8 +153,8 @@ class Call(contiguous.Contiguous):
 
     def results(self, *, io_type: str) -> Bindings:
         return [
-            read("gamma", self.gamma, io_type),
-            read("beta", self.beta, io_type),
+            read("gamma", self.gamma, self.operand_type),
+            read("beta", self.beta, self.operand_type),
             write("output", self.output, io_type),
         ]
 

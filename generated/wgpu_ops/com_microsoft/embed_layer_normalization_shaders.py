@@ -11,11 +11,12 @@ from .._runtime.planning.shader import Shader
 from ..shaders.lib.addends import Addends, addend_functions
 from ..shaders.lib.flat_index import flat_entry_point
 from ..shaders.lib.kernel import Kernel
+from ..shaders.lib.odd_rows import operand_start, operand_value, store_value
 from ..shaders.lib.scale_and_shift import scale_and_shift_function
 from ..shaders.lib.statistics.moments import Moments, moment_functions
 from ..shaders.lib.token import table_rows
 from ..shaders.lib.traversal import traversal
-from ..shaders.lib.values import value_types, vector
+from ..shaders.lib.values import value_types
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,31 +119,32 @@ class EmbedShader(Shader):
             w("fn row_context(token: u32) -> vec4<u32> {\n")
             w(f"  let rows = {'token_rows[token]' if self.gather_ids else 'table_rows(token)'};\n")
             w(
-                "  return vec4(row_offset(rows.x), row_offset(rows.y), row_offset(rows.z), rows.w * (NAN ^ unknown_zero));\n"
+                f"  return vec4({operand_start(self.kernel.load, 'rows.x')}, {operand_start(self.kernel.load, 'rows.y')}, {operand_start(self.kernel.load, 'rows.z')}, rows.w * (NAN ^ unknown_zero));\n"
             )
             w("}\n\n")
             w("fn load(at: Place) -> Value {\n")
             w("  let start = at.row.context;\n")
             w(
-                "  var sum = sum_of_two(Value(word_embedding[start.x + at.column]), Value(position_embedding[start.y + at.column]));\n"
+                f"  var sum = sum_of_two({operand_value(self.kernel.load, 'word_embedding', 'start.x')}, {operand_value(self.kernel.load, 'position_embedding', 'start.y')});\n"
             )
             if self.segment_embedding_present:
-                w("  sum = with_addend(sum, Value(segment_embedding[start.z + at.column]));\n")
+                w(
+                    f"  sum = with_addend(sum, {operand_value(self.kernel.load, 'segment_embedding', 'start.z')});\n"
+                )
             w("  return sum + bitcast<f32>(start.w);\n")
             w("}\n")
         if stores_copy:
             w("\n")
             w("fn store_copy(at: Place, v: Value) {\n")
-            w(
-                f"  embedding_sum[at.offset] = {vector(self.t_type, self.kernel.load.vec)}(v * if_quartered(4.0));\n"
-            )
+            w(store_value(self.kernel.load, self.t_type, "v * if_quartered(4.0)", "embedding_sum"))
             w("}\n")
         if self.kernel.storing:
             w(f"{scale_and_shift_function(self.kernel.gpu, self.t_type)}\n")
             w("fn store(at: Place, v: Value) {\n")
             w(
-                f"  output[at.offset] = {vector(self.t_type, self.kernel.load.vec)}(scale_and_shift(v, Value(gamma[at.column]), Value(beta[at.column])));\n"
+                f"  let result = scale_and_shift(v, {operand_value(self.kernel.load, 'gamma')}, {operand_value(self.kernel.load, 'beta')});\n"
             )
+            w(store_value(self.kernel.load, self.t_type, "result", "output"))
             w("}\n")
         w("\n")
         w(traversal(self.kernel, moments.statistic, "vec4<u32>", stores_copy))

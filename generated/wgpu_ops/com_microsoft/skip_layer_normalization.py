@@ -26,6 +26,8 @@ class Call(skip_sum.SkipSum):
 
     beta: Port
 
+    pairs_rows: bool = True
+
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return self.input.shape
@@ -70,7 +72,7 @@ class Call(skip_sum.SkipSum):
         )
 
     def shift(self) -> Bindings:
-        return [read("beta", self.beta, self.io_type) if self.beta.present else None]
+        return [read("beta", self.beta, self.operand_type) if self.beta.present else None]
 
     def statistics(self) -> Bindings:
         return [

@@ -22,6 +22,8 @@ from .skip_simplified_layer_normalization_shaders import SkipRmsShader
 class Call(skip_sum.SkipSum):
     """One request on one device, and the values that the manifest names."""
 
+    pairs_rows: bool = True
+
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return self.input.shape

@@ -44,7 +44,8 @@ class AlongRows(registers.Registers):
     @derived
     def stages_rows(self) -> bool:
         return (
-            self.odd_halves
+            self.moves_words
+            and self.odd_halves
             and not self.paired
             and self.width <= min(self.STAGED_MAX_WIDTH, 255)
             and self.workgroup_size >= 64

@@ -45,7 +45,7 @@ class KeptSlices(flat_threads.FlatThreads):
 
     @derived
     def slice_stride(self) -> int:
-        return inner(self.sliced_shape, self.sliced_axis)
+        return inner(self.sliced_shape, self.sliced_axis) if self.x.numel > 0 else 1
 
     @derived
     def most_kept_shape(self) -> tuple[int, ...]:
@@ -85,7 +85,7 @@ class KeptSlices(flat_threads.FlatThreads):
                 write("found", self.found, "u32"),
                 uniform(
                     count=u32(loads),
-                    width=u32(self.slice_count),
+                    width=u32(self.slice_count if loads > 0 else 1),
                     stride=u32(self.slice_stride // vec),
                     tested=u32(self.tested_slices),
                     places=u32(self.place_count),

@@ -56,10 +56,17 @@ class Reduction(loads.Loads, subgroups.Subgroups):
         return (self.width,)
 
     @derived
+    def pairs_rows(self) -> bool:
+        """Whether the template reaches its tensors through lib/odd-rows, which is enough for all
+        but short rows.
+        """
+        return self.moves_words
+
+    @derived
     def odd_halves(self) -> bool:
         """Whether the rows lie end to end, and every other one starts in the middle of a word."""
         return (
-            self.moves_words
+            self.pairs_rows
             and self.T == "f16"
             and self.width % 2 == 1
             and self.width > 1
@@ -78,6 +85,11 @@ class Reduction(loads.Loads, subgroups.Subgroups):
             and self.width >= self.PAIRED_MIN_WIDTH
             and self.device.adapter_info.backend == "vulkan"
         )
+
+    @derived
+    def operand_type(self) -> str:
+        """The WGSL type of a tensor whose rows need not start where x's do."""
+        return self.T if self.paired else self.io_type
 
     @derived
     def siblings(self) -> int:

@@ -23,11 +23,11 @@ class Scans(flat_threads.FlatThreads):
     scan_width: int
     """Elements in a row."""
 
-    SCAN_ITEMS: int = tunable(16)
+    SCAN_ITEMS: int = tunable(8)
     """Consecutive elements that an invocation takes, as far as workgroup memory allows."""
     SCAN_MIN_WORKGROUPS: int = tunable(256)
     """Rows that give fewer workgroups are split, and read twice."""
-    SCAN_MIN_CHUNKS: int = tunable(8)
+    SCAN_MIN_CHUNKS: int = tunable(12)
     """Rows of fewer chunks are not split. A chunk is what a workgroup has in flight."""
 
     scan_rows: int = 1

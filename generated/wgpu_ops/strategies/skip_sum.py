@@ -42,8 +42,8 @@ class SkipSum(contiguous.Contiguous):
     def sources(self, *, io_type: str) -> Bindings:
         return [
             read("input", self.input, io_type),
-            read("skip", self.skip, io_type),
-            read("bias", self.bias, io_type) if self.bias.present else None,
+            read("skip", self.skip, self.operand_type),
+            read("bias", self.bias, self.operand_type) if self.bias.present else None,
         ]
 
     def copies(self) -> Bindings:
@@ -57,7 +57,7 @@ class SkipSum(contiguous.Contiguous):
 
     def results(self, *, io_type: str) -> Bindings:
         return [
-            read("gamma", self.gamma, io_type),
+            read("gamma", self.gamma, self.operand_type),
             *self.shift(),
             write("output", self.output, io_type),
         ]

@@ -56,6 +56,28 @@ class MergeShader(Shader):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NumberShader(Shader):
+    template = "sort/number.wgsl.jinja"
+
+    threads: int
+    entry_type: str
+
+    def render(self, declarations: str) -> str:
+        w = Writer()
+        w(f"{declarations}\n\n")
+        w(f"{flat_entry_point(self.threads)}\n")
+        w("// The keys are all equal, so the slices themselves decide.\n")
+        w("fn run(index: u32) {\n")
+        w("  if (index < params.width) {\n")
+        w(f"    var entry: {self.entry_type};\n")
+        w("    entry.x = index;\n")
+        w("    sorted[index] = entry;\n")
+        w("  }\n")
+        w("}")
+        return w.text()
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunsShader(Shader):
     template = "sort/runs.wgsl.jinja"
 
@@ -68,7 +90,7 @@ class RunsShader(Shader):
         w(f"{declarations}\n\n")
         w(f"{order_functions(self.order)}\n")
         w(f"{entry_point(Workgroup(lanes=self.threads))}\n")
-        w(f"{slot_functions(self.sort_slots)}\n")
+        w(f"{slot_functions(self.sort_slots, self.threads)}\n")
         w("struct Place { row: u32, run: u32, within: u32, live: bool }\n\n")
         w("fn place(workgroup: u32, slot: u32) -> Place {\n")
         w(f"  let index = workgroup * ({self.sort_slots}u / params.span) + slot / params.span;\n")
@@ -84,7 +106,7 @@ class RunsShader(Shader):
         w("    if (at.live) { entry = entry_at(at.row, at.run * params.span + at.within); }\n")
         w("    slots[first + lane] = entry;\n")
         w("  }\n")
-        w(f"  sort_slots({self.sort_slots}u, params.span);\n")
+        w("  sort_slots(params.span);\n")
         w(f"  for (var slot = lane; slot < {self.sort_slots}u; slot += LANES) {{\n")
         w("    let at = place(workgroup, slot);\n")
         w("    if (at.live & (at.within < params.kept)) {\n")

@@ -46,12 +46,12 @@ class Sweeps(flat_threads.FlatThreads, subgroups.Subgroups):
     """What an invocation has in flight from a long row, in 4 to 16 loads; from short rows, half
     as much.
     """
-    SHORT_ROW_LOADS: int = tunable(4)
-    """The loads that an invocation takes from one short row."""
+    SHORT_ROW_LANES: int = tunable(4)
+    """The fewest invocations that share a row, if it has four loads for each."""
     COLUMN_BYTES: int = tunable(256)
     """Consecutive bytes that a workgroup reads where rows are side by side."""
     SPLIT_WORKGROUPS: int = tunable(1024)
-    """Workgroups that a split aims for. Rows that give a quarter as many are not split."""
+    """Workgroups that a split aims for. Rows that give half as many are not split."""
     SPLIT_MIN_CHUNKS: int = tunable(8)
     """Rows of fewer chunks are not split. A chunk is what a workgroup has in flight."""
 
@@ -140,14 +140,19 @@ class Sweeps(flat_threads.FlatThreads, subgroups.Subgroups):
         return min(max(pow2ceil(self.LANE_BYTES / self.load_bytes), 4), 16)
 
     @derived
+    def short_row_lanes(self) -> int:
+        return max(
+            pow2ceil(self.width / self.most_items),
+            pow2ceil(min(self.width / 4, self.SHORT_ROW_LANES)),
+        )
+
+    @derived
     def lanes(self) -> int:
         """A whole workgroup shares long rows, and at most a subgroup's worth of it short ones."""
         return (
             self.threads // self.columns
             if self.width >= self.threads // self.columns * self.most_items
-            else min(
-                pow2ceil(self.width / max(self.SHORT_ROW_LOADS, 1)), ceil_div(32, self.columns)
-            )
+            else min(self.short_row_lanes, ceil_div(32, self.columns))
         )
 
     @derived
@@ -179,7 +184,7 @@ class Sweeps(flat_threads.FlatThreads, subgroups.Subgroups):
     @derived
     def fills_gpu(self) -> bool:
         return (
-            4 * self.tiles >= self.split_workgroups
+            2 * self.tiles >= self.split_workgroups
             or self.tiles == 0
             or self.chunks < max(self.SPLIT_MIN_CHUNKS, 2)
         )
@@ -255,7 +260,11 @@ class Sweeps(flat_threads.FlatThreads, subgroups.Subgroups):
                     tiles=u32(tiles),
                     splits=u32(splits),
                     count=u32(self.reduced_count),
-                    **numbered("size", u32, runs.sizes),
+                    **numbered(
+                        "size",
+                        u32,
+                        runs.sizes if self.reduced_count > 0 else shape_outline(runs.sizes),
+                    ),
                     **self.uniforms(),
                 ),
             ],

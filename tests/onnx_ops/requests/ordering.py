@@ -60,7 +60,7 @@ def top_k(draw):
         axis=axis,
         largest=draw.maybe(0),
         outputs=2,
-        tunables=small_tiles(draw, SORT_SLOTS=32, FILTER_SLOTS=32),
+        tunables=small_tiles(draw, SORT_SLOTS=64, FILTER_SLOTS=64),
         formula=first_k,
         tolerance=Tolerance(),
     )
@@ -101,7 +101,7 @@ def unique(draw):
         axis=axis,
         sorted=draw.maybe(0),
         outputs=(True, draw.coin(0.8), draw.coin(0.8), draw.coin(0.8)),
-        tunables=small_tiles(draw, SORT_SLOTS=32, **SMALL_SCAN),
+        tunables=small_tiles(draw, SORT_SLOTS=64, **SMALL_SCAN),
         formula=distinct,
         tolerance=Tolerance(),
     )
@@ -138,7 +138,7 @@ def non_max_suppression(draw):
         np.array(draw.one_of((0.25, 0.5, 1 / 3)), np.float32) if draw.coin(0.8) else None,
         draw.maybe(np.array(-0.5, np.float32)),
         center_point_box=draw.maybe(1),
-        tunables=small_tiles(draw, SORT_SLOTS=32, PASS_STEPS=300),
+        tunables=small_tiles(draw, SORT_SLOTS=64, PASS_STEPS=300),
         formula=greedy,
         in_float64=False,
     )

@@ -102,6 +102,8 @@ def summarize_chunk_functions(
     w("  }\n")
     if chunks.load.paired:
         w("  if (first == 0u) { total = with_lone(total, lone); }\n")
+        if stores_copy:
+            w("  if (row.live & (first == 0u)) { store_copy(lone_place(row), lone); }\n")
     w("  return total;\n")
     w("}\n")
     return w.text()

@@ -15,6 +15,11 @@ def entry_bytes(dtype: str) -> int:
     return 16 if dtype == "int64" else 8
 
 
+def entry_type(dtype: str) -> str:
+    """The WGSL type of an Entry, whose `x` is the index."""
+    return f"vec{3 if dtype == 'int64' else 2}<u32>"
+
+
 def entry_functions(dtype: str, descending: bool, nan_first: bool = False) -> str:
     """Defines `Entry`, `entry_of(x, index)`, `precedes(a, b)` and `LAST_ENTRY`, which every
     other precedes. The two zeros are equal, as are all NaNs, which count as the largest
@@ -23,7 +28,7 @@ def entry_functions(dtype: str, descending: bool, nan_first: bool = False) -> st
     w = Writer()
     flip = "0x7fffffffu" if descending else "0x80000000u"
     plain = "~" if descending else ""
-    w(f"alias Entry = vec{3 if dtype == 'int64' else 2}<u32>;\n")
+    w(f"alias Entry = {entry_type(dtype)};\n")
     w("const LAST_ENTRY = Entry(0xffffffffu);\n\n")
     if dtype == "int64":
         w(

@@ -88,6 +88,8 @@ def in_registers(
         w(guarded(inside, f"store({at}, normalized({value}, statistics));"))
         w("\n")
     if paired:
+        if stores_copy:
+            w("    if (lane == 0u) { store_copy(lone_place(row), lone); }\n")
         w("    if (lane == 0u) { store(lone_place(row), normalized(lone, statistics)); }\n")
     if stores_statistics:
         w("    if (lane == 0u) { store_statistics(row.index, statistics); }\n")

@@ -13,9 +13,9 @@ from .partial import Statistic, summarize
 from .values import Load, vector
 
 
-def store_y(load: Load, scalar: str, value: str) -> str:
-    """The statement that stores the Value `value` at the place `at` of y, whose elements are
-    `scalar`.
+def store_value(load: Load, scalar: str, value: str, tensor: str = "y") -> str:
+    """The statement that stores the Value `value` at the place `at` of `tensor`, whose elements
+    are `scalar`.
     """
     w = Writer()
     if load.staged:
@@ -23,15 +23,32 @@ def store_y(load: Load, scalar: str, value: str) -> str:
     elif load.paired:
         w(f"  let pair = vec2<f16>({value});\n")
         w("  if (!at.lone) {\n")
-        w("    y[at.offset] = pair;\n")
+        w(f"    {tensor}[at.offset] = pair;\n")
         w("  } else if (at.row.index % 2u == 0u) {\n")
-        w("    y[at.offset].x = pair.x;\n")
+        w(f"    {tensor}[at.offset].x = pair.x;\n")
         w("  } else {\n")
-        w("    y[at.offset].y = pair.y;\n")
+        w(f"    {tensor}[at.offset].y = pair.y;\n")
         w("  }\n")
     else:
-        w(f"  y[at.offset] = {vector(scalar, load.vec)}({value});\n")
+        w(f"  {tensor}[at.offset] = {vector(scalar, load.vec)}({value});\n")
     return w.text()
+
+
+def operand_start(load: Load, row: str) -> str:
+    """WGSL for where a row starts in a tensor that has rows as wide as x's, and is bound as
+    `operandType`.
+    """
+    return f"({row}) * (2u * params.width + 1u)" if load.paired else f"row_offset({row})"
+
+
+def operand_value(load: Load, tensor: str, start: str = "") -> str:
+    """WGSL for the Value of such a tensor that lines up with `at`, in the row at `start`."""
+    element = f"{tensor}[" + (f"{start} + " if start else "")
+    return (
+        f"Value(vec2({element}at.elements.x], {element}at.elements.y]))"
+        if load.paired
+        else f"Value({element}at.column])"
+    )
 
 
 def lone_functions(statistic: Statistic) -> str:

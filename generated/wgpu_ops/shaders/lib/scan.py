@@ -15,7 +15,7 @@ from .axis import define_offset
 from .kernel import Tile
 from .monoids.by_name import monoid_functions
 from .monoids.monoid import Monoid
-from .scalars.types import is_nonzero, narrow, widen
+from .scalars.types import Scalar, is_nonzero, narrow, widen
 from .workgroup import Workgroup, entry_point
 
 
@@ -70,37 +70,44 @@ def scan_lanes_function(tile: Tile) -> str:
 
 
 def place_functions(scan: Scan) -> str:
-    """Where an invocation's loads and stores are. One with no element there repeats a real one."""
+    """Where an invocation's loads and stores are. Staged ones are striped over the workgroup.
+    The item's part of each sum is kept apart from the thread's, so that it folds to a
+    constant.
+    """
     w = Writer()
+    position = "params.width - 1u - position" if scan.reverse else "position"
+    side_by_side = scan.tile.columns > 1
     w("struct Place { offset: u32, live: bool }\n\n")
     w("fn row_of(group: u32) -> u32 {\n")
-    w(f"  return group * {'params.stride' if scan.staged else 'COLUMNS'} + thread % COLUMNS;\n")
+    w(
+        f"  return group * {'params.stride' if scan.staged and side_by_side else 'COLUMNS'} + thread % COLUMNS;\n"
+    )
     w("}\n\n")
     w("fn is_live(group: u32) -> bool {\n")
     w("  return ")
-    w("(thread % COLUMNS < params.stride) & " if scan.staged else "")
+    w("(thread % COLUMNS < params.stride) & " if scan.staged and side_by_side else "")
     w("(row_of(group) < params.rows);\n")
     w("}\n\n")
     if scan.staged:
         w("fn place(tile: u32, first: u32, item: u32) -> Place {\n")
-        w("  let striped = item * GROUPS * LANES + thread / COLUMNS;\n")
-        w("  let group = tile * GROUPS + striped / CHUNK;\n")
-        w("  let position = first + striped % CHUNK;\n")
         w(
-            f"  let offset = (group * params.width + {'params.width - 1u - ' if scan.reverse else ''}position)"
+            "  let group = tile * GROUPS + thread / COLUMNS / CHUNK + item * GROUPS * LANES / CHUNK;\n"
         )
-        w(" * params.stride + thread % COLUMNS" if scan.tile.columns > 1 else "")
+        w("  let position = first + thread / COLUMNS % CHUNK + item * GROUPS * LANES % CHUNK;\n")
+        w(f"  let offset = (group * params.width + {position})")
+        w(" * params.stride + thread % COLUMNS" if side_by_side else "")
         w(";\n")
     else:
         w(f"{define_offset()}\n")
         w("fn place(tile: u32, first: u32, item: u32) -> Place {\n")
         w("  let group = tile * GROUPS + thread / (LANES * COLUMNS);\n")
         w("  let position = first + lane * ITEMS + item;\n")
-        w(
-            f"  let offset = offset_of(row_of(group), {'params.width - 1u - ' if scan.reverse else ''}position);\n"
-        )
-    w("  let live = is_live(group) & (position < params.width);\n")
-    w("  return Place(select(0u, offset, live), live);\n")
+        w(f"  let offset = offset_of(row_of(group), {position});\n")
+    w("  return Place(offset, is_live(group) & (position < params.width));\n")
+    w("}\n\n")
+    w("// A place that is not live gives some other element.\n")
+    w(f"fn load(at: Place) -> {Scalar(dtype=scan.source).stored} {{\n")
+    w("  return x[min(at.offset, params.rows * params.width - 1u)];\n")
     w("}\n")
     return w.text()
 
@@ -112,11 +119,12 @@ def staging_functions(type: str) -> str:
     w = Writer()
     w(f"var<workgroup> staged: array<{type}, SIZE * (ITEMS + 1u)>;  // @uninitialized\n\n")
     w("fn own_slot(item: u32) -> u32 {\n")
-    w("  return (thread / COLUMNS * (ITEMS + 1u) + item) * COLUMNS + thread % COLUMNS;\n")
+    w("  return thread + thread / COLUMNS * ITEMS * COLUMNS + item * COLUMNS;\n")
     w("}\n\n")
     w("fn striped_slot(item: u32) -> u32 {\n")
-    w("  let striped = item * GROUPS * LANES + thread / COLUMNS;\n")
-    w("  return (striped + striped / ITEMS) * COLUMNS + thread % COLUMNS;\n")
+    w(
+        "  return thread + thread / COLUMNS / ITEMS * COLUMNS + (item * SIZE + item * GROUPS * LANES / ITEMS * COLUMNS);\n"
+    )
     w("}\n")
     return w.text()
 
@@ -132,7 +140,7 @@ def total_part(scan: Scan) -> str:
     w("  var total = identity();\n")
     w("  for (var first = start; first < end; first += CHUNK) {\n")
     for item in count_up(scan.tile.items):
-        w(f"    let v{item} = x[place(tile, first, {item}u).offset];\n")
+        w(f"    let v{item} = load(place(tile, first, {item}u));\n")
     for item in count_up(scan.tile.items):
         w("    total = join(total, term(")
         w(value_of(scan, f"v{item}"))
@@ -150,7 +158,7 @@ def scan_part(scan: Scan) -> str:
     w = Writer()
     items = count_up(scan.tile.items)
     for item in items:
-        w(f"  var next{item} = x[place(tile, start, {item}u).offset];\n")
+        w(f"  var next{item} = load(place(tile, start, {item}u));\n")
     w("  var carry = identity();\n")
     if scan.stage == "carried":
         w("  for (var first = 0u; first < split; first += 4u * LANES) {\n")
@@ -174,7 +182,7 @@ def scan_part(scan: Scan) -> str:
     w("    // The next chunk is in flight while this one is scanned.\n")
     w("    if (first + CHUNK < end) {\n")
     for item in items:
-        w(f"      next{item} = x[place(tile, first + CHUNK, {item}u).offset];\n")
+        w(f"      next{item} = load(place(tile, first + CHUNK, {item}u));\n")
     w("    }\n")
     if scan.staged:
         w("    workgroupBarrier();\n")

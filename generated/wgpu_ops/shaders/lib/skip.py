@@ -9,10 +9,10 @@ from ..._runtime.language.rendering import Writer
 from ..._runtime.language.values import Record
 from .addends import Addends, addend_functions
 from .kernel import Kernel
+from .odd_rows import operand_start, operand_value, store_value
 from .partial import Statistic
 from .scale_and_shift import scale_and_shift_function
 from .traversal import traversal
-from .values import vector
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,18 +37,21 @@ def skip_kernel(kernel: Kernel, statistic: Statistic, skip: Skip) -> str:
     of `Addends`.
     """
     w = Writer()
+    load = kernel.load
     stores_copy = kernel.copying and skip.write_residual_sum
     stores_statistics = kernel.reporting and (skip.write_mean or skip.write_inv_std)
-    w(addend_functions(Addends(load=kernel.load)))
+    w(addend_functions(Addends(load=load)))
     if kernel.loading:
         if skip.broadcast_skip:
             w("\n")
             w("// Where the row's skip starts.\n")
             w("fn row_context(row: u32) -> u32 {\n")
             w("  if (row < params.skipRows) {\n")
-            w("    return row_offset(row);\n")
+            w(f"    return {operand_start(load, 'row')};\n")
             w("  }\n")
-            w("  return row_offset(row % params.skipRows);\n")
+            w("  return ")
+            w(operand_start(load, "row % params.skipRows"))
+            w(";\n")
             w("}\n")
         w("\n")
         w("fn load(at: Place) -> Value {\n")
@@ -56,18 +59,16 @@ def skip_kernel(kernel: Kernel, statistic: Statistic, skip: Skip) -> str:
             w("  return Value(0.0);\n")
         else:
             w(
-                f"  let sum = sum_of_two(Value(input[at.offset]), Value(skip[{'at.row.context + at.column' if skip.broadcast_skip else 'at.offset'}]));\n"
+                f"  let sum = sum_of_two(Value(input[at.offset]), {operand_value(load, 'skip', 'at.row.context') if skip.broadcast_skip else 'Value(skip[at.offset])'});\n"
             )
-            w(
-                f"  return {'with_addend(sum, Value(bias[at.column]))' if skip.has_bias else 'sum'};\n"
-            )
+            w("  return ")
+            w(f"with_addend(sum, {operand_value(load, 'bias')})" if skip.has_bias else "sum")
+            w(";\n")
         w("}\n")
     if stores_copy:
         w("\n")
         w("fn store_copy(at: Place, v: Value) {\n")
-        w(
-            f"  input_skip_bias_sum[at.offset] = {vector(kernel.load.scalar, kernel.load.vec)}(v * if_quartered(4.0));\n"
-        )
+        w(store_value(load, load.scalar, "v * if_quartered(4.0)", "input_skip_bias_sum"))
         w("}\n")
     if stores_statistics:
         w("\n")
@@ -83,13 +84,17 @@ def skip_kernel(kernel: Kernel, statistic: Statistic, skip: Skip) -> str:
                 w("  inv_std_var[row] = inv_std;\n")
         w("}\n")
     if kernel.storing:
-        w(f"{scale_and_shift_function(kernel.gpu, kernel.load.scalar) if skip.has_beta else ''}\n")
+        w(f"{scale_and_shift_function(kernel.gpu, load.scalar) if skip.has_beta else ''}\n")
         w("fn store(at: Place, v: Value) {\n")
-        w("  let factor = Value(gamma[at.column]);\n")
+        w(f"  let factor = {operand_value(load, 'gamma')};\n")
+        w("  let result = ")
         w(
-            f"  let result = {'scale_and_shift(v, factor, Value(beta[at.column]))' if skip.has_beta else 'v * factor'};\n"
+            f"scale_and_shift(v, factor, {operand_value(load, 'beta')})"
+            if skip.has_beta
+            else "v * factor"
         )
-        w(f"  output[at.offset] = {vector(kernel.load.scalar, kernel.load.vec)}(result);\n")
+        w(";\n")
+        w(store_value(load, load.scalar, "result", "output"))
         w("}\n")
     w("\n")
     w(

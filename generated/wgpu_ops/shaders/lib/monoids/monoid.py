@@ -22,8 +22,8 @@ from ..scalars.types import Scalar
 
 @dataclass(frozen=True, kw_only=True)
 class Monoid(Record):
-    """`name` is one that lib/monoids/by-name knows. If `long`, even float16 sums need their
-    rounding errors kept.
+    """`name` is one that lib/monoids/by-name knows. It is `long` if it reduces more than 65,536
+    elements.
     """
 
     name: str

@@ -135,16 +135,20 @@ def p_norm(monoid: Monoid) -> str:
 
 def float_product(monoid: Monoid) -> str:
     """A Partial is the bits of a fraction and an exponent that does not run out, so the order of
-    the factors cannot make an infinity or a zero.
+    the factors cannot make an infinity or a zero. Two float16 values multiply safely as they
+    are.
     """
     w = Writer()
     w(f"{define_rounded()}\n")
     w("// x * 2^exponent. Zeros, infinities and NaN stay as they are.\n")
     w("fn factored(x: f32, exponent: i32) -> vec2<i32> {\n")
     w("  let bits = bitcast<i32>(f32_bits(x));\n")
-    w("  let biased = (bits >> 23u) & 0xff;\n")
-    w("  let own = select(0, biased - 127, u32(biased - 1) < 254u);\n")
-    w("  return vec2(bits - (own << 23u), clamp(exponent + own, -0x20000000, 0x20000000));\n")
+    w("  let field = bits & 0x7f800000;\n")
+    w("  let own = select(0, field - 0x3f800000, u32(field - 0x800000) < 0x7f000000u);\n")
+    w("  let total = exponent + (own >> 23u);\n")
+    w(
+        f"  return vec2(bits - own, {'clamp(total, -0x20000000, 0x20000000)' if monoid.long else 'total'});\n"
+    )
     w("}\n\n")
     w("fn multiplied_out(p: vec2<i32>) -> f32 {\n")
     w("  let exponent = clamp(p.y, -252, 254);\n")
@@ -158,7 +162,7 @@ def float_product(monoid: Monoid) -> str:
             monoid,
             "vec2<i32>",
             "vec2(0x3f800000, 0)",
-            "factored(x, 0)",
+            "vec2(bitcast<i32>(x), 0)" if monoid.dtype == "float16" else "factored(x, 0)",
             "factored(bitcast<f32>(a.x) * bitcast<f32>(b.x), a.y + b.y)",
             "multiplied_out(p)",
         )
