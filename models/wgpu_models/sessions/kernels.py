@@ -54,7 +54,7 @@ def _by_position(ports: Sequence[Any], values: Sequence[ir.Value | None], what: 
     """A variadic port, which comes last, takes the rest."""
     extra = values[len(ports) :]
     if ports and ports[-1].variadic:
-        return [*ports, *ports[-1:] * len(extra)]
+        return [*ports, *[ports[-1]] * len(extra)]
     if any(value is not None and value.name for value in extra):
         raise ops.ArgumentError(
             f"only {len(ports)} {what}s are supported, and it has {len(values)}"

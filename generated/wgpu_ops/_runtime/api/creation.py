@@ -186,10 +186,18 @@ def as_tensor(value: Any) -> Tensor | None:
 def upload(form: Form, array: HostArray, data: memoryview, *, read_only: bool = False) -> Tensor:
     """A tensor of `data`, which is `array` in the form's dtype."""
     trace, engine = current_trace(), form.engine
-    with engine.access():
-        lease = engine.pool.lease(form.shelf)
-        if data:
-            engine.transfers.write(lease.block.buffer, data)
+    engine.check_caller()
+    with engine.lock:  # Most small uploads need nothing of wgpu yet.
+        lease = (
+            engine.pool.reuse(form.shelf) if data and engine.queue.takes_upload(len(data)) else None
+        )
+        if lease:
+            engine.queue.uploads.add(lease.block.buffer, data)
+    if lease is None:
+        with engine.access():
+            lease = engine.pool.lease(form.shelf)
+            if data:
+                engine.transfers.write(lease.block.buffer, data)
     result = Tensor(form, lease)
     if trace is None:
         return result

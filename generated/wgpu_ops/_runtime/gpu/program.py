@@ -81,7 +81,7 @@ class Program(Routine):
         steps = [s for s in self._steps if not (s.identities and _is_redundant(s, blocks))]
         endangered = self._endangered(steps, blocks)
         sizes = self._sizes[self._tensor_count :] + [slot.nbytes for slot in endangered]
-        row = [*blocks, *self.engine.pool.scratch(sizes)]
+        row = [*blocks, *(self.engine.pool.scratch(sizes) if sizes else ())]
         gpu = self.engine.gpu
 
         parts = [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from .encoding import listeners, submit_profiled
 from .uniforms import Uniforms
+from .uploads import Uploads
 from .webgpu import Copy, Driver, GPUDevice
 from .work import Command, Work
 
@@ -32,8 +33,8 @@ class Queue:
         self.driver = Driver(gpu, 0 if is_software else _SPIN_SECONDS)
         self.uniforms = Uniforms(gpu)
         self.pending: list[Command] = []
-        self.uploads: list[Copy] = []
-        """Copies that come before all pending work."""
+        self.uploads = Uploads(gpu, self.driver)
+        """They come before all pending work."""
         self.weight = 0
         self.batch = _FIRST_BATCH
         """The weight at which pending work is submitted."""
@@ -57,6 +58,10 @@ class Queue:
         self._hand_over(work.commands[start:])
         self._keep_pace()
 
+    def takes_upload(self, nbytes: int) -> bool:
+        """One would overtake pending work, which may still read its block's former content."""
+        return not self.pending and nbytes <= self.uploads.room
+
     def check(self, commands: Sequence[Command]) -> None:
         """Raises now what wgpu would raise only when the whole batch is finished."""
         # Empty grids, submitted, because wgpu leaks a command buffer that is merely dropped.
@@ -64,7 +69,7 @@ class Queue:
         self._submits_in_flight += 1
 
     def flush(self) -> None:
-        if self.pending or self.uploads:
+        if self.pending or self.uploads.waiting:
             self.submit()
 
     def submit(self, copies: Sequence[Copy] = ()) -> None:
@@ -108,9 +113,10 @@ class Queue:
 
     def _hand_over(self, commands: Sequence[Command], copies: Sequence[Copy] = ()) -> None:
         self.uniforms.write()
+        uploads = self.uploads.stage() if self.uploads.waiting else ()
         if listeners and commands:
-            submit_profiled(self.gpu, self.driver, commands, copies, self.uploads)
+            submit_profiled(self.gpu, self.driver, commands, copies, uploads)
         else:
-            self.driver.submit(commands, copies, self.uploads)
-        self.uploads = []
+            self.driver.submit(commands, copies, uploads)
+        self.uploads.note_sent()
         self._submits_in_flight += 1

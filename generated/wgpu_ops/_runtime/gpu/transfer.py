@@ -1,60 +1,48 @@
 """Moves bytes between the host and the GPU."""
 
-from collections import deque
-
 from ..planning.buffers import padded
 from .memory import Pool
 from .queue import Queue
+from .uploads import STAGING
 from .webgpu import BufferUsage, GPUBuffer, MapMode
 
-_PAGE_BYTES = 2**18
-_PAGES = 4
-_MAP_ALIGNMENT = 8
 _SMALLEST_STAGING = 2**16
 _LARGEST_STAGING = 64 * 2**20
 _READ = BufferUsage.MAP_READ | BufferUsage.COPY_DST
-_WRITE = BufferUsage.MAP_WRITE | BufferUsage.COPY_SRC
 
 
 class Transfers:
-    """Keeps its staging buffers, since mapping fresh memory costs more than the copy.
-
-    Small uploads share a few pages, used in turn so that the host can work ahead of the GPU. wgpu's
-    `write_buffer` allocates each time, which can take milliseconds once large buffers exist.
-    """
+    """Keeps its staging buffers, since mapping fresh memory costs more than the copy."""
 
     def __init__(self, queue: Queue, pool: Pool) -> None:
         self._queue = queue
         self._pool = pool
         self._largest = min(_LARGEST_STAGING, pool.largest_buffer)
-        self._page_bytes = min(_PAGE_BYTES, self._largest)
         self._staging: dict[int, GPUBuffer] = {}
         """By usage: the buffer for read-backs, and the one for large uploads."""
-        self._pages = deque[GPUBuffer]()
-        """The last is the one that the queue's `uploads` are in."""
-        self._filled = 0
 
     @property
     def nbytes(self) -> int:
-        return sum(buffer.size for buffer in (*self._staging.values(), *self._pages))
+        return sum(buffer.size for buffer in (*self._staging.values(), *self._queue.uploads.pages))
 
     def clear(self) -> None:
         self._queue.flush()
         self._staging.clear()
-        self._pages.clear()
+        self._queue.uploads.pages.clear()
 
     def write(self, buffer: GPUBuffer, data: memoryview) -> None:
-        if len(data) <= self._page_bytes:
-            self._write_small(buffer, data)
+        if not self._queue.takes_upload(len(data)):
+            self._queue.flush()  # For a large one too: the GPU can work while the host copies.
+        if self._queue.takes_upload(len(data)):
+            self._queue.uploads.add(buffer, data)
             return
-        self._queue.flush()  # The GPU can work while the host copies.
         for offset in range(0, len(data), self._largest):
             part = data[offset : offset + self._largest]
             size = padded(len(part))
-            staging = self._take_staging(_WRITE, size)
-            self._fill(staging, 0, part)
+            staging = self._take_staging(STAGING, size)
+            self._fill(staging, part)
             self._queue.submit([(staging, 0, buffer, offset, size)])
-            self._staging[_WRITE] = staging
+            self._staging[STAGING] = staging
 
     def read(
         self, buffer: GPUBuffer, into: memoryview, rider: tuple[GPUBuffer, memoryview] | None = None
@@ -71,26 +59,9 @@ class Transfers:
         if last:
             self._fetch(last)
 
-    def _write_small(self, buffer: GPUBuffer, data: memoryview) -> None:
-        queue, pages, size = self._queue, self._pages, padded(len(data))
-        # The copy would overtake pending work, which may still read the block's former content.
-        if queue.pending or self._filled + size > self._page_bytes:
-            queue.flush()
-        if queue.uploads:
-            page = pages[-1]
-        elif len(pages) == _PAGES:
-            pages.rotate(-1)
-            page, self._filled = pages[-1], 0
-        else:
-            page, self._filled = self._pool.create_buffer(self._page_bytes, _WRITE), 0
-            pages.append(page)
-        self._fill(page, self._filled, data)
-        queue.uploads.append((page, self._filled, buffer, 0, size))
-        self._filled += size + -size % _MAP_ALIGNMENT
-
-    def _fill(self, staging: GPUBuffer, offset: int, data: memoryview) -> None:
+    def _fill(self, staging: GPUBuffer, data: memoryview) -> None:
         driver, size = self._queue.driver, padded(len(data))
-        mapped = driver.map(staging, MapMode.WRITE, offset, size)
+        mapped = driver.map(staging, MapMode.WRITE, 0, size)
         mapped[: len(data)] = data
         if size > len(data):
             mapped[len(data) :] = bytes(size - len(data))

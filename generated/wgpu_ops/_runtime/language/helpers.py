@@ -255,6 +255,8 @@ def split_shapes(
 
 def checked_shape(shape: object) -> tuple[int, ...]:
     sizes = to_list(shape)
+    if are_integers(sizes) and builtins.min(sizes, default=0) >= 0:
+        return sizes
     if not all(is_whole(size) and size >= 0 for size in sizes):
         raise EvaluationError(f"the shape {list(sizes)} is not made of non-negative integers")
     return tuple(map(int, sizes))

@@ -41,9 +41,7 @@ class Derived:
         self.function = function
         self.name = function.__name__
         self.__doc__ = function.__doc__
-
-    def compute(self, call: "BaseCall") -> Any:
-        return self.function(call)
+        self.compute: Callable[[Any], Any] = getattr(self, "_from_shape", function)
 
     def __get__(self, call: "BaseCall | None", owner: type | None = None) -> Any:
         if call is None:
@@ -58,12 +56,12 @@ class Derived:
 
 
 class _ShapedOutput(Derived):
-    def compute(self, call: "BaseCall") -> Port:
+    def _from_shape(self, call: "BaseCall") -> Port:
         return call._output(self.name, lambda: checked_shape(self.function(call)))
 
 
 class _ShapedOutputs(Derived):
-    def compute(self, call: "BaseCall") -> Ports:
+    def _from_shape(self, call: "BaseCall") -> Ports:
         if self.name not in call._dtypes:
             return Ports(self.name, ())
         shapes = itemized(self.name, map(checked_shape, to_list(self.function(call))))

@@ -15,7 +15,7 @@ def prepare(model: ir.Model, overridden: Collection[str] = ()) -> ir.Graph:
     graph = model.graph
     for value in [value for value in graph.inputs if value.is_initializer()]:
         if value.name in overridden:
-            graph.initializers.pop(value.name).const_value = None
+            graph.initializers.pop(str(value.name)).const_value = None
         else:
             graph.inputs.remove(value)
     if model.functions:

@@ -83,6 +83,20 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _from_numpy(name: str, data: Any) -> HostArray:
+    is_plain = type(data) is getattr(sys.modules.get("numpy"), "ndarray", None)
+    values = data if is_plain else _as_numpy(name, data)
+    kind = _ARRAY_KINDS.get(values.dtype.kind)
+    if kind is None:
+        if (dtype := values.dtype.name) in nibbles.DTYPES:
+            values = values.astype(DTYPES[dtype].host_name)
+            return NumpyArray(name, values.shape, _ARRAY_KINDS[values.dtype.kind], 4, values)
+        if values.dtype.name != "bfloat16":
+            raise ArgumentError(f"{name} must hold real numbers, got an array of {values.dtype}")
+        kind, values = "float", values.astype("float32")
+    return NumpyArray(name, values.shape, kind, 8 * values.itemsize, values)
+
+
+def _as_numpy(name: str, data: Any) -> Any:
     torch, masked = sys.modules.get("torch"), sys.modules.get("numpy.ma")
     with _reading(name):
         if torch is not None and isinstance(data, torch.Tensor):
@@ -94,15 +108,7 @@ def _from_numpy(name: str, data: Any) -> HostArray:
                 f"{name} has masked elements, and a tensor has no mask; "
                 "give them a value with .filled(value)"
             )
-    kind = _ARRAY_KINDS.get(values.dtype.kind)
-    if kind is None:
-        if (dtype := values.dtype.name) in nibbles.DTYPES:
-            values = values.astype(DTYPES[dtype].host_name)
-            return NumpyArray(name, values.shape, _ARRAY_KINDS[values.dtype.kind], 4, values)
-        if values.dtype.name != "bfloat16":
-            raise ArgumentError(f"{name} must hold real numbers, got an array of {values.dtype}")
-        kind, values = "float", values.astype("float32")
-    return NumpyArray(name, values.shape, kind, 8 * values.itemsize, values)
+    return values
 
 
 def _from_memory(name: str, data: Any) -> HostArray:
