@@ -20,6 +20,8 @@ from .reading.files import state_of
 
 _UNUSED_SECONDS = 30 * 24 * 3600
 _LIBRARIES = ("black", "jinja2", "libcst")
+_NOT_FOR_UNITS = ("audit/", "cases/", "commands/", "runtime/gpu/", "runtime/graph/")
+"""No unit's files depend on these."""
 
 
 def default_folder() -> Path:
@@ -30,8 +32,10 @@ def default_folder() -> Path:
 def _generator_digest() -> str:
     """By content, so that an edited checkout counts as another version."""
     digest = hashlib.sha256(" ".join(map(version, _LIBRARIES)).encode())
-    for path in sorted(Path(__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".jinja"):
+    root = Path(__file__).parent
+    for path in sorted(root.rglob("*")):
+        is_used = not path.relative_to(root).as_posix().startswith(_NOT_FOR_UNITS)
+        if is_used and path.suffix in (".py", ".jinja"):
             digest.update(path.read_bytes())
     return digest.hexdigest()
 

@@ -180,19 +180,19 @@ class Driver:
         info.userdata1 = ticket = self._ffi.cast("void *", next(_tickets))
         deadline, sleeps = perf_counter() + self.spin_seconds, False
         try:
-            self._refuse_destroyed()
+            self.refuse_destroyed()
             request(*arguments, info[0])
             while ticket not in _outcomes:
-                self._refuse_destroyed()
+                self.refuse_destroyed()
                 poll(self._gpu._internal, sleeps, null)
                 sleeps = perf_counter() >= deadline
         finally:
             status = _outcomes.pop(ticket, None)
-        self._refuse_destroyed()
+        self.refuse_destroyed()
         if status != success:
             raise DeviceError(f"the device did not finish its work (status {status})")
 
-    def _refuse_destroyed(self) -> None:
+    def refuse_destroyed(self) -> None:
         if self._gpu._poller is None:
             raise DeviceError("the device has been destroyed")
 
