@@ -115,7 +115,7 @@ def nearest_picks(size: int, count: int, scale: Fraction, transformation: str, m
         }[mode]
 
     picks = range(size) if scale == 1 else map(pick, range(count))
-    return np.clip(np.fromiter(picks, int), 0, size - 1)
+    return np.asarray(np.clip(np.fromiter(picks, int), 0, size - 1))
 
 
 def grid_sample(
@@ -135,7 +135,7 @@ def grid_sample(
     channels_last = np.moveaxis(x, 1, -1)
     total = sum(
         channels_last[(images, *(index for index, _ in corner))]
-        * math.prod(weight for _, weight in corner)[..., None]
+        * np.prod([weight for _, weight in corner], 0)[..., None]
         for corner in itertools.product(*axes)
     )
     return np.moveaxis(np.asarray(total), -1, 1)
