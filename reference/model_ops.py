@@ -40,6 +40,20 @@ def attention(attrs: Named, inputs: Named) -> Outputs:
     return {"output": output}
 
 
+def group_norm(x: Array, gamma: Array, beta: Array, **attrs: Any) -> Array:
+    """With its inputs in ONNX's order."""
+    axis = -1 if attrs.get("channels_last", 1) else 1
+    image, groups = np.moveaxis(x, axis, -1), attrs["groups"]
+    grouped = image.reshape(len(x), math.prod(image.shape[1:-1]), groups, len(gamma) // groups)
+    count = max(grouped.shape[1] * grouped.shape[3], 1)
+    centred = grouped - grouped.sum(axis=(1, 3), keepdims=True) / count
+    variance = (centred**2).sum(axis=(1, 3), keepdims=True) / count
+    y = (centred / np.sqrt(variance + attrs.get("epsilon", 1e-5))).reshape(
+        image.shape
+    ) * gamma + beta
+    return np.moveaxis(y / (1 + np.exp(-y)) if attrs["activation"] else y, -1, axis)
+
+
 def masked_mean(attrs: Named, inputs: Named) -> Outputs:
     kept = np.asarray(inputs["mask"])[..., None] > 0
     total = np.where(kept, _wide(inputs["input"]), 0).sum(axis=1)

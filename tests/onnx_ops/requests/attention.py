@@ -113,7 +113,26 @@ def multi_head_attention(draw):
     )
 
 
+def rotary_embedding(draw):
+    dtype, size = draw.dtype(), draw.one_of([2, 6, 8, 24, 64])
+    batch, heads, length = draw.shape(3, 3, most=200)
+    rotated = draw.one_of([None, 2 * draw.integer(1, size // 2), min(size, 8)])
+    x = draw.data((batch, heads, length, size), dtype)
+    positions = draw.maybe(draw.data((batch, length), "int64", 0, 9))
+    angles = (batch, length) if positions is None else (9,)
+    is_flat = heads > 0 and draw.coin()
+    return draw.request(
+        formulas.join_heads(x) if is_flat else x,
+        *(draw.data((*angles, (rotated or size) // 2), dtype, -1, 1) for _ in "cs"),
+        positions,
+        num_heads=heads if is_flat else None,
+        rotary_embedding_dim=rotated,
+        interleaved=draw.maybe(1),
+    )
+
+
 REQUESTS = {
+    "ai.onnx.RotaryEmbedding": rotary_embedding,
     "ai.onnx.Attention": attention,
     "com.microsoft.MultiHeadAttention": multi_head_attention,
 }
