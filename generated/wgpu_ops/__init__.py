@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from .ai_onnx import BlackmanWindow
     from .ai_onnx import Cast
     from .ai_onnx import CastLike
+    from .ai_onnx import CausalConvWithState
     from .ai_onnx import Ceil
     from .ai_onnx import Celu
     from .ai_onnx import CenterCropPad
@@ -101,6 +102,7 @@ if TYPE_CHECKING:
     from .ai_onnx import EyeLike
     from .ai_onnx import Flatten
     from .ai_onnx import Floor
+    from .ai_onnx import GRU
     from .ai_onnx import Gather
     from .ai_onnx import GatherElements
     from .ai_onnx import GatherND
@@ -123,10 +125,12 @@ if TYPE_CHECKING:
     from .ai_onnx import IsInf
     from .ai_onnx import IsNaN
     from .ai_onnx import LRN
+    from .ai_onnx import LSTM
     from .ai_onnx import LayerNormalization
     from .ai_onnx import LeakyRelu
     from .ai_onnx import Less
     from .ai_onnx import LessOrEqual
+    from .ai_onnx import LinearAttention
     from .ai_onnx import Log
     from .ai_onnx import LogSoftmax
     from .ai_onnx import LpNormalization
@@ -155,6 +159,7 @@ if TYPE_CHECKING:
     from .ai_onnx import QLinearMatMul
     from .ai_onnx import QuantizeLinear
     from .ai_onnx import RMSNormalization
+    from .ai_onnx import RNN
     from .ai_onnx import Range
     from .ai_onnx import Reciprocal
     from .ai_onnx import ReduceL1
@@ -172,6 +177,7 @@ if TYPE_CHECKING:
     from .ai_onnx import Resize
     from .ai_onnx import ReverseSequence
     from .ai_onnx import RoiAlign
+    from .ai_onnx import RotaryEmbedding
     from .ai_onnx import Round
     from .ai_onnx import STFT
     from .ai_onnx import Scatter
@@ -220,6 +226,7 @@ if TYPE_CHECKING:
     from .com_microsoft import FusedConv
     from .com_microsoft import FusedGemm
     from .com_microsoft import FusedMatMul
+    from .com_microsoft import GroupNorm
     from .com_microsoft import MultiHeadAttention
     from .com_microsoft import QuickGelu
     from .com_microsoft import SkipLayerNormalization
@@ -261,6 +268,7 @@ else:
             "BlackmanWindow": ".ai_onnx",
             "Cast": ".ai_onnx",
             "CastLike": ".ai_onnx",
+            "CausalConvWithState": ".ai_onnx",
             "Ceil": ".ai_onnx",
             "Celu": ".ai_onnx",
             "CenterCropPad": ".ai_onnx",
@@ -293,6 +301,7 @@ else:
             "EyeLike": ".ai_onnx",
             "Flatten": ".ai_onnx",
             "Floor": ".ai_onnx",
+            "GRU": ".ai_onnx",
             "Gather": ".ai_onnx",
             "GatherElements": ".ai_onnx",
             "GatherND": ".ai_onnx",
@@ -315,10 +324,12 @@ else:
             "IsInf": ".ai_onnx",
             "IsNaN": ".ai_onnx",
             "LRN": ".ai_onnx",
+            "LSTM": ".ai_onnx",
             "LayerNormalization": ".ai_onnx",
             "LeakyRelu": ".ai_onnx",
             "Less": ".ai_onnx",
             "LessOrEqual": ".ai_onnx",
+            "LinearAttention": ".ai_onnx",
             "Log": ".ai_onnx",
             "LogSoftmax": ".ai_onnx",
             "LpNormalization": ".ai_onnx",
@@ -347,6 +358,7 @@ else:
             "QLinearMatMul": ".ai_onnx",
             "QuantizeLinear": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
+            "RNN": ".ai_onnx",
             "Range": ".ai_onnx",
             "Reciprocal": ".ai_onnx",
             "ReduceL1": ".ai_onnx",
@@ -364,6 +376,7 @@ else:
             "Resize": ".ai_onnx",
             "ReverseSequence": ".ai_onnx",
             "RoiAlign": ".ai_onnx",
+            "RotaryEmbedding": ".ai_onnx",
             "Round": ".ai_onnx",
             "STFT": ".ai_onnx",
             "Scatter": ".ai_onnx",
@@ -412,6 +425,7 @@ else:
             "FusedConv": ".com_microsoft",
             "FusedGemm": ".com_microsoft",
             "FusedMatMul": ".com_microsoft",
+            "GroupNorm": ".com_microsoft",
             "MultiHeadAttention": ".com_microsoft",
             "QuickGelu": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
@@ -448,6 +462,7 @@ OPS = {
     "ai.onnx.BlackmanWindow": "BlackmanWindow",
     "ai.onnx.Cast": "Cast",
     "ai.onnx.CastLike": "CastLike",
+    "ai.onnx.CausalConvWithState": "CausalConvWithState",
     "ai.onnx.Ceil": "Ceil",
     "ai.onnx.Celu": "Celu",
     "ai.onnx.CenterCropPad": "CenterCropPad",
@@ -480,6 +495,7 @@ OPS = {
     "ai.onnx.EyeLike": "EyeLike",
     "ai.onnx.Flatten": "Flatten",
     "ai.onnx.Floor": "Floor",
+    "ai.onnx.GRU": "GRU",
     "ai.onnx.Gather": "Gather",
     "ai.onnx.GatherElements": "GatherElements",
     "ai.onnx.GatherND": "GatherND",
@@ -502,10 +518,12 @@ OPS = {
     "ai.onnx.IsInf": "IsInf",
     "ai.onnx.IsNaN": "IsNaN",
     "ai.onnx.LRN": "LRN",
+    "ai.onnx.LSTM": "LSTM",
     "ai.onnx.LayerNormalization": "LayerNormalization",
     "ai.onnx.LeakyRelu": "LeakyRelu",
     "ai.onnx.Less": "Less",
     "ai.onnx.LessOrEqual": "LessOrEqual",
+    "ai.onnx.LinearAttention": "LinearAttention",
     "ai.onnx.Log": "Log",
     "ai.onnx.LogSoftmax": "LogSoftmax",
     "ai.onnx.LpNormalization": "LpNormalization",
@@ -534,6 +552,7 @@ OPS = {
     "ai.onnx.QLinearMatMul": "QLinearMatMul",
     "ai.onnx.QuantizeLinear": "QuantizeLinear",
     "ai.onnx.RMSNormalization": "RMSNormalization",
+    "ai.onnx.RNN": "RNN",
     "ai.onnx.Range": "Range",
     "ai.onnx.Reciprocal": "Reciprocal",
     "ai.onnx.ReduceL1": "ReduceL1",
@@ -551,6 +570,7 @@ OPS = {
     "ai.onnx.Resize": "Resize",
     "ai.onnx.ReverseSequence": "ReverseSequence",
     "ai.onnx.RoiAlign": "RoiAlign",
+    "ai.onnx.RotaryEmbedding": "RotaryEmbedding",
     "ai.onnx.Round": "Round",
     "ai.onnx.STFT": "STFT",
     "ai.onnx.Scatter": "Scatter",
@@ -600,6 +620,7 @@ OPS = {
     "com.microsoft.FusedGemm": "FusedGemm",
     "com.microsoft.FusedMatMul": "FusedMatMul",
     "com.microsoft.Gelu": "Gelu",
+    "com.microsoft.GroupNorm": "GroupNorm",
     "com.microsoft.MultiHeadAttention": "MultiHeadAttention",
     "com.microsoft.QuickGelu": "QuickGelu",
     "com.microsoft.SkipLayerNormalization": "SkipLayerNormalization",
@@ -653,6 +674,7 @@ __all__ = [
     "BlackmanWindow",
     "Cast",
     "CastLike",
+    "CausalConvWithState",
     "Ceil",
     "Celu",
     "CenterCropPad",
@@ -696,6 +718,7 @@ __all__ = [
     "FusedConv",
     "FusedGemm",
     "FusedMatMul",
+    "GRU",
     "Gather",
     "GatherElements",
     "GatherND",
@@ -708,6 +731,7 @@ __all__ = [
     "Greater",
     "GreaterOrEqual",
     "GridSample",
+    "GroupNorm",
     "GroupNormalization",
     "HammingWindow",
     "HannWindow",
@@ -719,11 +743,13 @@ __all__ = [
     "IsInf",
     "IsNaN",
     "LRN",
+    "LSTM",
     "LayerNormalization",
     "LeakyRelu",
     "Less",
     "LessOrEqual",
     "Limits",
+    "LinearAttention",
     "Log",
     "LogSoftmax",
     "LpNormalization",
@@ -765,6 +791,7 @@ __all__ = [
     "QuantizeLinear",
     "QuickGelu",
     "RMSNormalization",
+    "RNN",
     "Range",
     "Reciprocal",
     "Recording",
@@ -783,6 +810,7 @@ __all__ = [
     "Resize",
     "ReverseSequence",
     "RoiAlign",
+    "RotaryEmbedding",
     "Round",
     "STFT",
     "Scatter",

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .blackman_window import BlackmanWindow
     from .cast import Cast
     from .cast_like import CastLike
+    from .causal_conv_with_state import CausalConvWithState
     from .ceil import Ceil
     from .celu import Celu
     from .center_crop_pad import CenterCropPad
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from .eye_like import EyeLike
     from .flatten import Flatten
     from .floor import Floor
+    from .gru import GRU
     from .gather import Gather
     from .gather_elements import GatherElements
     from .gather_nd import GatherND
@@ -86,10 +88,12 @@ if TYPE_CHECKING:
     from .is_inf import IsInf
     from .is_na_n import IsNaN
     from .lrn import LRN
+    from .lstm import LSTM
     from .layer_normalization import LayerNormalization
     from .leaky_relu import LeakyRelu
     from .less import Less
     from .less_or_equal import LessOrEqual
+    from .linear_attention import LinearAttention
     from .log import Log
     from .log_softmax import LogSoftmax
     from .lp_normalization import LpNormalization
@@ -118,6 +122,7 @@ if TYPE_CHECKING:
     from .q_linear_mat_mul import QLinearMatMul
     from .quantize_linear import QuantizeLinear
     from .rms_normalization import RMSNormalization
+    from .rnn import RNN
     from .range import Range
     from .reciprocal import Reciprocal
     from .reduce_l1 import ReduceL1
@@ -135,6 +140,7 @@ if TYPE_CHECKING:
     from .resize import Resize
     from .reverse_sequence import ReverseSequence
     from .roi_align import RoiAlign
+    from .rotary_embedding import RotaryEmbedding
     from .round import Round
     from .stft import STFT
     from .scatter import Scatter
@@ -202,6 +208,7 @@ else:
             "BlackmanWindow": ".blackman_window",
             "Cast": ".cast",
             "CastLike": ".cast_like",
+            "CausalConvWithState": ".causal_conv_with_state",
             "Ceil": ".ceil",
             "Celu": ".celu",
             "CenterCropPad": ".center_crop_pad",
@@ -234,6 +241,7 @@ else:
             "EyeLike": ".eye_like",
             "Flatten": ".flatten",
             "Floor": ".floor",
+            "GRU": ".gru",
             "Gather": ".gather",
             "GatherElements": ".gather_elements",
             "GatherND": ".gather_nd",
@@ -256,10 +264,12 @@ else:
             "IsInf": ".is_inf",
             "IsNaN": ".is_na_n",
             "LRN": ".lrn",
+            "LSTM": ".lstm",
             "LayerNormalization": ".layer_normalization",
             "LeakyRelu": ".leaky_relu",
             "Less": ".less",
             "LessOrEqual": ".less_or_equal",
+            "LinearAttention": ".linear_attention",
             "Log": ".log",
             "LogSoftmax": ".log_softmax",
             "LpNormalization": ".lp_normalization",
@@ -288,6 +298,7 @@ else:
             "QLinearMatMul": ".q_linear_mat_mul",
             "QuantizeLinear": ".quantize_linear",
             "RMSNormalization": ".rms_normalization",
+            "RNN": ".rnn",
             "Range": ".range",
             "Reciprocal": ".reciprocal",
             "ReduceL1": ".reduce_l1",
@@ -305,6 +316,7 @@ else:
             "Resize": ".resize",
             "ReverseSequence": ".reverse_sequence",
             "RoiAlign": ".roi_align",
+            "RotaryEmbedding": ".rotary_embedding",
             "Round": ".round",
             "STFT": ".stft",
             "Scatter": ".scatter",
@@ -372,6 +384,7 @@ __all__ = [
     "BlackmanWindow",
     "Cast",
     "CastLike",
+    "CausalConvWithState",
     "Ceil",
     "Celu",
     "CenterCropPad",
@@ -404,6 +417,7 @@ __all__ = [
     "EyeLike",
     "Flatten",
     "Floor",
+    "GRU",
     "Gather",
     "GatherElements",
     "GatherND",
@@ -426,10 +440,12 @@ __all__ = [
     "IsInf",
     "IsNaN",
     "LRN",
+    "LSTM",
     "LayerNormalization",
     "LeakyRelu",
     "Less",
     "LessOrEqual",
+    "LinearAttention",
     "Log",
     "LogSoftmax",
     "LpNormalization",
@@ -458,6 +474,7 @@ __all__ = [
     "QLinearMatMul",
     "QuantizeLinear",
     "RMSNormalization",
+    "RNN",
     "Range",
     "Reciprocal",
     "ReduceL1",
@@ -475,6 +492,7 @@ __all__ = [
     "Resize",
     "ReverseSequence",
     "RoiAlign",
+    "RotaryEmbedding",
     "Round",
     "STFT",
     "Scatter",

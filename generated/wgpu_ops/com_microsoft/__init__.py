@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .fused_gemm import FusedGemm
     from .fused_mat_mul import FusedMatMul
     from .gelu import Gelu
+    from .group_norm import GroupNorm
     from .multi_head_attention import MultiHeadAttention
     from .quick_gelu import QuickGelu
     from .skip_layer_normalization import SkipLayerNormalization
@@ -36,6 +37,7 @@ else:
             "FusedGemm": ".fused_gemm",
             "FusedMatMul": ".fused_mat_mul",
             "Gelu": ".gelu",
+            "GroupNorm": ".group_norm",
             "MultiHeadAttention": ".multi_head_attention",
             "QuickGelu": ".quick_gelu",
             "SkipLayerNormalization": ".skip_layer_normalization",
@@ -54,6 +56,7 @@ __all__ = [
     "FusedGemm",
     "FusedMatMul",
     "Gelu",
+    "GroupNorm",
     "MultiHeadAttention",
     "QuickGelu",
     "SkipLayerNormalization",

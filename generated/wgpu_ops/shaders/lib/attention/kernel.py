@@ -55,6 +55,6 @@ class AttentionKernel(Record):
     scoring: Scoring
     rows: int = 4
     splits: bool = False
-    holds_queries: bool = False
+    unrolled: int = 1
     lanes: int = 1
     shown_scores: str = ""
