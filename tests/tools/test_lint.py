@@ -251,3 +251,11 @@ def test_sizes_follow_wgsl_layout_rules(kind, size):
         struct Endless { a: Endless }
     """)
     assert module.size_of(kind) == size
+
+
+@pytest.mark.parametrize(("bound", "is_reported"), [("params.count", True), ("4u", False)])
+def test_one_workgroup_is_too_few_only_if_it_may_walk_the_tensor(bound, is_reported, scale, lint):
+    scale.scalar["passes"][0]["dispatch"] = {"x": 1}
+    loop = f"for (var j = 0u; j < {bound}; j++)"
+    scale.shader = scale.shader.replace("if (i < params.count)", loop)
+    assert ("[few-workgroups]" in lint().out) == is_reported

@@ -217,7 +217,7 @@ def lint(opgen, monkeypatch):
         searched.clear()
         result = opgen("lint", "--requests", 300, *options)
         result.searched = list(searched)
-        result.out = re.sub(r" in [\d,]+ requests", "", result.out)
+        result.out = re.sub(r" in [\d,]+ requests( and \d+ shaders?)?", "", result.out)
         return result
 
     monkeypatch.setattr(lint_command, "lint", noting)

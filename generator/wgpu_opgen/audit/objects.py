@@ -1,35 +1,45 @@
 """Attributes that hold an object, as a published Constant's does. The search can make up none."""
 
-from ..syntax.nodes import Call, Const, Expr, Member, Name, Source, walk
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..model import Derive
+from ..syntax.nodes import Call, Const, Expr, Member, Name, walk
 from .checks.unused import contents
 from .subject import Subject
 
 
 def object_attributes(subject: Subject) -> list[str]:
-    """Those without a type that have an object as their default, or whose members are read."""
-    manifest = subject.manifest
-    parts = [part for owner in manifest.lineage for part in contents(owner)]
-    derives = {derive.name: derive.value for owner in manifest.lineage for derive in owner.derives}
+    """Those of no known type whose members are read, or that a default or a case shows as one."""
+    pairs = zip(subject.manifest.attributes, subject.definition.attributes, strict=True)
+    untyped = {source.key: own for source, own in pairs if own.kind == "any"}
+    if not untyped:
+        return []
+    parts = [part for owner in subject.manifest.lineage for part in contents(owner)]
+    derives: dict[str, list[Expr]] = defaultdict(list)
+    for derive in (part for part in parts if isinstance(part, Derive)):
+        derives[derive.name].append(derive.value)
 
-    def attribute(node: Expr, depth: int = 0) -> str | None:
-        match node:
-            case Member(Name("attrs"), Const(str(key))):
-                return key
-            case Source(tree):
-                return attribute(tree, depth)
-            case Name(name) if name in derives and depth < len(derives):
-                return attribute(derives[name], depth + 1)
-        return None
+    def attributes_in(expression: Expr) -> Iterator[str]:
+        for node in walk(expression):
+            match node:
+                case Member(Name("attrs"), Const(str(key))):
+                    yield key
+                case Name(name):
+                    for value in derives.pop(name, ()):
+                        yield from attributes_in(value)
 
-    read = set()
+    read: set[str] = set()
     for node in (node for part in parts if isinstance(part, Expr) for node in walk(part)):
         match node:
             case Member(owner, Const(str(key))) if key != "length":
-                read.add(attribute(owner))
+                read.update(attributes_in(owner))
             case Call("function", "has", [owner, _]):
-                read.add(attribute(owner))
+                read.update(attributes_in(owner))
+    examples = [probe.values for probe in subject.examples()]
     return [
-        a.key
-        for a in manifest.attributes
-        if a.kind is None and (a.key in read or isinstance(a.default, dict))
+        key
+        for key, own in untyped.items()
+        if key in read
+        or any(isinstance(v, dict) for v in (own.default, *(e.get(own.name) for e in examples)))
     ]

@@ -1,15 +1,17 @@
 """Large requests that leave most of a GPU idle."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 from ...runtime.language.dtypes import DTYPES
 from ...runtime.language.wording import listed
-from ...runtime.planning.bindings import Storage
+from ...runtime.planning.bindings import Storage, Uniform
 from ...runtime.planning.buffers import Port
 from ...runtime.planning.plan import Pass, Plan
+from ...runtime.planning.wgsl import without_comments
 from ..probe import Probe
 from ..search import Search
 from ..shrinking import smallest
@@ -19,6 +21,8 @@ from .base import Check, Finding
 _LARGE_ELEMENTS = 2**20
 _ENOUGH_WORKGROUPS = 8
 _VARIANTS_NAMED = 3
+_FEW_ITERATIONS = 1024
+_LOOP = re.compile(r"\bfor\s*\([^;]*;([^;]*);|\b(?:loop|while)\b")
 
 
 class FewWorkgroups(Check):
@@ -30,7 +34,15 @@ class FewWorkgroups(Check):
     def observe(self, probe: Probe, outcome: Outcome, is_new: bool) -> None:
         if plan := outcome.plan:
             for step in filter(partial(_is_starved, plan), plan.passes):
-                self._starved[step.shader.template].setdefault(plan.variant, (probe, step))
+                if self._may_take_long(step):
+                    self._starved[step.shader.template].setdefault(plan.variant, (probe, step))
+
+    def _may_take_long(self, step: Pass) -> bool:
+        """Without a long loop it reads only a little of a large tensor, as a crop does."""
+        text = self.subject.rendering(step).text
+        if text is None:
+            return True
+        return not all(_is_short(loop, step) for loop in _LOOP.findall(without_comments(text)))
 
     def findings(self, search: Search) -> Iterator[Finding]:
         places = {variant.id: variant.place for variant in self.manifest.selection_order}
@@ -72,3 +84,12 @@ def _is_starved(plan: Plan, step: Pass) -> bool:
 def _written_ports(step: Pass) -> set[Port]:
     sources = (b.source for b in step.bindings if isinstance(b, Storage) and b.writable)
     return {source for source in sources if isinstance(source, Port)}
+
+
+def _is_short(condition: str, step: Pass) -> bool:
+    """Whether a loop counts up to a small number, or is bounded by uniforms that are small."""
+    uniforms = (binding for binding in step.bindings if isinstance(binding, Uniform))
+    fields = {f"{u.name}.{key}": field.value for u in uniforms for key, field in u.fields.items()}
+    bounds = [fields[name] for name in re.findall(r"\w+\.\w+", condition) if name in fields]
+    bounds += map(int, re.findall(r"<=?\s*(\d+)[ui]?\s*$", condition))
+    return bool(bounds) and max(bounds) <= _FEW_ITERATIONS
