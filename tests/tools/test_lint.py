@@ -259,3 +259,11 @@ def test_one_workgroup_is_too_few_only_if_it_may_walk_the_tensor(bound, is_repor
     loop = f"for (var j = 0u; j < {bound}; j++)"
     scale.shader = scale.shader.replace("if (i < params.count)", loop)
     assert ("[few-workgroups]" in lint().out) == is_reported
+
+
+def test_a_request_with_a_long_list_is_left_out(scale, lint):
+    scale.manifest["when"].append("size <= 100000")
+    scale.scalar["when"] = ["sum([0 for i in range(size)]) == 0", "size <= 300 or size > 100000"]
+    assert "[gap]" not in lint().out
+    scale.scalar["when"][1] = "size <= 200"
+    assert "[gap]" in lint().out

@@ -35,6 +35,7 @@ class _Importer(MetaPathFinder, Loader):
         module.__file__ = f"{hash(text):x}/{name}.py"
         vars(module).update(tracing.GLOBALS)
         exec(tracing.instrumented(text, name, module.__file__), vars(module))
+        vars(module).update(tracing.RANGES)
 
 
 def module_of(filename: str) -> str:

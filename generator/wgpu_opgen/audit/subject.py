@@ -134,6 +134,15 @@ class Subject:
         return not port.dtype_attribute and dtype_is_open(manifest, source, manifest.inputs)
 
     def run(self, probe: Probe, variant: str | None = None) -> Outcome:
+        tracing.is_selecting = True
+        try:
+            return self._run(probe, variant)
+        except tracing.TooLong as error:
+            return Outcome(Status.REFUSED, [], error=str(error))
+        finally:
+            tracing.is_selecting = False
+
+    def _run(self, probe: Probe, variant: str | None) -> Outcome:
         tracing.trace = []
         trace = tracing.trace
         try:

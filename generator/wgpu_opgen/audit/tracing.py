@@ -6,11 +6,12 @@ untouched, and so are its line numbers, from which refusals are explained.
 
 import ast
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sized
+from functools import cache, partial
 from types import CodeType
 from typing import Any, NamedTuple
 
+from ..runtime.language.rendering import count_up
 from ..runtime.planning.source_view import OPERATORS
 
 _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
@@ -25,6 +26,7 @@ _COMPARING_HELPERS = {
     "same_shape",
 }
 _ENTRIES_NOTED = 64
+_LONGEST_RANGE = 256
 
 
 class Site(NamedTuple):
@@ -43,6 +45,22 @@ Looking for an item in a list counts as comparing it with each entry.
 
 sites: list[Site] = []
 trace: list[Comparison] = []
+is_selecting = False
+
+
+class TooLong(Exception):
+    """The request would cost as much as thousands of others, like a Split into 65,535 parts."""
+
+
+def _bounded(make: Callable[..., Sized], *bounds: float) -> Sized:
+    numbers = make(*bounds)
+    if is_selecting and len(numbers) > _LONGEST_RANGE:
+        raise TooLong(f"it has a range of more than {_LONGEST_RANGE} numbers, so it was not tried")
+    return numbers
+
+
+RANGES = {make.__name__: partial(_bounded, make) for make in (range, count_up)}
+"""They take the place of a module's own, once it is loaded."""
 
 
 def gap(comparison: Comparison) -> float | None:
