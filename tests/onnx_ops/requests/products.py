@@ -55,7 +55,7 @@ def mat_mul(draw):
     return draw.request(*operands, formula=np.matmul, tunables=tunables(draw))
 
 
-def scaled_sum(a, b, c=None, *, alpha=1, beta=1, transA=0, transB=0):  # noqa: N803
+def scaled_sum(a, b, c=None, *, alpha=1, beta=1, transA=0, transB=0):
     def factor(value):
         return np.array(value).astype("int64" if value % 1 == 0 else a.dtype).astype(a.dtype)
 

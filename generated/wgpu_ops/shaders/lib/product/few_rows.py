@@ -12,12 +12,35 @@ from .slow_path import redo_overflows
 from .stage import Stage
 
 
+def add_blocks(stage: Stage, count: int, end: str) -> str:
+    """Adds `count` blocks of four terms to the sums."""
+    w = Writer()
+    product = stage.product
+    for i in count_up(count):
+        depth = f"depth + {4 * i}u * LANES" if i else "depth"
+        for c in (0, 1, 2, 3):
+            w(f"    let a{i}_{c} = {fetch_in_block('a', product.a, 'rows', depth, end, c)};\n")
+            w(f"    let b{i}_{c} = {fetch_in_block('b', product.b, 'columns', depth, end, c)};\n")
+    for i in count_up(count):
+        for c in (0, 1, 2, 3):
+            w("    {\n")
+            w("      let left = ")
+            w(term_of_block(product.a, f"a{i}_", c))
+            w(";\n")
+            w("      let right = ")
+            w(term_of_block(product.b, f"b{i}_", c))
+            w(";\n")
+            for row in count_up(stage.tile.rows):
+                w(f"      sums.row{row} = add_product(sums.row{row}, left[{row}], right);\n")
+            w("    }\n")
+    return w.text()
+
+
 def few_rows(stage: Stage) -> str:
     """A product with too few rows or columns to fill tiles: the threads share the depth instead."""
     w = Writer()
     tile = stage.tile
     product = stage.product
-    blocks = count_up(floor_div(tile.step, 4 * tile.lanes))
     slices = Slices(
         threads=tile.per_workgroup * tile.quads * tile.lanes, quads=tile.quads, count=tile.lanes
     )
@@ -29,29 +52,17 @@ def few_rows(stage: Stage) -> str:
     w("  let rows = a_lines(tile.batch, tile.row + rows_of(0u));\n")
     w("  let columns = b_lines(tile.batch, columns_of(tile.quad + column));\n")
     w("  var sums: Sums;\n")
-    w(f"  for (var depth = tile.begin + 4u * slice; depth < tile.end; depth += {tile.step}u) {{\n")
-    for i in blocks:
-        depth = f"depth + {4 * i}u * LANES" if i else "depth"
-        for c in (0, 1, 2, 3):
-            w(
-                f"    let a{i}_{c} = {fetch_in_block('a', product.a, 'rows', depth, 'tile.end', c)};\n"
-            )
-            w(
-                f"    let b{i}_{c} = {fetch_in_block('b', product.b, 'columns', depth, 'tile.end', c)};\n"
-            )
-    for i in blocks:
-        for c in (0, 1, 2, 3):
-            w("    {\n")
-            w("      let left = ")
-            w(term_of_block(product.a, f"a{i}_", c))
-            w(";\n")
-            w("      let right = ")
-            w(term_of_block(product.b, f"b{i}_", c))
-            w(";\n")
-            for row in count_up(tile.rows):
-                w(f"      sums.row{row} = add_product(sums.row{row}, left[{row}], right);\n")
-            w("    }\n")
-    w("  }\n")
+    w("  var depth = tile.begin + 4u * slice;\n")
+    w("  // Loads that need no test are in flight together.\n")
+    w(
+        f"  for (; depth + {tile.step - 4 * tile.lanes + 4}u <= tile.end; depth += {tile.step}u) {{\n"
+    )
+    w(add_blocks(stage, floor_div(tile.step, 4 * tile.lanes), ""))
+    w("}\n")
+    if tile.step > 4 * tile.lanes or not (product.a.loads_depths or product.b.loads_depths):
+        w("  for (; depth < tile.end; depth += 4u * LANES) {\n")
+        w(add_blocks(stage, 1, "tile.end"))
+        w("}\n")
     w("  return sums;\n")
     w("}\n\n")
     w("fn store_sums(item: u32, column: u32, sums: Sums) {\n")

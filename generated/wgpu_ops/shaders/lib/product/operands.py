@@ -10,12 +10,13 @@ from .stage import Factor
 
 
 def operand_reader(name: str, factor: Factor, line: str, locate: str, count: str) -> str:
-    """Defines `NAME_lines`, which locates four lines, and `fetch_NAME`, which makes one load.
-    Lines past the end repeat the last, as their sums are never stored. Terms past `end` are
-    zeros.
+    """Defines `NAME_lines`, which locates four lines, and `read_NAME`, which makes one load.
+    Lines past the end repeat the last, as their sums are never stored. `fetch_NAME` gives
+    zeros for terms past `end`.
     """
     w = Writer()
     lines = f"array<{line}, 4>"
+    taken = line if factor.loads_depths else lines
     loaded = f"vec4<{factor.scalar}>" if factor.whole else f"array<{factor.scalar}, 4>"
     w(f"fn {name}_lines(batch: u32, wanted: vec4<u32>) -> {lines} {{\n")
     w(f"  let held = min(wanted, vec4({count} - {4 if factor.loads_lines else 1}u));\n")
@@ -24,28 +25,29 @@ def operand_reader(name: str, factor: Factor, line: str, locate: str, count: str
         w(f"{locate}(batch, held[{c}]){'' if loop.last else ', '}")
     w(");\n")
     w("}\n\n")
-    w(f"fn fetch_{name}(")
-    w(f"line: {line}" if factor.loads_depths else f"lines: {lines}")
-    w(f", depth: u32, end: u32) -> {loaded} {{\n")
-    w(f"  var loaded: {loaded};\n")
-    w("  if (depth < end) {\n")
+    w(f"fn read_{name}(lines: {taken}, depth: u32) -> {loaded} {{\n")
     if factor.whole:
-        w(f"    loaded = load_{name}({'line' if factor.along_depth else 'lines[0]'}, depth);\n")
+        w(f"  return load_{name}(lines{'' if factor.along_depth else '[0]'}, depth);\n")
     else:
-        w("    loaded = array(")
+        w("  return array(")
         for loop, c in with_loop((0, 1, 2, 3)):
             w(f"load_{name}(lines[{c}], depth){'' if loop.last else ', '}")
         w(");\n")
-    w("  }\n")
+    w("}\n\n")
+    w(f"fn fetch_{name}(lines: {taken}, depth: u32, end: u32) -> {loaded} {{\n")
+    w(f"  var loaded: {loaded};\n")
+    w(f"  if (depth < end) {{ loaded = read_{name}(lines, depth); }}\n")
     w("  return loaded;\n")
     w("}\n")
     return w.text()
 
 
 def fetch_in_block(name: str, factor: Factor, lines: str, depth: str, end: str, load: int) -> str:
-    """WGSL for one of the four loads that cover four lines by four terms from `depth` on."""
+    """WGSL for one of the four loads that cover four lines by four terms from `depth` on.
+    Without an `end`, all must exist.
+    """
     place = f"{lines}[{load}], {depth}" if factor.loads_depths else f"{lines}, {depth} + {load}u"
-    return f"fetch_{name}({place}, {end})"
+    return f"fetch_{name}({place}, {end})" if end else f"read_{name}({place})"
 
 
 def term_of_block(factor: Factor, loads: str, term: int) -> str:

@@ -66,7 +66,7 @@ class Product(Record):
 class ProductTile(Record):
     """`rows` by `quads` of the result, summed over `step` terms at a time by `down` by `across`
     threads. Where `lanes` threads share the terms instead, a workgroup may take several
-    tiles.
+    tiles. A split of under `fewest_steps` is not worth its partial sums.
     """
 
     rows: int
@@ -76,6 +76,7 @@ class ProductTile(Record):
     across: int = 1
     lanes: int = 0
     per_workgroup: int = 1
+    fewest_steps: int = 8
 
 
 @dataclass(frozen=True, kw_only=True)

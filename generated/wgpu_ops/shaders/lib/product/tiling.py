@@ -40,21 +40,27 @@ class Tiling(Record):
         return self.columns // 4 if self.whole_columns else self.across * self.tile.quads
 
     @property
+    def steps(self) -> int:
+        return max(1, ceil_div(self.depth, self.tile.step))
+
+    @property
     def wanted_splits(self) -> int:
-        return max(1, self.busy * self.tile.per_workgroup // max(1, self.tiles))
+        return max(
+            1,
+            min(
+                self.busy
+                * self.tile.per_workgroup
+                * 64
+                // max(64, self.tile.rows)
+                // max(1, self.tiles),
+                self.steps // self.tile.fewest_steps,
+            ),
+        )
 
     @property
     def span(self) -> int:
-        """The terms of one split: enough to be worth a second pass, and few enough for every
-        adapter's loops.
-        """
-        return self.tile.step * min(
-            max(
-                ceil_div(self.depth, self.tile.step * self.wanted_splits),
-                16 if self.tile.lanes else 8,
-            ),
-            self.most_steps,
-        )
+        """The terms of one split, which are few enough for every adapter's loops."""
+        return self.tile.step * min(ceil_div(self.steps, self.wanted_splits), self.most_steps)
 
     @property
     def splits(self) -> int:
@@ -69,10 +75,20 @@ class Tiling(Record):
         return ceil_div(self.items, self.tile.per_workgroup)
 
 
-def large_tile(rows: int, columns: int) -> ProductTile:
-    """A tile whose threads keep 8 by 8 sums each, or 4 by 8 if there are few rows."""
+def large_tile(rows: int, most_rows: int, columns: int) -> ProductTile:
+    """A tile whose threads keep 8 by 8 sums each, or 4 by 8 where that leaves a quarter fewer
+    rows to compute.
+    """
+    height = (
+        32 if rows <= 32 or (rows > 64 and rows <= 96) else most_rows if rows % 128 == 0 else 64
+    )
     return ProductTile(
-        rows=64 if rows > 32 else 32, quads=columns // 4, step=16, down=8, across=columns // 8
+        rows=height,
+        quads=columns // 4,
+        step=16,
+        down=max(8, height // 8),
+        across=columns // 8,
+        fewest_steps=16,
     )
 
 
@@ -115,6 +131,7 @@ def sliced_tile(
         step=lanes * (one_row_terms if is_long_row else 4),
         lanes=lanes,
         per_workgroup=floor_div(fitting, quads * lanes),
+        fewest_steps=2 if is_long_row else 12,
     )
 
 
