@@ -77,7 +77,7 @@ def batches(c: Call) -> Plan:
         piece_count = length(own_widths)
         walk_sizes = (c.row_count, c.whole_width if rewrites_all else sum(own_widths))
         pass_0 = Pass(
-            "Move",
+            "Concat.Move",
             shader=ConcatShader(
                 piece_count=piece_count, unit=c.unit, rewrites_all=rewrites_all, move=move
             ),

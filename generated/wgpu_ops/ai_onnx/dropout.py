@@ -86,7 +86,7 @@ def keep_all(c: Call) -> Plan:
         move = Move(unit=c.unit, rank=1, threads=c.threads, bytes=c.BYTES_IN_FLIGHT)
         walk_sizes = (c.count // c.unit.elements,)
         pass_1 = Pass(
-            "Mask",
+            "Dropout.Mask",
             shader=FillShader(move=move),
             bindings=[
                 write("destination", c.mask, c.unit_type),
@@ -108,7 +108,7 @@ def drop(c: Call) -> Plan:
     c.commit()
 
     pass_0 = Pass(
-        "Drop",
+        "Dropout.Drop",
         shader=DropoutShader(t=c.T, mask_present=c.mask.present, threads=c.threads),
         bindings=[
             read("data", c.data, c.T),

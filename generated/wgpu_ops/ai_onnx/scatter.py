@@ -44,7 +44,7 @@ class Scatter(scatter_elements.ScatterElementsOp):
         output (float32, float16, int64, int32, int16, int8, int4, uint32, uint8, uint4 or
             bool): The updated tensor. Give `data` as `out` to update it in place.
 
-    Its strategies have tunables: see strategies.moves.
+    Its strategies have tunables: see strategies.scattering and strategies.moves.
     """
 
     definition = Definition(

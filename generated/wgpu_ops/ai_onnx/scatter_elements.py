@@ -22,7 +22,7 @@ def select(c: Call) -> Plan:
     moves.check(c)
     return first_match(
         c,
-        scatter_reductions.reduce_in_output,
+        scatter_reductions.reduce_in_output,  # priority 1
         scatter_reductions.reduce_in_totals,
         scattering.replace,
     )
@@ -49,7 +49,7 @@ class ScatterElements(scatter_elements.ScatterElementsOp):
         output (float32, float16, int64, int32, int16, int8, int4, uint32, uint8, uint4 or
             bool): The updated tensor. Give `data` as `out` to update it in place.
 
-    Its strategies have tunables: see strategies.moves.
+    Its strategies have tunables: see strategies.scattering and strategies.moves.
     """
 
     definition = Definition(

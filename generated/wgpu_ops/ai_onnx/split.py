@@ -101,7 +101,7 @@ def batches(c: Call) -> Plan:
             in_order=piece_count == 1,
         )
         pass_0 = Pass(
-            "Move",
+            "Split.Move",
             shader=SplitShader(unit=c.unit, move=move, piece_count=piece_count),
             bindings=[
                 *write_each("piece", between(c.outputs_, first, first + piece_count), c.unit_type),

@@ -108,7 +108,7 @@ def copy_and_put(c: Call) -> Plan:
     move = Move(unit=c.unit, rank=4, threads=c.threads, bytes=c.BYTES_IN_FLIGHT, in_order=False)
     scattered_type = c.unit.scattered_type
     pass_1 = Pass(
-        "Put",
+        "TensorScatter.Put",
         shader=TensorScatterShader(
             write_indices_present=c.write_indices.present,
             mode=c.mode,

@@ -50,7 +50,7 @@ class PadShader(Shader):
             w("  return min(shifted, min(shifted + kept, shifted - kept));\n")
         w("}\n\n")
         w(f"fn fetch(index: u32, at: Coordinates) -> {self.unit.type} {{\n")
-        w("  let own = Coordinates(\n")
+        w("  let own = array(\n")
         for axis, grows in enumerate(self.growing):
             w("    ")
             w(

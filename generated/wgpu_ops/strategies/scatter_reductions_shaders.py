@@ -12,7 +12,7 @@ from ..shaders.lib.flat_index import flat_entry_point
 from ..shaders.lib.moves.kernel import Move, move_entry_point
 from ..shaders.lib.moves.slots import Slots, define_slots
 from ..shaders.lib.moves.totals import Total, define_reduce, define_total
-from ..shaders.lib.moves.units import define_load
+from ..shaders.lib.moves.units import define_load, joined
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,28 +20,40 @@ class ScatterCloseShader(Shader):
     template = "moves/scatter-close.wgsl.jinja"
 
     total: Total
-    move: Move
+    threads: int
 
     def render(self, declarations: str) -> str:
         w = Writer()
+        per_word = self.total.element.per_word
         w(f"{declarations}\n\n")
         w(f"{define_total(self.total)}\n")
         w(f"{define_load('load', 'source', self.total.element)}\n")
         w("// An element that nothing changed keeps its very bits.\n")
-        w("fn fetch(index: u32, at: Coordinates) -> Element {\n")
-        w(
-            f"  let first = min(index * {self.total.words}u, arrayLength(&totals) - {self.total.words}u);\n"
-        )
+        w("fn result(index: u32) -> Element {\n")
+        w("  if (index >= params.windowSize) { return Element(0u); }\n")
         w("  let total = Total(")
-        w(join(tuple(f"totals[first + {i}u]" for i in range(self.total.words)), ", "))
+        w(
+            join(
+                tuple(
+                    f"totals[index * {self.total.words}u + {i}u]" if i < self.total.words else "0u"
+                    for i in (0, 1, 2, 3)
+                ),
+                ", ",
+            )
+        )
         w(");\n")
-        w("  let original = load(index);\n")
-        w("  let before = opened(original);\n")
-        w("  return select(closed(total), original, ")
-        w(join(tuple(f"(total[{i}] == before[{i}])" for i in range(self.total.words)), " & "))
-        w(");\n")
+        w("  let original = load(params.windowStart + index);\n")
+        w("  return select(closed(total), original, all(total == opened(original)));\n")
         w("}\n\n")
-        w(move_entry_point(self.move))
+        w("fn run(invocation: u32) {\n")
+        w(f"  let index = invocation * {per_word}u;\n")
+        w("  if (index < params.windowSize) {\n")
+        w(f"    destination[(params.windowStart + index) / {per_word}u] = ")
+        w(joined(self.total.element, tuple(f"result(index + {i}u)" for i in range(per_word))))
+        w(";\n")
+        w("  }\n")
+        w("}\n\n")
+        w(flat_entry_point(self.threads))
         return w.text()
 
 
@@ -58,8 +70,8 @@ class ScatterOpenShader(Shader):
         w(f"{define_total(self.total)}\n")
         w(f"{define_load('load', 'source', self.total.element)}\n")
         w("fn run(index: u32) {\n")
-        w("  if (index >= params.count) { return; }\n")
-        w("  let total = opened(load(index));\n")
+        w("  if (index >= params.windowSize) { return; }\n")
+        w("  let total = opened(load(params.windowStart + index));\n")
         for i in count_up(self.total.words):
             w(f"  totals[index * {self.total.words}u + {i}u] = total[{i}];\n")
         w("}\n\n")
@@ -86,8 +98,9 @@ class ScatterReduceShader(Shader):
         w("fn fetch(index: u32, at: Coordinates) -> Element { return load(index); }\n\n")
         w("fn put(at: Coordinates, update: Element) {\n")
         w("  let slot = slot_at(at);\n")
+        w("  let in_window = offset_in(slot, at) - params.windowStart;\n")
         w(
-            f"  if (slot != NO_SLOT) {{ reduce(offset_in(slot, at) * {self.total.words}u, opened(update)); }}\n"
+            f"  if ((slot != NO_SLOT) & (in_window < params.windowSize)) {{ reduce(in_window * {self.total.words}u, opened(update)); }}\n"
         )
         w("}\n\n")
         w(move_entry_point(self.move))

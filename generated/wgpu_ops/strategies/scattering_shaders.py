@@ -27,9 +27,9 @@ class ScatterClaimShader(Shader):
         w(f"{define_coordinates(self.claimed.rank)}\n")
         w(f"{define_slots(self.claimed)}\n")
         w("fn run(number: u32) {\n")
-        w("  let slot = slot_at(coordinates(number));\n")
+        w("  let in_window = slot_at(coordinates(number)) - params.windowStart;\n")
         w(
-            "  if ((number < params.count) & (slot != NO_SLOT)) { atomicMax(&owners[slot], number); }\n"
+            "  if ((number < params.count) & (in_window < params.windowSize)) { atomicMax(&owners[in_window], params.firstClaim + number); }\n"
         )
         w("}\n\n")
         w(flat_entry_point(self.threads))
@@ -56,9 +56,10 @@ class ScatterShader(Shader):
         )
         w(f"fn put(at: Coordinates, unit: {self.unit.type}) {{\n")
         w("  let slot = slot_at(at);\n")
-        w("  if (slot == NO_SLOT) { return; }\n")
+        w("  let in_window = slot - params.windowStart;\n")
+        w("  if (in_window >= params.windowSize) { return; }\n")
         if self.may_collide:
-            w("  if (owners[slot] != tuple_number(at)) { return; }\n")
+            w("  if (owners[in_window] != params.firstClaim + tuple_number(at)) { return; }\n")
         w("  store(offset_in(slot, at), unit);\n")
         w("}\n\n")
         w(move_entry_point(self.move))

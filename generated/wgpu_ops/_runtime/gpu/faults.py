@@ -84,7 +84,7 @@ class Faults:
         statement = "verify(element(i * check.tuple_size + check.position))"
         element = f"fn element(i: u32) -> Int64 {{ return {_element(spec.dtype)}; }}"
         declarations = _DECLARATIONS + element
-        label = Label(op, f"check {check.subject}")
+        label = Label(op, f"check {check.input}")
         return scan(self._compiler, label, resources, count, declarations, "check.count", statement)
 
     def arm(self) -> None:

@@ -36,6 +36,8 @@ SATURATE = {
 
 _LANES = 128
 _WORDS_PER_GROUP = _LANES * 16
+_BUSY_GROUPS = 1024
+"""Up to this many workgroups take one word a lane, since each turn waits for its memory."""
 
 _SOURCE = """
 @group(0) @binding(1) var<storage, read> source: array<u32>;
@@ -78,8 +80,9 @@ fn main(
   @builtin(num_workgroups) grid: vec3<u32>,
   @builtin(local_invocation_index) lane: u32,
 ) {{
-  let start = (group.y * grid.x + group.x) * {_WORDS_PER_GROUP};
-  let end = min(start + {_WORDS_PER_GROUP}, {end});
+  let share = (({end} - 1) / (grid.x * grid.y * {_LANES}) + 1) * {_LANES};
+  let start = (group.y * grid.x + group.x) * share;
+  let end = min(start + share, {end});
   for (var i = start + lane; i < end; i += {_LANES}) {{
     {statement};
   }}
@@ -91,6 +94,7 @@ fn main(
         raise DeviceError(
             f"{4 * count:,} bytes are too many for a limit of {most} workgroups a dimension"
         )
+    groups = max(groups, min(-(-count // _LANES), _BUSY_GROUPS, most))
     rows = -(-groups // most)
     grid = (-(-groups // rows), rows, 1)
     return Step(label, compiler.pipeline("scan", wgsl, resources), resources, grid)

@@ -81,7 +81,8 @@ def define_total(total: Total) -> str:
     )
     mask = f" & {lenient_text(pow(2, bits) - 1)}u" if bits < 32 else ""
     w(f"alias Element = {total.element.type};\n")
-    w(f"alias Total = array<u32, {total.words}>;\n\n")
+    w("// Its words, and then zeros.\n")
+    w("alias Total = vec4<u32>;\n\n")
     w(f"{scalar_functions(('int64' if total.words > 2 else total.dtype,))}\n")
     if scalar.is_float:
         given = "unpack2x16float(element).x" if bits == 16 else "bitcast<f32>(element)"
@@ -90,12 +91,12 @@ def define_total(total: Total) -> str:
                 "// A sum and a count. The sum is scaled by a power of two, so that it is finite if the mean is.\n"
             )
             w(
-                f"fn opened(element: Element) -> Total {{ return Total(bitcast<u32>({given} * params.scale), 1u); }}\n"
+                f"fn opened(element: Element) -> Total {{ return Total(bitcast<u32>({given} * params.scale), 1u, 0u, 0u); }}\n"
             )
         else:
             w("fn opened(element: Element) -> Total { return Total(")
             w(f"bitcast<u32>({given})" if bits == 16 else "element")
-            w("); }\n")
+            w(", 0u, 0u, 0u); }\n")
         w("\n")
         w("fn closed(total: Total) -> Element {\n")
         w(
@@ -133,7 +134,7 @@ def define_total(total: Total) -> str:
         w(";\n")
         w("}\n")
     elif not scalar.is_int64:
-        w(f"fn opened(element: Element) -> Total {{ return Total({word}); }}\n\n")
+        w(f"fn opened(element: Element) -> Total {{ return Total({word}, 0u, 0u, 0u); }}\n\n")
         w("fn closed(total: Total) -> Element { return ")
         w(
             "u32(extractBits(i32(total[0]), 0u, 16u))"
@@ -155,7 +156,7 @@ def define_total(total: Total) -> str:
             "  let zeros = select(countTrailingZeros(element.x), 32u + countTrailingZeros(element.y), element.x == 0u);\n"
         )
         w("  let odd = i64_shift_right(element, zeros % 64u) | vec2(1u, 0u);\n")
-        w("  return Total(odd.x, odd.y * odd_inverse(odd.x), zeros);\n")
+        w("  return Total(odd.x, odd.y * odd_inverse(odd.x), zeros, 0u);\n")
         w("}\n\n")
         w("fn closed(total: Total) -> Element {\n")
         w(
@@ -170,13 +171,10 @@ def define_total(total: Total) -> str:
             w("const FLIPPED = ")
             w("" if total.operation == "max" else "~")
             w("vec2(0u, 0x80000000u);\n\n")
-        w("fn opened(element: Element) -> Total {\n")
-        w("  let words = element")
+        w("fn opened(element: Element) -> Total { return Total(element")
         w(" ^ FLIPPED" if total.is_extreme else "")
-        w(";\n")
-        w("  return Total(words.x, words.y);\n")
-        w("}\n\n")
-        w("fn closed(total: Total) -> Element { return vec2(total[0], total[1])")
+        w(", 0u, 0u); }\n\n")
+        w("fn closed(total: Total) -> Element { return total.xy")
         w(" ^ FLIPPED" if total.is_extreme else "")
         w("; }\n")
     return w.text()
