@@ -116,10 +116,11 @@ def test_a_diagonal_far_outside_the_matrix(k, device):
 
 
 @pytest.mark.parametrize(
-    "bounds", [(0, 2**62 + 1, 2**61), (INT64_MAX, -INT64_MAX, -(2**62) - 1), (2**60, 2**60 + 3, 1)]
+    "bounds", [(0, 3, 1), (0, 2**62 + 1, 2**61), (INT64_MAX, -INT64_MAX, -(2**62) - 1)]
 )
 def test_range_has_all_64_bits(bounds, device):
-    assert run("Range", device, *map(np.int64, bounds)).tolist() == list(range(*bounds))
+    counted = run("Range", device, *map(np.int64, bounds))
+    assert (counted.dtype, counted.tolist()) == (np.int64, list(range(*bounds)))
 
 
 def test_the_reference_for_dropout_gives_threefrys_known_answer():

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.filters import length
-from .._runtime.language.helpers import ceil, max, words_of
-from .._runtime.language.values import at, div
+from .._runtime.language.helpers import words_of
+from .._runtime.language.values import at, div, number, plain
 from .._runtime.planning.bindings import Fields, numbered, u32
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -19,6 +19,7 @@ from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.moves.kernel import Move
+from ..shaders.lib.moves.spans import range_count
 from ..shaders.lib.moves.units import Unit
 from ..strategies import moves, ordered_move
 from .range_shaders import RangeShader
@@ -37,33 +38,8 @@ class Call(ordered_move.OrderedMove):
         return self.walk_sizes
 
     @derived
-    def first(self) -> float:
-        return at(self.start.values, 0)
-
-    @derived
-    def step(self) -> float:
-        return at(self.delta.values, 0)
-
-    @derived
-    def distance(self) -> float:
-        return at(self.limit.values, 0) - self.first
-
-    @derived
     def is_float(self) -> bool:
         return self.logical_dtypes.T in ("float32", "float16")
-
-    @derived
-    def quotient(self) -> int:
-        return ceil(max(div(self.distance, self.step), 0))
-
-    @derived
-    def count(self) -> int:
-        """The quotient of two large integers may have been rounded down to a whole number."""
-        return (
-            self.quotient + 1
-            if not self.is_float and (self.distance - self.quotient * self.step) * self.step > 0
-            else self.quotient
-        )
 
     @derived
     def computed_dtype(self) -> str:
@@ -75,12 +51,19 @@ class Call(ordered_move.OrderedMove):
 
     @derived
     def walk_sizes(self) -> tuple[int, ...]:
-        return (self.count,)
+        return (
+            range_count(
+                plain(number(at(self.start.values, 0))),
+                plain(number(at(self.limit.values, 0))),
+                plain(number(at(self.delta.values, 0))),
+                not self.is_float,
+            ),
+        )
 
     def uniforms(self) -> Fields:
         return {
-            **numbered("start", u32, words_of((self.first,), self.computed_dtype)),
-            **numbered("delta", u32, words_of((self.step,), self.computed_dtype)),
+            **numbered("start", u32, words_of(self.start.values, self.computed_dtype)),
+            **numbered("delta", u32, words_of(self.delta.values, self.computed_dtype)),
         }
 
     def shader(self, *, move: Move) -> Shader:
@@ -91,9 +74,9 @@ def select(c: Call) -> Plan:
     require(length(c.start.values) == 1)
     require(length(c.limit.values) == 1)
     require(length(c.delta.values) == 1)
-    require(c.step != 0)
-    require(div(c.distance, c.step) < 4294967296)
-    require(abs(c.step) < 3.402823669209385e38)
+    require(at(c.delta.values, 0) != 0)
+    require(div(at(c.limit.values, 0) - at(c.start.values, 0), at(c.delta.values, 0)) < 4294967296)
+    require(abs(at(c.delta.values, 0)) < 3.402823669209385e38)
     moves.check(c)
     return first_match(
         c,

@@ -88,7 +88,7 @@ class Arguments:
 
         given = self.inputs | self.host
         # These bind their type variable first. The end of a slice is commonly the largest int64.
-        large = {k for k, array in self.host.items() if _needs_64_bits(array)}
+        large = {k for k, array in self.host.items() if array.is_int64 or _needs_64_bits(array)}
         arrays = (name for name in given if name not in specs)
         for name in sorted(arrays, key=lambda k: (*_freedom(given[k]), k not in large)):
             array, port = given[name], definition.input(name)
@@ -102,7 +102,7 @@ class Arguments:
                 dtype == "int32"
                 and "int64" in options
                 and (port.host or _decides_alone(definition, port))
-                and not array.fits(dtype)
+                and (name in large or not array.fits(dtype))
             ):
                 dtype = "int64"
             bound.setdefault(port.dtype, dtype)

@@ -44,7 +44,7 @@ def tensor_attribute(name: str, value: object) -> object:
         return value
     array = host_input(name, value)
     # No port says what it should be, and it may decide an output's dtype.
-    dtype = "int64" if (array.kind, array.bits) == ("int", 64) else array.default_dtype
+    dtype = "int64" if array.is_int64 else array.default_dtype
     return {"dtype": dtype, "shape": array.shape, "values": host_values(array, dtype)}
 
 

@@ -39,7 +39,7 @@ class HostArray:
         self.name = name
         self.shape = shape
         self.kind = kind
-        self.bits = bits
+        self.is_int64 = (kind, bits) == ("int", 64)
         self.values = values
         """Python numbers to iterate over, or in a subclass an array."""
         own = "bool" if kind == "bool" and bits else f"{kind}{bits}"
