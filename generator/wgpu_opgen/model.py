@@ -28,6 +28,8 @@ class Port:
     narrowing: str | None
     packed: bool
     host: bool
+    sampled: bool
+    """Whether the op may read only a little of it. Only `lint` asks."""
     variadic: bool
     dtype_code: Expr | None
     view: str | None

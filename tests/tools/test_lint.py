@@ -267,3 +267,12 @@ def test_a_request_with_a_long_list_is_left_out(scale, lint):
     assert "[gap]" not in lint().out
     scale.scalar["when"][1] = "size <= 200"
     assert "[gap]" in lint().out
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_sampled_input_does_not_make_a_request_large(sampled, scale, lint):
+    scale.manifest["inputs"]["x"]["sampled"] = sampled
+    scale.manifest["outputs"]["y"]["shape"] = [1]
+    scale.scalar["passes"][0]["dispatch"] = {"x": 1}
+    scale.shader = scale.shader.replace("if (i < params.count)", "while (i < params.count)")
+    assert ("[few-workgroups]" in lint().out) != sampled

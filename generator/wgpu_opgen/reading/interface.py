@@ -106,6 +106,7 @@ def _port(
         packed="layout" in value,
         variadic=value.get("variadic", False),
         host=value.get("host", False),
+        sampled=value.get("sampled", False),
         dtype_code=reader.optional(value, "dtypeCode", place),
         view=value.get("view"),
         counted=_counted(reader, Entry(value["counted"], place.key("counted")))

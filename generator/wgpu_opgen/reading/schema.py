@@ -67,6 +67,7 @@ _INPUT = _object(
     indexes=_PORT["shape"],
     host=_BOOLEAN,
     rangeCheck={"enum": ["device", "host"]},
+    sampled=_BOOLEAN,
 )
 _OUTPUT = _object(
     **_PORT,

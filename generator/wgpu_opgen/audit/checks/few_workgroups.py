@@ -28,12 +28,13 @@ _LOOP = re.compile(r"\bfor\s*\([^;]*;([^;]*);|\b(?:loop|while)\b")
 class FewWorkgroups(Check):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
+        self._samples = any(port.sampled for port in self.manifest.inputs)
         self._starved: dict[str, dict[str, tuple[Probe, Pass]]] = defaultdict(dict)
         """By template, and then by variant."""
 
     def observe(self, probe: Probe, outcome: Outcome, is_new: bool) -> None:
         if plan := outcome.plan:
-            for step in filter(partial(_is_starved, plan), plan.passes):
+            for step in filter(partial(_is_starved, plan, self._samples), plan.passes):
                 if self._may_take_long(step):
                     self._starved[step.shader.template].setdefault(plan.variant, (probe, step))
 
@@ -65,7 +66,7 @@ class FewWorkgroups(Check):
         return repr(self.subject.run(simpler).plan) == repr(self.subject.run(probe).plan)
 
 
-def _is_starved(plan: Plan, step: Pass) -> bool:
+def _is_starved(plan: Plan, samples: bool, step: Pass) -> bool:
     if not 0 < math.prod(step.dispatch) < _ENOUGH_WORKGROUPS:
         return False
     busy = (other for other in plan.passes if math.prod(other.dispatch) >= _ENOUGH_WORKGROUPS)
@@ -77,7 +78,7 @@ def _is_starved(plan: Plan, step: Pass) -> bool:
     bound = [b.source for b in buffers if isinstance(b.source, Port) and (b.writable or not merges)]
     # A large input may be a table, of which only what the indices name is read.
     has_indices = any(DTYPES[port.dtype].wgsl[0] != "f" for port in plan.inputs.values())
-    sizing = plan.outputs.values() if has_indices else bound
+    sizing = plan.outputs.values() if has_indices or samples else bound
     return all(any(port.numel >= _LARGE_ELEMENTS for port in ports) for ports in (bound, sizing))
 
 
