@@ -206,12 +206,14 @@ def test_a_guard_of_our_own_strategies(opgen):
 @pytest.fixture
 def lint(opgen, monkeypatch):
     """The result has the ops that were searched."""
-    searched = []
+    searched, reports = [], {}
     search = lint_command.lint
 
     def noting(subject, *arguments):
         searched.append(subject.manifest.id)
-        return search(subject, *arguments)
+        if not run.searches_once:
+            reports[subject.manifest.id] = search(subject, *arguments)
+        return reports[subject.manifest.id]
 
     def run(*options):
         searched.clear()
@@ -220,12 +222,14 @@ def lint(opgen, monkeypatch):
         result.out = re.sub(r" in [\d,]+ requests( and \d+ shaders?)?", "", result.out)
         return result
 
+    run.searches_once = False
     monkeypatch.setattr(lint_command, "lint", noting)
     return run
 
 
 def test_lint_searches_again_only_what_an_edit_reaches(lint):
     first = lint("--strict")
+    lint.searches_once = True  # From here on, what matters is which ops it would search.
     assert (first.status, first.searched) == (0, IDS)
     assert (lint().searched, lint().out) == ([], first.out)
     edit("shaders/halve.wgsl.jinja", "/ 2", "* 0.5")
