@@ -93,7 +93,8 @@ def _new_shaders(request: Request, rendered: set[Hashable]) -> Iterator[Shader]:
     package = request.package
     try:
         plan = request.plan()
-    except (package.ArgumentError, package.NoVariantError, package.PlanError):
+    # The values of a host input may not fit another dtype.
+    except (package.ArgumentError, package.NoVariantError, package.PlanError, OverflowError):
         return
     for step in plan.passes:
         if step.runs and (key := (plan.variant, step.name, step.code_key)) not in rendered:

@@ -28,7 +28,8 @@ def compiler(back_end):
 def faults(compiler, tmp_path, record_property):
     def found(package, op_id, idle=()):
         corpus = find_shaders(package, op_id)
-        reached = {*idle, *(shader.variant for shader in corpus)}
+        # A view has no pass.
+        reached = {"view", *idle, *(shader.variant for shader in corpus)}
         for variant in package.load(op_id).definition.variants:
             if variant not in reached:
                 yield f"{op_id}, variant {variant}: no shader was found; add a case to test.json"
