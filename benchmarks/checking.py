@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from reference import oracles
+from reference import elementwise, oracles
 from reference.nodes import Node
 from reference.onnx_graphs import NoSuchOpError
 from wgpu_opgen.cases.case import TOLERANCES
@@ -15,10 +15,12 @@ from wgpu_opgen.cases.data import Array
 
 _CHUNK = 2**18
 """Elements that are compared at a time, so that the temporaries stay in the CPU's cache."""
+_FLOAT32_DOUBT = 8
+"""The tolerances by which a float32 kernel may itself be off, as Resize's positions make it."""
 
 
 class NoReferenceError(Exception):
-    """ONNX Runtime has no kernel for the node."""
+    """ONNX Runtime has no kernel for the node, or none that is accurate enough."""
 
 
 def error_against_onnx_runtime(node: Node, results: Sequence[Array]) -> float:
@@ -32,8 +34,9 @@ def error_against_onnx_runtime(node: Node, results: Sequence[Array]) -> float:
                 break
     if not errors:
         raise NoReferenceError(f"ONNX Runtime cannot run {node.op_id} in these dtypes")
-    # With no float64 kernel, the reference has as much right to the tolerance as the result.
-    return errors[0] / 2 if len(errors) == 1 and errors[0] > 1 and is_float else min(errors)
+    if len(errors) == 1 and is_float and 1 < errors[0] <= _FLOAT32_DOUBT:
+        raise NoReferenceError(f"ONNX Runtime is too coarse to judge {node.op_id}")
+    return min(errors)
 
 
 def _widenings(node: Node) -> Iterator[Node]:
@@ -46,6 +49,11 @@ def _widenings(node: Node) -> Iterator[Node]:
 
 def error_against_onnx(node: Node, results: Sequence[Array]) -> float:
     """Only for a small case: much of onnx's evaluator loops in Python."""
+    domain, _, name = node.op_id.rpartition(".")
+    if domain == "wgpu.ops" and name in elementwise.FORMULAS:
+        widened = oracles.with_floats_as(node, "float64")
+        expected = oracles.by_formula(widened, elementwise.FORMULAS[name])
+        return error_over_tolerance(node, results, expected)
     if (node.definition.since_version or 0) > onnx.defs.onnx_opset_version():
         raise NoReferenceError(f"onnx {onnx.__version__} is older than {node.op_id}")
     try:

@@ -117,7 +117,8 @@ def as_request(op_id, case):
     def spec(port, tensor):
         if port.variadic:
             return [each.shape for each in tensor], tensor[0].dtype
-        values = [data.values(tensor).ravel().tolist()] if port.host else []
+        # Times 1, since a host input's bools are numbers.
+        values = [(data.values(tensor).ravel() * 1).tolist()] if port.host else []
         return tensor.shape, tensor.dtype, *values
 
     return Request(

@@ -4,6 +4,8 @@ import math
 from functools import reduce
 from itertools import zip_longest
 
+import numpy as np
+
 from . import values
 from .values import UNDEFINED, EvaluationError, is_whole, strictly_equal, to_number, truthy
 
@@ -179,6 +181,19 @@ def dtype_bits(dtype):
     return int(dtype[-1]) if dtype.endswith(("int8", "int4")) else 8 * DTYPES[dtype][1]
 
 
+def words_of(numbers, dtype):
+    if dtype.endswith("int4"):
+        nibbles = [int(number) % 16 for number in _list(numbers)]
+        return [
+            sum(nibble << 4 * i for i, nibble in enumerate(nibbles[start : start + 8]))
+            for start in range(0, len(nibbles), 8)
+        ]
+    with np.errstate(over="ignore"):
+        data = np.array(_list(numbers), dtype)
+    data = (data.astype("int32") if dtype in ("int16", "bool") else data).tobytes()
+    return np.frombuffer(data + bytes(-len(data) % 4), np.uint32).tolist()
+
+
 def pick(cases, default=UNDEFINED):
     return next((value for test, value in map(_list, _list(cases)) if truthy(test)), default)
 
@@ -221,6 +236,7 @@ def helpers(features=()):
         "dtypeBytes": dtype_bytes,
         "dtypeBits": dtype_bits,
         "onnxDtypeCode": onnx_dtype_code,
+        "wordsOf": words_of,
         "pick": pick,
         "range": lambda *bounds: list(range(*map(values.plain, bounds))),
         "zip": lambda *lists: list(zip(*map(_list, lists), strict=True)),

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from .expressions import evaluate, evaluate_all
-from .helpers import DTYPES, helpers
+from .helpers import DTYPES, words_of, helpers
 from .syntax import free_names, parse
 from .values import EvaluationError, Failed, Refused, as_type, is_number, is_whole, plain
 
@@ -67,7 +67,8 @@ def parameter_scope(manifest, attrs, args, tunables):
     attrs = defaults(manifest.get("attributes", {})) | attrs
     for name, entry in manifest.get("attributes", {}).items():
         if entry.get("type") == "tensor" and name in attrs:
-            attrs[name] = attrs[name] | {"words": _words(attrs[name])}
+            tensor = attrs[name]
+            attrs[name] = tensor | {"words": words_of(tensor["values"], tensor["dtype"])}
     rules = (file.get("attributeConstraints", {}) for file in manifest["$files"])
     for name, rule in (entry for group in rules for entry in group.items()):
         if name not in attrs:
@@ -85,12 +86,6 @@ def parameter_scope(manifest, attrs, args, tunables):
             raise Refused(f"argument {name} cannot be {args[name]!r}")
     tunables = defaults(manifest.get("tunables", {})) | tunables
     return plain({"attrs": attrs, "args": args, "tunables": tunables, "derive": {}, "repeat": {}})
-
-
-def _words(tensor):
-    dtype = tensor["dtype"]
-    data = np.array(tensor["values"], "int32" if dtype in ("int16", "bool") else dtype).tobytes()
-    return np.frombuffer(data + bytes(-len(data) % 4), np.uint32).tolist()
 
 
 def _rounded(value):
