@@ -276,3 +276,8 @@ def test_a_sampled_input_does_not_make_a_request_large(sampled, scale, lint):
     scale.scalar["passes"][0]["dispatch"] = {"x": 1}
     scale.shader = scale.shader.replace("if (i < params.count)", "while (i < params.count)")
     assert ("[few-workgroups]" in lint().out) != sampled
+
+
+def test_a_comparison_of_a_tiny_number_does_not_stop_the_search(scale, lint):
+    scale.vec4["when"].append("size * pow(2, -1070) < 5")
+    assert lint("--strict").status == 0

@@ -46,7 +46,7 @@ class Mutator:
         if self.random.random() < 0.25:
             moving, fixed = fixed, moving
         goal = fixed + self.random.choice((-1, 0, 0, 1))
-        if not (moving > 0 and 0 <= goal < 2**40 and probe.sizes):
+        if not (moving > 2**-40 and 0 <= goal < 2**40 and probe.sizes):
             return self._resize(probe)
         for name, value in probe.values.items():
             if value == moving and self.random.random() < 0.5:
