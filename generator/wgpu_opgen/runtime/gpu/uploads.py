@@ -1,0 +1,54 @@
+"""Small uploads, which wait on the host and travel together with the next submit."""
+
+from collections import deque
+
+from ..planning.buffers import padded
+from .webgpu import BufferUsage, Copy, Driver, GPUBuffer, GPUDevice, MapMode
+
+STAGING = BufferUsage.MAP_WRITE | BufferUsage.COPY_SRC
+_PAGE_BYTES = 2**18
+_PAGES = 4
+
+
+class Uploads:
+    """They pass through a few pages, used in turn so that the host can work ahead of the GPU.
+
+    wgpu's `write_buffer` allocates each time, which can take milliseconds once large buffers exist.
+    """
+
+    def __init__(self, gpu: GPUDevice, driver: Driver) -> None:
+        self._gpu = gpu
+        self._driver = driver
+        self.capacity = min(_PAGE_BYTES, gpu.limits["max-buffer-size"] // 4 * 4)
+        self.waiting: list[tuple[GPUBuffer, bytes]] = []
+        self.room = self.capacity
+        self.pages = deque[GPUBuffer](maxlen=_PAGES)
+
+    def add(self, buffer: GPUBuffer, data: memoryview) -> None:
+        """There must be `room`. It does not touch wgpu, and an interrupt cannot spoil it."""
+        self._driver.refuse_destroyed()
+        words = bytes(data).ljust(padded(len(data)), b"\0")
+        self.room -= len(words)
+        self.waiting.append((buffer, words))
+
+    def stage(self) -> list[Copy]:
+        """Writes all that wait to a page, and gives the copies that deliver them."""
+        data = b"".join([words for _, words in self.waiting])
+        # A signal handler's submit in the middle of `add` leaves `room` too large.
+        if len(self.pages) < _PAGES or len(data) > self.capacity:
+            page = self._gpu.create_buffer(size=max(self.capacity, len(data)), usage=STAGING)
+        else:
+            page = self.pages.popleft()  # A failure leaves its mapping unknown, so it stays out.
+        copies, end = [], 0
+        for buffer, words in self.waiting:
+            copies.append((page, end, buffer, 0, len(words)))
+            end += len(words)
+        mapped = self._driver.map(page, MapMode.WRITE, 0, end)
+        mapped[:] = data
+        self._driver.unmap(page, mapped)
+        self.pages.append(page)
+        return copies
+
+    def note_sent(self) -> None:
+        self.waiting.clear()
+        self.room = self.capacity
