@@ -32,11 +32,11 @@ class Call(float_conv.FloatConv):
 
 def select(c: Call) -> Plan:
     float_conv.check(c)
+    auto_pad.check(c)
     conv_kernel.check(c)
+    window_steps.check(c)
     window_fit.check(c)
     tiled_product.check(c)
-    auto_pad.check(c)
-    window_steps.check(c)
     return first_match(
         c,
         float_conv.direct,  # priority 40
@@ -57,19 +57,19 @@ class Conv(Op):
     in float32.
 
     Attributes:
-        group (int): The number of equal groups of channels. An output channel sees only the
-            input channels of its group.
-        kernel_shape (Sequence[int]): The spatial sizes of the weights, which it must equal if
-            it is given.
+        auto_pad ('NOTSET', 'SAME_UPPER', 'SAME_LOWER' or 'VALID'): NOTSET uses pads, and
+            VALID pads nothing. The others pad so that only the strides change the size, with
+            the odd element after the axis (SAME_UPPER) or before it (SAME_LOWER).
         strides (Sequence[int]): The step from one window to the next along each spatial axis.
             By default 1.
         dilations (Sequence[int]): The step from one tap of a window to the next along each
             spatial axis. By default 1.
         pads (Sequence[int]): The padding before each spatial axis, then that after each. By
             default 0.
-        auto_pad ('NOTSET', 'SAME_UPPER', 'SAME_LOWER' or 'VALID'): NOTSET uses pads, and
-            VALID pads nothing. The others pad so that only the strides change the size, with
-            the odd element after the axis (SAME_UPPER) or before it (SAME_LOWER).
+        group (int): The number of equal groups of channels. An output channel sees only the
+            input channels of its group.
+        kernel_shape (Sequence[int]): The spatial sizes of the weights, which it must equal if
+            it is given.
 
     Inputs:
         x (float32 or float16): Shape [batch, channels, spatial axes...].
@@ -93,17 +93,17 @@ class Conv(Op):
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},
         attributes=(
-            Parameter("group", "int", default=1),
-            Parameter("kernel_shape", "ints"),
-            Parameter("strides", "ints"),
-            Parameter("dilations", "ints"),
-            Parameter("pads", "ints"),
             Parameter(
                 "auto_pad",
                 "string",
                 default="NOTSET",
                 values=("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"),
             ),
+            Parameter("strides", "ints"),
+            Parameter("dilations", "ints"),
+            Parameter("pads", "ints"),
+            Parameter("group", "int", default=1),
+            Parameter("kernel_shape", "ints"),
         ),
         variants={
             "direct": float_conv.direct,
@@ -118,24 +118,24 @@ class Conv(Op):
     def __init__(
         self,
         *,
-        group: int = 1,
-        kernel_shape: Sequence[int] | None = None,
+        auto_pad: str = "NOTSET",
         strides: Sequence[int] | None = None,
         dilations: Sequence[int] | None = None,
         pads: Sequence[int] | None = None,
-        auto_pad: str = "NOTSET",
+        group: int = 1,
+        kernel_shape: Sequence[int] | None = None,
         tunables: Tunables = None,
         variant: str | None = None,
     ) -> None:
         """`tunables` overrides tunables by name; `variant` forces one variant."""
         super().__init__(
             {
-                "group": group,
-                "kernel_shape": kernel_shape,
+                "auto_pad": auto_pad,
                 "strides": strides,
                 "dilations": dilations,
                 "pads": pads,
-                "auto_pad": auto_pad,
+                "group": group,
+                "kernel_shape": kernel_shape,
             },
             tunables,
             variant,

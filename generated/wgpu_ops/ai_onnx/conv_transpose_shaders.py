@@ -51,13 +51,13 @@ class TransposedShader(Shader):
                 "rest",
             )
         )
-        w(f"return Axes({join(numbered_function('phase', rank), ', ')});\n")
+        w(f"return array({join(numbered_function('phase', rank), ', ')});\n")
         w("}\n\n")
         w("// `plane` counts the groups of all images.\n")
         w("struct Cell { plane: u32, batch: u32, at: Axes }\n\n")
         w("fn cell_of(batch: u32, column: u32) -> Cell {\n")
         w(split_index("column", cells, "at", "image"))
-        w("let at = Axes(")
+        w("let at = array(")
         for loop, axis in with_loop(axes):
             w(f"at{axis} + geometry.before{axis} / STRIDE{axis}{'' if loop.last else ', '}")
         w(");\n")
@@ -67,7 +67,7 @@ class TransposedShader(Shader):
             w("struct Term { channel: u32, tap: Axes, exists: bool }\n\n")
             w("fn term_of(phase: Axes, depth: u32) -> Term {\n")
             w(split_index("depth", taps, "nth", "channel"))
-            w("let tap = Axes(")
+            w("let tap = array(")
             for loop, axis in with_loop(axes):
                 w(f"phase[{axis}] + nth{axis} * PERIOD{axis}{'' if loop.last else ', '}")
             w(");\n")

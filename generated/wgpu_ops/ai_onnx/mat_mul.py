@@ -14,7 +14,7 @@ from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..shaders.lib.product.matrices import Matrices, batch_strides
+from ..shaders.lib.product.matrices import Matrices, batch_strides, matrices_of
 from ..strategies import matrix_product, tiled_product
 
 
@@ -27,7 +27,7 @@ class Call(matrix_product.MatrixProduct):
 
     @derived
     def matrices(self) -> Matrices:
-        return Matrices(a=self.a.shape, b=self.b.shape)
+        return matrices_of(self.a.shape, self.b.shape)
 
     @derived
     def row_count(self) -> int:

@@ -85,10 +85,10 @@ def select(c: Call) -> Plan:
     require(c.w_scale.numel == 1 or same_shape(c.w_scale.shape, sliced(c.w.shape, UNDEFINED, 1)))
     require(not c.b.present or same_shape(c.b.shape, sliced(c.w.shape, UNDEFINED, 1)))
     quantized_conv.check(c)
-    conv_kernel.check(c)
-    window_fit.check(c)
     auto_pad.check(c)
+    conv_kernel.check(c)
     window_steps.check(c)
+    window_fit.check(c)
     requantized.check(c)
     quantized_product.check(c)
     tiled_product.check(c)
@@ -111,19 +111,19 @@ class QLinearConv(Op):
     ties to even, moved by y_zero_point and saturated.
 
     Attributes:
-        group (int): The number of equal groups of channels. An output channel sees only the
-            input channels of its group.
-        kernel_shape (Sequence[int]): The spatial sizes of the weights, which it must equal if
-            it is given.
+        auto_pad ('NOTSET', 'SAME_UPPER', 'SAME_LOWER' or 'VALID'): NOTSET uses pads, and
+            VALID pads nothing. The others pad so that only the strides change the size, with
+            the odd element after the axis (SAME_UPPER) or before it (SAME_LOWER).
         strides (Sequence[int]): The step from one window to the next along each spatial axis.
             By default 1.
         dilations (Sequence[int]): The step from one tap of a window to the next along each
             spatial axis. By default 1.
         pads (Sequence[int]): The padding before each spatial axis, then that after each. By
             default 0.
-        auto_pad ('NOTSET', 'SAME_UPPER', 'SAME_LOWER' or 'VALID'): NOTSET uses pads, and
-            VALID pads nothing. The others pad so that only the strides change the size, with
-            the odd element after the axis (SAME_UPPER) or before it (SAME_LOWER).
+        group (int): The number of equal groups of channels. An output channel sees only the
+            input channels of its group.
+        kernel_shape (Sequence[int]): The spatial sizes of the weights, which it must equal if
+            it is given.
 
     Inputs:
         x (uint8 or int8): Shape [batch, channels, spatial axes...].
@@ -164,17 +164,17 @@ class QLinearConv(Op):
             "TB": ("uint8", "int8"),
         },
         attributes=(
-            Parameter("group", "int", default=1),
-            Parameter("kernel_shape", "ints"),
-            Parameter("strides", "ints"),
-            Parameter("dilations", "ints"),
-            Parameter("pads", "ints"),
             Parameter(
                 "auto_pad",
                 "string",
                 default="NOTSET",
                 values=("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"),
             ),
+            Parameter("strides", "ints"),
+            Parameter("dilations", "ints"),
+            Parameter("pads", "ints"),
+            Parameter("group", "int", default=1),
+            Parameter("kernel_shape", "ints"),
         ),
         variants={
             "few_rows": tiled_product.few_rows,
@@ -188,24 +188,24 @@ class QLinearConv(Op):
     def __init__(
         self,
         *,
-        group: int = 1,
-        kernel_shape: Sequence[int] | None = None,
+        auto_pad: str = "NOTSET",
         strides: Sequence[int] | None = None,
         dilations: Sequence[int] | None = None,
         pads: Sequence[int] | None = None,
-        auto_pad: str = "NOTSET",
+        group: int = 1,
+        kernel_shape: Sequence[int] | None = None,
         tunables: Tunables = None,
         variant: str | None = None,
     ) -> None:
         """`tunables` overrides tunables by name; `variant` forces one variant."""
         super().__init__(
             {
-                "group": group,
-                "kernel_shape": kernel_shape,
+                "auto_pad": auto_pad,
                 "strides": strides,
                 "dilations": dilations,
                 "pads": pads,
-                "auto_pad": auto_pad,
+                "group": group,
+                "kernel_shape": kernel_shape,
             },
             tunables,
             variant,

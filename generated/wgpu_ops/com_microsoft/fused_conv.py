@@ -72,11 +72,11 @@ def select(c: Call) -> Plan:
     )
     require(not c.z.present or same_shape(c.z.shape, c.output_shape))
     float_conv.check(c)
+    auto_pad.check(c)
     conv_kernel.check(c)
+    window_steps.check(c)
     window_fit.check(c)
     tiled_product.check(c)
-    auto_pad.check(c)
-    window_steps.check(c)
     return first_match(
         c,
         float_conv.direct,  # priority 40
@@ -101,19 +101,19 @@ class FusedConv(Op):
             the activation's op, or empty for none.
         activation_params (Sequence[float]): Its float attributes in order, or Clip's least
             and greatest values. By default that op's own.
-        group (int): The number of equal groups of channels. An output channel sees only the
-            input channels of its group.
-        kernel_shape (Sequence[int]): The spatial sizes of the weights, which it must equal if
-            it is given.
+        auto_pad ('NOTSET', 'SAME_UPPER', 'SAME_LOWER' or 'VALID'): NOTSET uses pads, and
+            VALID pads nothing. The others pad so that only the strides change the size, with
+            the odd element after the axis (SAME_UPPER) or before it (SAME_LOWER).
         strides (Sequence[int]): The step from one window to the next along each spatial axis.
             By default 1.
         dilations (Sequence[int]): The step from one tap of a window to the next along each
             spatial axis. By default 1.
         pads (Sequence[int]): The padding before each spatial axis, then that after each. By
             default 0.
-        auto_pad ('NOTSET', 'SAME_UPPER', 'SAME_LOWER' or 'VALID'): NOTSET uses pads, and
-            VALID pads nothing. The others pad so that only the strides change the size, with
-            the odd element after the axis (SAME_UPPER) or before it (SAME_LOWER).
+        group (int): The number of equal groups of channels. An output channel sees only the
+            input channels of its group.
+        kernel_shape (Sequence[int]): The spatial sizes of the weights, which it must equal if
+            it is given.
 
     Inputs:
         x (float32 or float16): The images, as for Conv.
@@ -161,17 +161,17 @@ class FusedConv(Op):
                 ),
             ),
             Parameter("activation_params", "floats"),
-            Parameter("group", "int", default=1),
-            Parameter("kernel_shape", "ints"),
-            Parameter("strides", "ints"),
-            Parameter("dilations", "ints"),
-            Parameter("pads", "ints"),
             Parameter(
                 "auto_pad",
                 "string",
                 default="NOTSET",
                 values=("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"),
             ),
+            Parameter("strides", "ints"),
+            Parameter("dilations", "ints"),
+            Parameter("pads", "ints"),
+            Parameter("group", "int", default=1),
+            Parameter("kernel_shape", "ints"),
         ),
         variants={
             "direct": float_conv.direct,
@@ -188,12 +188,12 @@ class FusedConv(Op):
         *,
         activation: str = "",
         activation_params: Sequence[float] | None = None,
-        group: int = 1,
-        kernel_shape: Sequence[int] | None = None,
+        auto_pad: str = "NOTSET",
         strides: Sequence[int] | None = None,
         dilations: Sequence[int] | None = None,
         pads: Sequence[int] | None = None,
-        auto_pad: str = "NOTSET",
+        group: int = 1,
+        kernel_shape: Sequence[int] | None = None,
         tunables: Tunables = None,
         variant: str | None = None,
     ) -> None:
@@ -202,12 +202,12 @@ class FusedConv(Op):
             {
                 "activation": activation,
                 "activation_params": activation_params,
-                "group": group,
-                "kernel_shape": kernel_shape,
+                "auto_pad": auto_pad,
                 "strides": strides,
                 "dilations": dilations,
                 "pads": pads,
-                "auto_pad": auto_pad,
+                "group": group,
+                "kernel_shape": kernel_shape,
             },
             tunables,
             variant,

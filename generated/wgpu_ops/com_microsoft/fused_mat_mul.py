@@ -14,7 +14,7 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..shaders.lib.product.matrices import Matrices, Transposed, batch_strides
+from ..shaders.lib.product.matrices import Matrices, Transposed, batch_strides, matrices_of
 from ..strategies import matrix_product, tiled_product
 
 
@@ -53,9 +53,9 @@ class Call(matrix_product.MatrixProduct):
 
     @derived
     def matrices(self) -> Matrices:
-        return Matrices(
-            a=self.a_view.shape,
-            b=self.b_view.shape,
+        return matrices_of(
+            self.a_view.shape,
+            self.b_view.shape,
             may_join=not self.a_transposed and self.trans_batch_a == 0,
         )
 

@@ -18,7 +18,7 @@ from . import auto_pad, conv_as_product, fused_activation
 from .float_conv_shaders import DirectShader, ImplicitProductShader
 
 
-class FloatConv(conv_as_product.ConvAsProduct, auto_pad.AutoPad, fused_activation.FusedActivation):
+class FloatConv(auto_pad.AutoPad, conv_as_product.ConvAsProduct, fused_activation.FusedActivation):
     """Variants for a convolution of floats, summed in float32."""
 
     y: Port

@@ -10,7 +10,7 @@ from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived
 from .._runtime.planning.selection import require
-from ..shaders.lib.product.matrices import Matrices, Transposed, batch_strides
+from ..shaders.lib.product.matrices import Matrices, Transposed, batch_strides, matrices_of
 from ..shaders.lib.strides import broadcast_strides
 from . import matrix_product
 
@@ -57,9 +57,9 @@ class Gemm(matrix_product.MatrixProduct):
 
     @derived
     def matrices(self) -> Matrices:
-        return Matrices(
-            a=self.a_view.shape,
-            b=self.b.shape,
+        return matrices_of(
+            self.a_view.shape,
+            self.b.shape,
             may_join=not self.a_transposed and not self.bias_has_rows,
         )
 

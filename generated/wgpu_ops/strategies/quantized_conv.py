@@ -13,7 +13,7 @@ from . import auto_pad, conv_as_product, quantized_product
 
 
 class QuantizedConv(
-    conv_as_product.ConvAsProduct, auto_pad.AutoPad, quantized_product.QuantizedProduct
+    auto_pad.AutoPad, conv_as_product.ConvAsProduct, quantized_product.QuantizedProduct
 ):
     """A quantized convolution, whose weights are the rows of the product. Padding counts as the
     input's zero point.

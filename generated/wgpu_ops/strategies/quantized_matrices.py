@@ -8,7 +8,13 @@ from .._runtime.language.values import UNDEFINED, sliced, wholes
 from .._runtime.planning.bindings import Fields, u32
 from .._runtime.planning.call import derived
 from .._runtime.planning.selection import require
-from ..shaders.lib.product.matrices import Matrices, batch_strides, is_per_column, is_per_row
+from ..shaders.lib.product.matrices import (
+    Matrices,
+    batch_strides,
+    is_per_column,
+    is_per_row,
+    matrices_of,
+)
 from ..shaders.lib.product.quantized import matrix_columns
 from . import quantized_product
 
@@ -18,7 +24,7 @@ class QuantizedMatrices(quantized_product.QuantizedProduct):
 
     @derived
     def matrices(self) -> Matrices:
-        return Matrices(a=self.left.shape, b=self.right.shape)
+        return matrices_of(self.left.shape, self.right.shape)
 
     @derived
     def row_count(self) -> int:

@@ -12,7 +12,7 @@ from .._runtime.planning.plan import Pass, PassList, Passes, Plan, folded_grid, 
 from .._runtime.planning.selection import require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.product.stage import Product, ProductTile, Stage
-from ..shaders.lib.product.tiling import Tiling, large_tile, sliced_tile, small_tile
+from ..shaders.lib.product.tiling import Tiling, large_tile, share_out, sliced_tile, small_tile
 from . import column_sums
 
 
@@ -151,14 +151,14 @@ class TiledProduct(column_sums.ColumnSums):
         return [split, merge]
 
     def product_passes(self, *, label: str, tile: ProductTile) -> Passes:
-        tiling = Tiling(
-            tile=tile,
-            batches=self.batch_count,
-            rows=self.row_count,
-            depth=self.depth,
-            columns=self.column_count,
-            whole_columns=self.product.whole_columns,
-            busy=self.BUSY_WORKGROUPS,
+        tiling = share_out(
+            tile,
+            self.batch_count,
+            self.row_count,
+            self.depth,
+            self.column_count,
+            self.product.whole_columns,
+            self.BUSY_WORKGROUPS,
         )
         passes = PassList()
         passes.extend(self.before())

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ...._runtime.language.filters import length
 from ...._runtime.language.helpers import max, numel
-from ...._runtime.language.values import Record, UNDEFINED, at, sliced, wholes
+from ...._runtime.language.values import Record, UNDEFINED, at, existing, sliced, to_list, wholes
 from ..product.stage import Factor, Product
 from ..scalars.types import Scalar
 from ..strides import Walk, dense_strides, merged_axes
@@ -18,41 +18,12 @@ from ..strides import Walk, dense_strides, merged_axes
 
 @dataclass(frozen=True, kw_only=True)
 class Contraction(Record):
-    """The product of tensors with the strides `a` and `b` into one with the strides `y`. Each
-    walk has those three, in that order.
-    """
+    """One product. Each walk has the strides of a, of b and of the result, in that order."""
 
-    sizes: tuple[int, ...]
-    a: tuple[int, ...]
-    b: tuple[int, ...]
-    y: tuple[int, ...]
-
-    @property
-    def roles(self) -> tuple[str, ...]:
-        return tuple(
-            (
-                ("batch" if in_a and in_b else "row" if in_a else "column")
-                if in_y
-                else "term" if in_a or in_b else ""
-            )
-            for in_a, in_b, in_y in zip(self.a, self.b, self.y, strict=True)
-        )
-
-    @property
-    def batches(self) -> Walk:
-        return walk_of("batch", self.roles, self.sizes, (self.a, self.b, self.y))
-
-    @property
-    def rows(self) -> Walk:
-        return walk_of("row", self.roles, self.sizes, (self.a, self.b, self.y))
-
-    @property
-    def columns(self) -> Walk:
-        return walk_of("column", self.roles, self.sizes, (self.a, self.b, self.y))
-
-    @property
-    def terms(self) -> Walk:
-        return walk_of("term", self.roles, self.sizes, (self.a, self.b, self.y))
+    batches: Walk
+    rows: Walk
+    columns: Walk
+    terms: Walk
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -111,16 +82,29 @@ def contraction(
     sizes: tuple[int, ...], inputs: tuple[tuple[int, ...], ...], index: int, output_rank: int
 ) -> Contraction:
     """The step that takes in input `index`, from 1 on."""
-    before = (
+    a = (
         at(inputs, 0)
         if index == 1
         else kept_strides(sizes, kept_labels(inputs, index, output_rank, length(sizes)))
     )
+    y = kept_strides(sizes, kept_labels(inputs, index + 1, output_rank, length(sizes)))
+    roles = tuple(
+        (
+            ("batch" if in_a and in_b else "row" if in_a else "column")
+            if in_y
+            else "term" if in_a or in_b else ""
+        )
+        for in_a, in_b, in_y in zip(a, at(inputs, index), y, strict=True)
+    )
+    walks = tuple(
+        walk_of(role, roles, sizes, to_list((a, at(inputs, index), y)))
+        for role in ("batch", "row", "column", "term")
+    )
     return Contraction(
-        sizes=sizes,
-        a=wholes(before),
-        b=wholes(at(inputs, index)),
-        y=kept_strides(sizes, kept_labels(inputs, index + 1, output_rank, length(sizes))),
+        batches=existing(walks, 0),
+        rows=existing(walks, 1),
+        columns=existing(walks, 2),
+        terms=existing(walks, 3),
     )
 
 
@@ -129,7 +113,10 @@ def contraction_product(step: Contraction, dtype: str, follows: bool) -> Product
     step.
     """
     scalar = Scalar(dtype=dtype)
-    has_vectors = not scalar.is_int64 and numel(step.sizes) > 0
+    has_vectors = (
+        not scalar.is_int64
+        and numel(step.batches.sizes + step.rows.sizes + step.columns.sizes + step.terms.sizes) > 0
+    )
     offsets = tuple(
         at(step.batches.strides, tensor)
         + at(step.rows.strides, tensor)

@@ -14,61 +14,18 @@ from .stage import Product, ProductTile
 
 @dataclass(frozen=True, kw_only=True)
 class Tiling(Record):
-    """The work of a product. With fewer tiles than `busy` workgroups take, its depth is split
-    too.
+    """The work of a product: `items` of one tile over one of the `splits`, which have `span`
+    terms. A row has `quads`.
     """
 
     tile: ProductTile
-    batches: int
     rows: int
     depth: int
     columns: int
-    whole_columns: bool
-    busy: int
-    most_steps: int = 16384
-
-    @property
-    def across(self) -> int:
-        return ceil_div(self.columns, 4 * self.tile.quads)
-
-    @property
-    def tiles(self) -> int:
-        return self.batches * ceil_div(self.rows, self.tile.rows) * self.across
-
-    @property
-    def quads(self) -> int:
-        return self.columns // 4 if self.whole_columns else self.across * self.tile.quads
-
-    @property
-    def steps(self) -> int:
-        return max(1, ceil_div(self.depth, self.tile.step))
-
-    @property
-    def wanted_splits(self) -> int:
-        return max(
-            1,
-            min(
-                self.busy
-                * self.tile.per_workgroup
-                * 64
-                // max(64, self.tile.rows)
-                // max(1, self.tiles),
-                self.steps // self.tile.fewest_steps,
-            ),
-        )
-
-    @property
-    def span(self) -> int:
-        """The terms of one split, which are few enough for every adapter's loops."""
-        return self.tile.step * min(ceil_div(self.steps, self.wanted_splits), self.most_steps)
-
-    @property
-    def splits(self) -> int:
-        return max(1, ceil_div(self.depth, self.span))
-
-    @property
-    def items(self) -> int:
-        return self.tiles * self.splits
+    quads: int
+    span: int
+    splits: int
+    items: int
 
     @property
     def workgroups(self) -> int:
@@ -135,6 +92,43 @@ def sliced_tile(
     )
 
 
+def share_out(
+    tile: ProductTile,
+    batches: int,
+    rows: int,
+    depth: int,
+    columns: int,
+    whole_columns: bool,
+    busy: int,
+    most_steps: int = 16384,
+) -> Tiling:
+    """Splits the depth too, if there are fewer tiles than `busy` workgroups take, or so that no
+    loop has over `most_steps`.
+    """
+    across = ceil_div(columns, 4 * tile.quads)
+    tiles = batches * ceil_div(rows, tile.rows) * across
+    steps = max(1, ceil_div(depth, tile.step))
+    wanted_splits = max(
+        1,
+        min(
+            busy * tile.per_workgroup * 64 // max(64, tile.rows) // max(1, tiles),
+            steps // tile.fewest_steps,
+        ),
+    )
+    span = tile.step * min(ceil_div(steps, wanted_splits), most_steps)
+    splits = max(1, ceil_div(depth, span))
+    return Tiling(
+        tile=tile,
+        rows=rows,
+        depth=depth,
+        columns=columns,
+        quads=columns // 4 if whole_columns else across * tile.quads,
+        span=span,
+        splits=splits,
+        items=tiles * splits,
+    )
+
+
 def unsplit_tiling(
     product: Product, batches: int, rows: int, depth: int, columns: int, threads: int
 ) -> Tiling:
@@ -144,13 +138,4 @@ def unsplit_tiling(
     tile = (
         usual if depth <= 60000 * usual.step else ProductTile(rows=1, quads=1, step=2048, lanes=128)
     )
-    return Tiling(
-        tile=tile,
-        batches=batches,
-        rows=rows,
-        depth=depth,
-        columns=columns,
-        whole_columns=product.whole_columns,
-        busy=0,
-        most_steps=60000,
-    )
+    return share_out(tile, batches, rows, depth, columns, product.whole_columns, 0, 60000)
