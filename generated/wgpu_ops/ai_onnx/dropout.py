@@ -70,7 +70,7 @@ def select(c: Call) -> Plan:
     moves.check(c)
     return first_match(
         c,
-        keep_all,
+        keep_all,  # priority 1
         drop,
     )
 
