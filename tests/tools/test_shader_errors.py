@@ -99,7 +99,9 @@ def test_a_call_names_the_same_lines(value, dtype, with_mistake, build_package):
 
 
 def test_a_wrong_type_is_shown_at_its_line_and_not_its_functions(with_mistake, opgen):
-    result = opgen("lint", with_mistake("let a = 6u;", "var a = 6u; var b = 1f; b = a + b;"), "--requests", 300)
+    result = opgen(
+        "lint", with_mistake("let a = 6u;", "var a = 6u; var b = 1f; b = a + b;"), "--requests", 300
+    )
     assert "part.wgsl.jinja: line 2: " in result.out
 
 
