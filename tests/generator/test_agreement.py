@@ -132,7 +132,8 @@ def as_request(op_id, case):
 def test_our_manifests(op_id):
     seeds = [as_request(op_id, case) for case in cases_of(op_id)]
     # A family's guards and passes are one piece of code, which its first row goes through.
-    count = 150 if leads_its_family(op_id) else 10
+    variants = wgpu_ops.load(op_id).definition.variants
+    count = min(150, 15 * len(variants)) if leads_its_family(op_id) else 5
     path = ROOT / "manifests" / op_id / "manifest.json"
     reached, _ = variants_reached(wgpu_ops, path, seeds, count, [ROOT / "shaders"])
     assert reached

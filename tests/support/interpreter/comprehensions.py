@@ -48,7 +48,10 @@ class ComprehendingParser(Parser):
             template.render(given, keep_=kept.append, loop_=given.get("loop"))
             return kept
 
-        key = f"comprehension_{len(self.environment.globals)}"
-        self.environment.globals[key] = run
-        arguments = [nodes.Name(name, "load") for name in names]
-        return nodes.Call(nodes.Name(key, "load"), arguments, [], None, None)
+        # In one list, since every rendering copies all the globals.
+        known = self.environment.globals.setdefault("comprehensions_", [])
+        known.append(run)
+        own = nodes.Getitem(
+            nodes.Name("comprehensions_", "load"), nodes.Const(len(known) - 1), "load"
+        )
+        return nodes.Call(own, [nodes.Name(name, "load") for name in names], [], None, None)

@@ -163,6 +163,8 @@ def _contains(container, item):
 
 
 def _member(owner, key):
+    if isinstance(owner, str) and key in ("replace", "split"):
+        return getattr(owner, key)
     if isinstance(owner, dict) and isinstance(key, str):
         return owner.get(key, UNDEFINED)
     if isinstance(owner, list | tuple | str) and is_whole(key) and -len(owner) <= key < len(owner):

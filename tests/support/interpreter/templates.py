@@ -43,7 +43,13 @@ def imported(path, names, folders):
     """Definitions of a library, for a manifest's expressions to call."""
 
     def for_expressions(function):
-        return lambda *given, **named: _from_jinja(function(*_to_jinja(given), **_to_jinja(named)))
+        def call(*given, **named):
+            try:
+                return _from_jinja(function(*_to_jinja(given), **_to_jinja(named)))
+            except jinja2.UndefinedError as error:
+                raise EvaluationError(str(error)) from error
+
+        return call
 
     library = _library(path, _searched(folders))
     return {name: for_expressions(library[name]) for name in names}
