@@ -36,6 +36,7 @@ _TESTS = {
 }
 _FILTERS = {
     "length": len,
+    "list": list,
     "reverse": lambda items: list(reversed(items)),
     "sort": sorted,
     "min": min,

@@ -56,8 +56,9 @@ def imported(path, names, folders):
 
 
 def _searched(folders):
-    """The last of `folders` is that of the shaders."""
-    return (*map(Path, folders), Path(folders[-1], "published"))
+    """The last of `folders` is that of the shaders. Ops with no templates share its libraries."""
+    *own, shaders = map(Path, folders)
+    return (*(each for each in own if any(each.rglob("*.jinja"))), shaders, shaders / "published")
 
 
 def _linked(name, folders):
