@@ -51,7 +51,7 @@ def group_norm(x: Array, gamma: Array, beta: Array, **attrs: Any) -> Array:
     y = (centred / np.sqrt(variance + attrs.get("epsilon", 1e-5))).reshape(
         image.shape
     ) * gamma + beta
-    return np.moveaxis(y / (1 + np.exp(-y)) if attrs["activation"] else y, -1, axis)
+    return _wide(np.moveaxis(y / (1 + np.exp(-y)) if attrs["activation"] else y, -1, axis))
 
 
 def masked_mean(attrs: Named, inputs: Named) -> Outputs:

@@ -40,9 +40,11 @@ def _activations(defaults: list[str], attrs: dict[str, Any]) -> list[Activation]
 def _layer(
     cell: Cell, defaults: list[str], inputs: tuple[Any, ...], attrs: dict[str, Any]
 ) -> tuple[Array, Array, Array]:
-    x, w, r, bias, lengths, hidden, memory, peepholes = (*inputs, *[None] * 5)[:8]
+    padded: list[Any] = [*inputs, *[None] * 5]
+    x, w, r, bias, lengths, hidden, memory, peepholes = padded[:8]
     if attrs.get("layout"):
-        x, hidden, memory = (a if a is None else a.swapaxes(0, 1) for a in (x, hidden, memory))
+        x = x.swapaxes(0, 1)
+        hidden, memory = (a if a is None else a.swapaxes(0, 1) for a in (hidden, memory))
     (steps, batch, _), (directions, rows, units) = x.shape, r.shape
     zeros = np.zeros((directions, batch, units))
     hidden, memory = (zeros + (0 if start is None else start) for start in (hidden, memory))

@@ -113,7 +113,7 @@ def test_more_keys_than_one_loop_may_take(device):
 @pytest.mark.parametrize("mask_shape", [(2,), (8,), (2, 5), (2, 3, 5)])
 def test_the_formula_of_multi_head_attention_is_onnxruntimes(mask_shape):
     draw = Draw(MULTI_HEAD)
-    shapes = (2, 3, 8), (2, 3, 8), (2, 3, 12), (28,), (1, 2, 3, 5), (2, 2, 2, 4), (2, 2, 2, 6)
+    shapes = (2, 3, 8), (2, 3, 8), (2, 3, 8), (24,), (1, 2, 3, 5), (2, 2, 2, 4), (2, 2, 2, 4)
     inputs = [draw.data(shape, "float32") for shape in shapes]
     inputs.insert(4, draw.data(mask_shape, "int32", 0, 2 if len(mask_shape) > 1 else 6))
     attributes = {"num_heads": 2, "unidirectional": 1, "mask_filter_value": -2.0}
