@@ -178,7 +178,7 @@ def test_batch_and_length_are_not_shader_text():
         shaders(
             ops.Attention(**TWO_HEADS), ((*size, 16), "float32"), weights, None, (size, "int32")
         )
-        for size in [(1, 7), (5, 120)]
+        for size in [(1, 33), (5, 120)]
     )
     assert first == second
 

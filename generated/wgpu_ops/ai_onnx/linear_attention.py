@@ -116,6 +116,7 @@ def select(c: Call) -> Plan:
     require(c.q_num_heads <= 4096 * c.kv_num_heads)
     require(c.v_num_heads >= 0 and mod(c.v_num_heads, c.kv_num_heads) == 0)
     require(c.v_num_heads == 0 or c.q_num_heads == c.kv_num_heads)
+    require(c.chunk_size >= 0)
     require(c.query.rank == 3)
     require(dim(c.query.shape, 2) >= 1 and mod(dim(c.query.shape, 2), c.q_num_heads) == 0)
     require(dim(c.query.shape, 2) <= 2048 * c.q_num_heads)
@@ -136,6 +137,7 @@ def select(c: Call) -> Plan:
         or same_shape(c.beta.shape, c.token_shape + (c.head_count,))
         or same_shape(c.beta.shape, c.token_shape + (1,))
     )
+    require(4 * numel(c.state_shape) <= c.device.limits.max_storage_buffer_binding_size)
     return first_match(
         c,
         held_columns,

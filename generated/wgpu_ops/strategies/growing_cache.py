@@ -221,3 +221,9 @@ def check(c: GrowingCache) -> None:
         not c.past_value.present
         or same_shape(c.past_value.shape, (c.batch_size, c.key_heads, c.past_count, c.value_size))
     )
+    require(
+        not c.joins_cache
+        or (c.present_key.present and c.present_value.present)
+        or 4 * c.batch_size * c.key_heads * c.key_count * max(c.key_size, c.value_size)
+        <= c.device.limits.max_storage_buffer_binding_size
+    )

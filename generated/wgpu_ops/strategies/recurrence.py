@@ -435,3 +435,8 @@ def check(c: Recurrence) -> None:
         4 * pow2ceil(dim(c.r.shape, 2)) + 1024 <= c.device.limits.max_compute_workgroup_storage_size
     )
     require(c.projection_bytes <= c.device.limits.max_storage_buffer_binding_size)
+    require(16 * numel(c.state_shape) <= c.device.limits.max_storage_buffer_binding_size)
+    require(
+        c.column_count * c.padded_units * dtype_bytes(c.T)
+        <= c.device.limits.max_storage_buffer_binding_size
+    )
