@@ -24,6 +24,11 @@ def _reached(tap: Sequence[int], dilations: Array, strides: Array, counts: Array
     return (..., *(slice(start, start + count * stride, stride) for start, stride, count in axes))
 
 
+def _cropped(array: Array, before: Array, sizes: Array) -> Array:
+    kept: Any = (..., *map(slice, before, before + sizes))
+    return np.asarray(array[kept])
+
+
 def _grouped(array: Array, axis: int, group: int) -> Array:
     shape = array.shape
     return array.reshape(*shape[:axis], group, shape[axis] // group, *shape[axis + 1 :])
@@ -96,7 +101,7 @@ def conv_transpose(
         y[_reached(tap, dilation, stride, sizes)] += np.einsum(
             "ngc...,gcm->ngm...", _grouped(x, 1, group), _grouped(w, 0, group)[..., *tap]
         )
-    return _with_bias(y[..., *map(slice, before, before + wanted)], bias)
+    return _with_bias(_cropped(y, before, wanted), bias)
 
 
 def _interpolated(x: Array, positions: Array) -> Array:
@@ -139,7 +144,7 @@ def deform_conv(
     starts -= by_axis(_steps(pads, 2 * rank, 0)[:rank])
     y = np.zeros((len(x), group, len(w) // group, *counts))
     for tap in np.ndindex(*kernel):
-        unmoved = starts + by_axis(tap * _steps(dilations, rank))
+        unmoved = starts + by_axis(_steps(dilations, rank) * tap)
         samples = _interpolated(x, unmoved + np.moveaxis(moves[:, :, *tap], 2, 0))
         samples *= 1 if mask is None else by_channel(mask)[:, :, *tap]
         weights = _grouped(w, 0, group)[..., *tap]
@@ -164,4 +169,4 @@ def col2im(
     image = np.zeros((*planes, *sizes + before + after), columns.dtype)
     for tap in np.ndindex(*kernel):
         image[_reached(tap, dilation, stride, counts)] += blocks[:, :, *tap]
-    return image[..., *map(slice, before, before + sizes)]
+    return _cropped(image, before, sizes)

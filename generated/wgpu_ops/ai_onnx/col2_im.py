@@ -43,6 +43,18 @@ class Call(sliding_windows.SlidingWindows):
     def kernel_sizes(self) -> tuple[int, ...]:
         return self.block_shape.values
 
+    @derived
+    def taps_tried(self) -> int:
+        """For one element of the image, in loops that every adapter must finish."""
+        return numel(
+            tuple(
+                ceil_div(taps, stride) if dilation == 1 else taps
+                for taps, stride, dilation in zip(
+                    self.kernel_sizes, self.window_strides, self.window_dilations, strict=True
+                )
+            )
+        )
+
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
@@ -53,6 +65,8 @@ def select(c: Call) -> Plan:
     require(all(size >= 0 for size in c.image_shape.values))
     require(all(size >= 1 for size in c.block_shape.values))
     require(mod(dim(c.input.shape, 1), numel(c.block_shape.values)) == 0)
+    require(dim(c.input.shape, 2) == numel(c.window_counts))
+    require(c.taps_tried <= 16384)
     window_steps.check(c)
     window_fit.check(c)
     return first_match(
@@ -63,18 +77,6 @@ def select(c: Call) -> Plan:
 
 def gather(c: Call) -> Plan:
     """A thread sums the taps that land on one element of the image."""
-    require(dim(c.input.shape, 2) == numel(c.window_counts))
-    require(
-        numel(
-            tuple(
-                ceil_div(taps, stride) if dilation == 1 else taps
-                for taps, stride, dilation in zip(
-                    c.kernel_sizes, c.window_strides, c.window_dilations, strict=True
-                )
-            )
-        )
-        <= 16384
-    )
     c.commit()
 
     gather = Pass(

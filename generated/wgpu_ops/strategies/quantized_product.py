@@ -62,6 +62,11 @@ class QuantizedProduct(tiled_product.TiledProduct):
         return max(1, ceil_div(self.line_bytes, 16))
 
     @derived
+    def packed_bytes(self) -> int:
+        """The size of the larger operand, once packed."""
+        return 16 * self.line_quads * max(self.row_lines, self.column_lines)
+
+    @derived
     def depth(self) -> int:
         return 4 * self.line_quads
 
@@ -223,3 +228,4 @@ class QuantizedProduct(tiled_product.TiledProduct):
 def check(c: QuantizedProduct) -> None:
     """What every request must meet."""
     require(c.line_bytes <= 4000000)
+    require(c.packed_bytes <= c.device.limits.max_storage_buffer_binding_size)

@@ -55,6 +55,17 @@ class TiledProduct(column_sums.ColumnSums):
             self.batch_count * self.row_count * self.depth * self.column_count <= self.SMALL_PRODUCT
         )
 
+    @derived
+    def long_sum_bytes(self) -> int:
+        """The most that partial sums take, where the depth must be split to keep loops short."""
+        return (
+            self.product.word_bytes
+            * self.batch_count
+            * self.row_count
+            * (self.column_count + 127)
+            * ceil_div(self.depth, 262144)
+        )
+
     def product_shader(self, *, stage: Stage) -> Shader:
         """The op's template, for any stage."""
         raise NotImplementedError
@@ -177,6 +188,9 @@ def check(c: TiledProduct) -> None:
     require(c.ONE_ROW_TERMS in (4, 8, 16))
     require(c.device.limits.max_compute_invocations_per_workgroup >= 128)
     require(c.device.limits.max_compute_workgroup_size_x >= 128)
+    require(
+        c.depth <= 262144 or c.long_sum_bytes <= c.device.limits.max_storage_buffer_binding_size
+    )
 
 
 def few_rows(c: TiledProduct) -> Plan:

@@ -70,7 +70,11 @@ def sliced_tile(
     """
     fitting = min(threads, 1024 // product.word_bytes)
     is_long_row = rows == 1 and depth >= 1024 and product.b.whole
-    is_ample = batches * ceil_div(rows, 4) * columns >= 262144 and not product.b.along_depth
+    is_ample = (
+        batches * ceil_div(rows, 4) * columns >= 262144
+        and depth <= 65536
+        and not product.b.along_depth
+    )
     widest = (
         1
         if product.b.along_depth
