@@ -48,6 +48,7 @@ lint: .venv/ready
 	.venv/bin/lint-imports --no-cache
 	.venv/bin/mypy --strict generator/wgpu_opgen
 	.venv/bin/mypy --strict generated/wgpu_ops
+	.venv/bin/mypy --strict models/wgpu_models
 	.venv/bin/mypy --strict benchmarks reference
 	.venv/bin/mypy --strict examples
 	.venv/bin/wgpu-opgen lint --strict
@@ -61,11 +62,11 @@ generate: .venv/ready
 	.venv-demo/bin/python $(PIP_INSTALL) --editable .
 	touch $@
 
-.venv/ready: pyproject.toml
+.venv/ready: pyproject.toml models/pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python $(PIP_INSTALL) --editable '.[test]'
 	test -f generated/pyproject.toml || .venv/bin/wgpu-opgen generate
-	.venv/bin/python $(PIP_INSTALL) --editable ./generated
+	.venv/bin/python $(PIP_INSTALL) --editable ./generated --editable ./models
 	touch $@
 
 $(TOOLS)/dawn/ready: scripts/install-dawn.sh
