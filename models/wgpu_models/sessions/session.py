@@ -12,6 +12,7 @@ import wgpu_ops as ops
 from ..errors import FeedError
 from . import folding
 from .interface import ModelMetadata, NodeArg, checked_feed
+from .preparing.fusion.named_axes import NamedAxes
 from .preparing.loading import Source, load
 from .preparing.pipeline import prepare
 from .running import items
@@ -27,7 +28,9 @@ class InferenceSession:
 
     Args:
         path_or_bytes: An ONNX file, or its content.
-        sess_options, providers, provider_options: Taken and not used: everything runs on the GPU.
+        sess_options: A `graph_optimization_level` of `ORT_DISABLE_ALL` turns fusion off.
+        providers, provider_options: Taken and not used: everything runs on the GPU.
+        fused: Whether to fuse nodes.
         device: By default `wgpu_ops.default_device()`.
     """
 
@@ -39,6 +42,7 @@ class InferenceSession:
         provider_options: object = None,
         *,
         device: ops.Device | None = None,
+        fused: bool = True,
         **options: object,
     ) -> None:
         self._source = path_or_bytes
@@ -48,8 +52,10 @@ class InferenceSession:
         self._inputs = [NodeArg.of(v) for v in graph.inputs if not v.is_initializer()]
         self._overridable = [NodeArg.of(v) for v in graph.inputs if v.is_initializer()]
         self._outputs = [NodeArg.of(value) for value in graph.outputs]
-        self._graphs = {frozenset[str](): prepare(model)}
-        """By the initializers that a feed overrides, which cannot be folded."""
+        self._fused = fused and int(getattr(sess_options, "graph_optimization_level", 1)) != 0
+        self._named_axes = NamedAxes(graph.inputs)
+        self._graphs = {(frozenset[str](), True): prepare(model, fused=self._fused)}
+        """By the initializers that a feed overrides, and whether it keeps to the names of axes."""
         self._weights = Weights(device or ops.default_device())
         self._runners: dict[tuple[ir.Graph, tuple[str, ...]], Runner] = {}
         self._lock = threading.Lock()
@@ -106,11 +112,15 @@ class InferenceSession:
 
     def _runner(self, outputs: tuple[str, ...], feed: Mapping[str, Any]) -> tuple[ir.Graph, Runner]:
         overridden = frozenset(feed.keys() - {declared.name for declared in self._inputs})
+        trusts_names = not self._fused or self._named_axes.agree_in(feed)
+        key = overridden, trusts_names
         with self._lock:
-            if overridden not in self._graphs:
+            if key not in self._graphs:
                 _refuse_unknown("input", overridden, self._overridable, self._inputs)
-                self._graphs[overridden] = prepare(load(self._source), overridden)
-            graph = self._graphs[overridden]
+                self._graphs[key] = prepare(
+                    load(self._source), overridden, fused=self._fused, trusts_names=trusts_names
+                )
+            graph = self._graphs[key]
             if (graph, outputs) not in self._runners:
                 _refuse_unknown("output", outputs, self._outputs, self._outputs)
                 by_name = dict(

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from .expressions import evaluate, evaluate_all
-from .helpers import DTYPES, words_of, helpers
+from .helpers import DTYPES, helpers, words_of
 from .syntax import free_names, parse
 from .values import EvaluationError, Failed, Refused, as_type, is_number, is_whole, plain
 

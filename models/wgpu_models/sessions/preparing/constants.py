@@ -20,7 +20,7 @@ _DTYPES = {
 def fold_constants(model: ir.Model) -> None:
     """An Identity stays in the place of each, for the outputs of graphs."""
     for node in list(model.graph.all_nodes()):
-        if (result := _result(node)) is not None:
+        if (result := constant_result(node)) is not None:
             editor = Editor(node)
             value = editor.value(result)
             editor.replace_with(value)
@@ -28,7 +28,7 @@ def fold_constants(model: ir.Model) -> None:
                 user.replace_input_with(position, value)
 
 
-def _result(node: ir.Node) -> Array | ir.Value | None:
+def constant_result(node: ir.Node) -> Array | ir.Value | None:
     if op_id(node) == "ai.onnx.Constant":
         return _stated(node)
     if not node.inputs or any(v is not None and v.const_value is None for v in node.inputs):

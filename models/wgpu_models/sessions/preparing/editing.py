@@ -26,10 +26,11 @@ class Editor:
         return given if isinstance(given, ir.Value) else add_constant(self._graph, given)
 
     def add(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
-        """Inputs are values, data for constants, or None."""
+        """Inputs are values, data for constants, or None. `op_type` may begin with a domain."""
+        domain, _, op_type = op_type.rpartition(".")
         values = [None if given is None else self.value(given) for given in inputs]
         name = f"{self.node.name or self.node.op_type}#{next(_numbers)}"
-        node = ir.node(op_type, values, attributes, name=name)
+        node = ir.node(op_type, values, attributes, domain=domain, name=name)
         node.outputs[0].name = name
         self._graph.insert_before(self.node, node)
         return node.outputs[0]

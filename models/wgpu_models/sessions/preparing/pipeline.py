@@ -6,12 +6,22 @@ import onnx_ir as ir
 from onnx_ir.passes import common
 
 from .constants import fold_constants
+from .fusion.stages import fuse
 from .support import refuse_unsupported
 from .upgrading import upgrade
 
 
-def prepare(model: ir.Model, overridden: Collection[str] = ()) -> ir.Graph:
-    """Changes `model`. Initializers that are inputs become constants, unless `overridden`."""
+def prepare(
+    model: ir.Model,
+    overridden: Collection[str] = (),
+    *,
+    fused: bool = True,
+    trusts_names: bool = True,
+) -> ir.Graph:
+    """Changes `model`. Initializers that are inputs become constants, unless `overridden`.
+
+    With `trusts_names`, the graph is only for feeds whose axes of one name have one size.
+    """
     graph = model.graph
     for value in [value for value in graph.inputs if value.is_initializer()]:
         if value.name in overridden:
@@ -26,4 +36,7 @@ def prepare(model: ir.Model, overridden: Collection[str] = ()) -> ir.Graph:
     fold_constants(model)
     common.RemoveUnusedNodesPass()(model)
     refuse_unsupported(model)
+    if fused:
+        fuse(model, trusts_names)
+        common.RemoveUnusedNodesPass()(model)
     return graph

@@ -1,0 +1,1 @@
+"""Rewrites a graph into fewer nodes that give the same results."""
