@@ -25,6 +25,13 @@ class CpuFallbackError(Exception):
     """The provider would leave part of the graph to the CPU."""
 
 
+def session_options(**provider_options: str) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
+    options.add_provider_for_devices([_device()], provider_options)
+    return options
+
+
 def session(
     graph: onnx.ModelProto, *, allow_cpu: bool = False, **provider_options: str
 ) -> onnxruntime.InferenceSession:
@@ -32,9 +39,7 @@ def session(
 
     An op that the provider expands into others may still have its shape arithmetic on the CPU.
     """
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _FATAL_ONLY
-    options.add_provider_for_devices([_device()], provider_options)
+    options = session_options(**provider_options)
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     if not allow_cpu:
         options.intra_op_num_threads = 1

@@ -1,0 +1,1 @@
+"""Whole ONNX models beside ONNX Runtime WebGPU: python -m benchmarks.models"""

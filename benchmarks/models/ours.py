@@ -1,0 +1,67 @@
+"""wgpu-models on one case, in a worker process."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import wgpu_models
+
+import wgpu_ops as ops
+
+from .cases import Case, Feed
+from .timing import median_seconds, seconds_at_new_lengths, seconds_of
+
+
+class _Loaded:
+    def __init__(self, path: Path, case: Case) -> None:
+        self.case = case
+        self._session = wgpu_models.InferenceSession(path)
+        self._outputs = [self._session.get_outputs()[0].name]
+        self.feed = case.feed([each.name for each in self._session.get_inputs()])
+
+    def run(self, feed: Feed | None = None) -> Any:
+        return self._session.run(self._outputs, feed or self.feed)[0]
+
+
+_loaded: list[_Loaded] = []
+
+
+def start() -> str:
+    """Makes the device, which a process does once, and names its adapter."""
+    ops.tensor([1.0]).numpy()
+    return str(ops.default_device().info.adapter_info.device)
+
+
+def load(path: Path, case: Case) -> dict[str, float]:
+    return {
+        "load": seconds_of(lambda: _loaded.append(_Loaded(path, case))),
+        "first_run": seconds_of(_loaded[-1].run),
+    }
+
+
+def measure(budget: float) -> dict[str, Any]:
+    model = _loaded[-1]
+    seconds = median_seconds(model.run, budget)
+    # The pool keeps what runs have freed, so the total is also the peak.
+    held = ops.memory_stats()
+    return {
+        "seconds": seconds,
+        "memory": held.tensor_bytes + held.pooled_bytes,
+        "result": model.run(),
+    }
+
+
+def new_lengths() -> float:
+    return seconds_at_new_lengths(_loaded[-1].run, _loaded[-1].case)
+
+
+def passes() -> list[tuple[str, int, float]]:
+    """The count and the GPU's seconds for each kind of pass, longest first."""
+    with ops.profile() as profile:
+        _loaded[-1].run()
+    names = [f"{each.op.rpartition('.')[2]} {each.name}" for each in profile.passes]
+    totals = dict.fromkeys(names, 0.0)
+    for name, each in zip(names, profile.passes, strict=True):
+        totals[name] += each.seconds
+    counted = [(name, count, totals[name]) for name, count in Counter(names).items()]
+    return sorted(counted, key=lambda row: -row[2])

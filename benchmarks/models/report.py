@@ -1,0 +1,64 @@
+"""A run's figures, as the manual's tables."""
+
+import statistics
+from typing import Any
+
+from ..publishing import table
+
+MOST_DIFFERENCE = 1e-3
+"""Between two results, as a share of the largest value. Past it, their times are not compared."""
+
+Row = dict[str, Any]
+
+
+def best_of_theirs(row: Row) -> Row | None:
+    agreeing = [each for each in row["theirs"] if each["difference"] <= MOST_DIFFERENCE]
+    return min(agreeing, key=lambda each: each["seconds"], default=None)
+
+
+def tables(results: dict[str, Any]) -> str:
+    rows: list[Row] = results["rows"]
+    ratios = [best["seconds"] / r["seconds"] for r in rows if (best := best_of_theirs(r))]
+    speed = [*map(_speed, rows), *(_new_lengths(row) for row in rows if "new_lengths" in row)]
+    text = [
+        f"{results['adapter']}, ONNX Runtime {results['onnxruntime']}, {results['weights']} weights.",
+        table(
+            ["Model and input", "Ours (ms)", "ONNX Runtime (ms)", "Its best setting", "Speed-up",
+             "GPU memory, weights (MB)"],
+            speed,
+        ),
+    ]  # fmt: skip
+    if ratios:
+        text.append(
+            f"Over {len(ratios)} cases the geometric mean is {statistics.geometric_mean(ratios):.2f}x"
+            f" (target 3x), and the least is {min(ratios):.2f}x (target 1.5x)."
+        )
+    if loads := [_loading(row) for row in rows if "loading" in row]:
+        header = ["Load + first run", "Ours (ms)", "ONNX Runtime (ms)", "Ratio (target 2 or less)"]
+        text.append(table(header, loads))
+    return "\n\n".join(text)
+
+
+def _speed(row: Row) -> list[str]:
+    memory = f"{row['memory'] / 1e6:.0f}, {row['weights'] / 1e6:.0f}"
+    ours = [row["case"], _milliseconds(row["seconds"])]
+    if (best := best_of_theirs(row)) is None:
+        return [*ours, "", "none agrees" if row["theirs"] else "none ran", "", memory]
+    ratio = f"{best['seconds'] / row['seconds']:.2f}x"
+    return [*ours, _milliseconds(best["seconds"]), best["setting"], ratio, memory]
+
+
+def _new_lengths(row: Row) -> list[str]:
+    ours, theirs = row["new_lengths"]
+    name = f"{row['case'].split()[0]}, a new length each call"
+    return [name, _milliseconds(ours), _milliseconds(theirs), "", f"{theirs / ours:.2f}x", ""]
+
+
+def _loading(row: Row) -> list[str]:
+    ours, theirs = (sum(each.values()) for each in row["loading"])
+    parts = [" + ".join(f"{s * 1e3:.0f}" for s in each.values()) for each in row["loading"]]
+    return [row["case"], *parts, f"{ours / theirs:.2f}"]
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.2f}"

@@ -1,0 +1,125 @@
+"""ONNX Runtime WebGPU on one case, in each of its settings, in a worker process."""
+
+import itertools
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnx
+import onnxruntime
+
+from .. import onnx_runtime
+from .cases import Case, Feed
+from .timing import median_seconds, seconds_at_new_lengths, seconds_of
+
+
+class Setting(NamedTuple):
+    layout: str
+    int64: bool
+    captured: bool
+
+    def __str__(self) -> str:
+        return self.layout + ", int64" * self.int64 + ", captured" * self.captured
+
+    def session(self, source: Path | bytes) -> onnxruntime.InferenceSession:
+        options = onnx_runtime.session_options(
+            preferredLayout=self.layout,
+            enableInt64=str(int(self.int64)),
+            enableGraphCapture=str(int(self.captured)),
+            validationMode="disabled",
+        )
+        return onnxruntime.InferenceSession(source, options, enable_fallback=0)
+
+
+_USUAL = Setting("NHWC", int64=True, captured=False)
+
+
+class _Plain:
+    def __init__(self, path: Path, case: Case, setting: Setting) -> None:
+        self.case = case
+        self._session = setting.session(path)
+        self.output = self._session.get_outputs()[0].name
+        self.feed = case.feed([each.name for each in self._session.get_inputs()])
+
+    def run(self, feed: Feed | None = None) -> Any:
+        return self._session.run([self.output], feed or self.feed)[0]
+
+
+class _Captured:
+    """Capture needs fixed shapes and bound tensors, which each run copies to and from."""
+
+    def __init__(self, fixed: bytes, plain: _Plain, setting: Setting) -> None:
+        self._plain = plain
+        outputs = {plain.output: plain.run()}
+        self._bound = onnx_runtime.BoundSession(setting.session(fixed), plain.feed, outputs)
+
+    def run(self) -> Any:
+        for name, data in self._plain.feed.items():
+            self._bound.inputs[name].update_inplace(data)
+        self._bound()
+        return self._bound.read(self._plain.output)
+
+
+_plain: dict[Setting, _Plain] = {}
+_captured: dict[Setting, _Captured] = {}
+
+
+def start() -> str:
+    onnx_runtime.wait()
+    return str(onnxruntime.__version__)
+
+
+def load(path: Path, case: Case, setting: Setting = _USUAL) -> dict[str, float]:
+    return {
+        "load": seconds_of(lambda: _plain.update({setting: _Plain(path, case, setting)})),
+        "first_run": seconds_of(_plain[setting].run),
+    }
+
+
+def load_plain(path: Path, case: Case) -> None:
+    for setting in _settings(case, captured=False):
+        load(path, case, setting)
+
+
+def load_captured(path: Path, case: Case) -> list[str]:
+    """Gives the reasons for the settings that it refused."""
+    plain = _Plain(path, case, _USUAL)
+    fixed, refusals = _with_fixed_shapes(path, plain), []
+    for setting in _settings(case, captured=True):
+        try:
+            model = _Captured(fixed, plain, setting)
+            for _ in range(3):  # It captures only after a run or two.
+                model.run()
+        except Exception as error:  # Its errors have no other base in common.
+            refusals.append(f"{setting}: {str(error)[:200]}")
+        else:
+            _captured[setting] = model
+    return refusals
+
+
+def measure(budget: float) -> list[dict[str, Any]]:
+    models: dict[Setting, _Plain | _Captured] = {**_plain, **_captured}
+    return [
+        {"setting": str(key), "seconds": median_seconds(model.run, budget), "result": model.run()}
+        for key, model in models.items()
+    ]
+
+
+def new_lengths() -> float:
+    return min(seconds_at_new_lengths(model.run, model.case) for model in _plain.values())
+
+
+def _settings(case: Case, captured: bool) -> list[Setting]:
+    layouts = ["NHWC"] if case.is_text else ["NHWC", "NCHW"]
+    return [Setting(*pair, captured) for pair in itertools.product(layouts, (True, False))]
+
+
+def _with_fixed_shapes(path: Path, plain: _Plain) -> bytes:
+    model = onnx.load(path)
+    del model.graph.output[1:], model.graph.value_info[:]
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    for value in model.graph.input:
+        if value.name in plain.feed:
+            sizes = plain.feed[value.name].shape
+            for axis, size in zip(value.type.tensor_type.shape.dim, sizes, strict=True):
+                axis.dim_value = size
+    return bytes(model.SerializeToString())
