@@ -29,7 +29,7 @@ _loaded: list[_Loaded] = []
 def start() -> str:
     """Makes the device, which a process does once, and names its adapter."""
     ops.tensor([1.0]).numpy()
-    return str(ops.default_device().info.adapter_info.device)
+    return str(ops.default_device().name)
 
 
 def load(path: Path, case: Case) -> dict[str, float]:

@@ -21,7 +21,7 @@ def tables(results: dict[str, Any]) -> str:
     ratios = [best["seconds"] / r["seconds"] for r in rows if (best := best_of_theirs(r))]
     speed = [*map(_speed, rows), *(_new_lengths(row) for row in rows if "new_lengths" in row)]
     text = [
-        f"{results['adapter']}, ONNX Runtime {results['onnxruntime']}, {results['weights']} weights.",
+        "On {adapter}, with ONNX Runtime {onnxruntime} and {weights} weights.".format(**results),
         table(
             ["Model and input", "Ours (ms)", "ONNX Runtime (ms)", "Its best setting", "Speed-up",
              "GPU memory, weights (MB)"],
@@ -29,8 +29,9 @@ def tables(results: dict[str, Any]) -> str:
         ),
     ]  # fmt: skip
     if ratios:
+        mean = statistics.geometric_mean(ratios)
         text.append(
-            f"Over {len(ratios)} cases the geometric mean is {statistics.geometric_mean(ratios):.2f}x"
+            f"Over {len(ratios)} cases the geometric mean is {mean:.2f}x"
             f" (target 3x), and the least is {min(ratios):.2f}x (target 1.5x)."
         )
     if loads := [_loading(row) for row in rows if "loading" in row]:

@@ -6,14 +6,36 @@ from typing import NamedTuple
 from support.small_models import small_model
 
 CONSTANTS = {
-    "zero": 0.0, "half": 0.5, "one": 1.0, "two": 2.0, "three": 3.0, "six": 6.0, "eps": 1e-2,
-    "root": math.sqrt(2), "slope": math.sqrt(2 / math.pi), "cubic": 0.044715,
-    "last": [-1], "middle": [1], "front": [0], "rest": [1, 2], "index0": 0, "index1": 1,
-    "heads": [2], "size": [4], "hidden": [8], "split": [0, 0, 2, 4], "joined": [0, 0, 8],
+    "zero": 0.0,
+    "half": 0.5,
+    "one": 1.0,
+    "two": 2.0,
+    "three": 3.0,
+    "six": 6.0,
+    "eps": 1e-2,
+    "root": math.sqrt(2),
+    "slope": math.sqrt(2 / math.pi),
+    "cubic": 0.044715,
+    "last": [-1],
+    "middle": [1],
+    "front": [0],
+    "rest": [1, 2],
+    "index0": 0,
+    "index1": 1,
+    "heads": [2],
+    "size": [4],
+    "hidden": [8],
+    "split": [0, 0, 2, 4],
+    "joined": [0, 0, 8],
     **dict.fromkeys(("w", "wq", "wk", "wv"), (8, 8)),
     **dict.fromkeys(("b", "g", "bq", "bv"), (8,)),
-    "kernel": (4, 4, 3, 3), "point": (4, 4, 1, 1), "channels": (4, 1, 1), "row": (4,),
-    "shift": (4,), "mean": (4,), "variance": [0.5, 1.0, 2.0, 3.0],
+    "kernel": (4, 4, 3, 3),
+    "point": (4, 4, 1, 1),
+    "channels": (4, 1, 1),
+    "row": (4,),
+    "shift": (4,),
+    "mean": (4,),
+    "variance": [0.5, 1.0, 2.0, 3.0],
 }
 TOKENS = {"x": ["n", "s", 8]}
 IMAGES = {"x": ["n", 4, "h", 4]}
@@ -165,7 +187,8 @@ FUSED = {
     "BatchNormalization into Conv": batch,
     "residual and activation into Conv": residual,
     "residual of two strided Convs": Case(
-        "a = Conv<strides=[2,2]>(x, point) c = Conv<pads=[1,1,1,1], strides=[2,2]>(x, kernel) y = Add(c, a)",
+        """a = Conv<strides=[2,2]>(x, point) c = Conv<pads=[1,1,1,1], strides=[2,2]>(x, kernel)
+        y = Add(c, a)""",
         IMAGES,
         "Conv FusedConv",
     ),
