@@ -17,7 +17,7 @@ def rows(count, width):
     [
         ("LayerNormalization", 259, 13),
         ("LayerNormalization", 5, 2051),
-        ("LogSoftmax", 67, 35),
+        ("LogSoftmax", 67, 29),
         ("LogSoftmax", 3, 65),
         ("RMSNormalization", 1, 129),
         ("InstanceNormalization", 4, 81),
@@ -27,7 +27,7 @@ def test_every_variant_keeps_rows_apart(device, op, count, width):
     over_rows(op, rows(count, width)).check_every_variant(device)
 
 
-@pytest.mark.parametrize("width", [3, 67])
+@pytest.mark.parametrize("width", [7, 67])
 def test_a_nan_at_either_end_stays_in_its_row(minimal_device, width):
     x = rows(7, width)
     x[0, -1] = x[3, 0] = x[5, -1] = np.nan

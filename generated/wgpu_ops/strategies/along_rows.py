@@ -28,12 +28,10 @@ class AlongRows(registers.Registers):
     """Elements that a lane aims to hold, where the width is a multiple of 4."""
     SCALAR_LANE_ELEMENTS: int = tunable(32)
     """Elements that a lane aims to hold at other widths."""
-    STAGED_MAX_WIDTH: int = tunable(63)
-    """float16 rows of odd width up to this are packed, and pass through workgroup memory."""
-    STAGED_LANE_ELEMENTS: int = tunable(16)
-    """The most elements that a lane takes from one such row."""
-    STAGED_BATCHES: int = tunable(1)
-    """Multiplies the number of such rows that a lane takes."""
+    STAGED_MIN_WIDTH: int = tunable(7)
+    """float16 rows of odd width from this on are packed, and pass through workgroup memory."""
+    STAGED_MAX_WIDTH: int = tunable(31)
+    """The widest such row."""
     COOPERATIVE_MAX_LOADS: int = tunable(32768)
     """Rows of more loads are split across workgroups."""
 
@@ -47,6 +45,7 @@ class AlongRows(registers.Registers):
             self.moves_words
             and self.odd_halves
             and not self.paired
+            and self.width >= self.STAGED_MIN_WIDTH
             and self.width <= min(self.STAGED_MAX_WIDTH, 255)
             and self.workgroup_size >= 64
             and self.workgroup_size <= 128
@@ -94,9 +93,7 @@ def packed_rows(c: AlongRows) -> Plan:
     c.commit()
 
     lane_loads = (
-        min(max(pow2ceil(c.STAGED_LANE_ELEMENTS), 8), 32)
-        if c.stages_rows
-        else min(max(c.PACKED_LANE_LOADS, 1), 8) * (1 if c.vec == 4 else 2)
+        16 if c.stages_rows else min(max(c.PACKED_LANE_LOADS, 1), 8) * (1 if c.vec == 4 else 2)
     )
     lanes = min(pow2ceil(c.width_in_values / lane_loads), c.workgroup_size)
     items = (
@@ -105,7 +102,7 @@ def packed_rows(c: AlongRows) -> Plan:
         else pow2ceil(c.width_in_values / lanes)
     )
     batches = (
-        max(floor_div(16, items), 1) * c.STAGED_BATCHES
+        max(floor_div(lane_loads, items), 1)
         if c.stages_rows
         else max(ceil_div(c.least_loads, items), 1)
     )
