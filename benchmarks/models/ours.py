@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import wgpu_models
 
 import wgpu_ops as ops
+from wgpu_models import InferenceSession
 
 from .cases import Case, Feed
 from .timing import median_seconds, seconds_at_new_lengths, seconds_of
@@ -15,7 +15,7 @@ from .timing import median_seconds, seconds_at_new_lengths, seconds_of
 class _Loaded:
     def __init__(self, path: Path, case: Case) -> None:
         self.case = case
-        self._session = wgpu_models.InferenceSession(path)
+        self._session = InferenceSession(path)
         self._outputs = [self._session.get_outputs()[0].name]
         self.feed = case.feed([each.name for each in self._session.get_inputs()])
 
