@@ -66,11 +66,6 @@ class Node:
             if data is not None
         }
         attributes = {python_name(name): value for name, value in self.attributes.items()}
-        declared = {attribute.name for attribute in self.definition.attributes}
-        # Later opsets made inputs of some attributes, and kept their names.
-        for name in attributes.keys() & {port.name for port in ports} - declared:
-            data = np.asarray(attributes.pop(name))
-            inputs[name] = data.astype(np.float32) if data.dtype.kind == "f" else data
         return attributes, inputs
 
     def _given(self, on_device: Any) -> dict[str, Any]:

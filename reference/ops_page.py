@@ -13,9 +13,10 @@ _INTRODUCTION = """\
 There are {ours} ops. They include {both} of the {published} for which Hugging Face publishes WebGPU
 kernels. Each name links to the op's reference page.
 
-**{passed:,} of {tests:,} node tests pass.** These are all that the `onnx` package has for the published ops
-in WebGPU's dtypes, other than the `_expanded` ones. Each runs through the public class at the test's
-own tolerance, with exact shapes and dtypes. Those that are left out are [listed below](#node-tests-that-are-left-out).
+**{passed:,} of {tests:,} node tests pass.** These are all that the `onnx` package has for the published ops,
+sequences and optionals in WebGPU's dtypes, other than the `_expanded` ones. onnx's own runner drives
+`wgpu_models.backend` at each test's tolerance, with exact shapes, dtypes and integers. If, Loop, Scan,
+sequences and optionals are the work of a session, and no ops. Tests that are left out are [listed below](#node-tests-that-are-left-out).
 
 `python -m reference.ops_page` writes this page, but for that list.
 """  # noqa: E501
@@ -24,7 +25,7 @@ own tolerance, with exact shapes and dtypes. Those that are left out are [listed
 def page(tests: Sequence[NodeTest]) -> str:
     left = left_out()
     totals = Counter(test.op_id for test in tests)
-    passed = Counter(t.op_id for t in tests if t.op_id in wgpu_ops.OPS and t.name not in left)
+    passed = Counter(t.op_id for t in tests if t.name not in left)
     counts = {op_id: f"{passed[op_id]} of {total}" for op_id, total in totals.items()}
     introduction = _INTRODUCTION.format(
         ours=len(wgpu_ops.OPS),
