@@ -1,5 +1,6 @@
 """An ONNX model on the GPU, with the interface of onnxruntime's class of the same name."""
 
+import functools
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -54,9 +55,12 @@ class InferenceSession:
         self._outputs = [NodeArg.of(value) for value in graph.outputs]
         self._fused = fused and int(getattr(sess_options, "graph_optimization_level", 1)) != 0
         self._named_axes = NamedAxes(graph.inputs)
-        self._graphs = {(frozenset[str](), True): prepare(model, fused=self._fused)}
-        """By the initializers that a feed overrides, and whether it keeps to the names of axes."""
         self._weights = Weights(device or ops.default_device())
+        self._prepare = functools.partial(
+            prepare, fused=self._fused, limits=self._weights.device.info.limits
+        )
+        self._graphs = {(frozenset[str](), True): self._prepare(model)}
+        """By the initializers that a feed overrides, and whether it keeps to the names of axes."""
         self._runners: dict[tuple[ir.Graph, tuple[str, ...]], Runner] = {}
         self._lock = threading.Lock()
 
@@ -117,8 +121,8 @@ class InferenceSession:
         with self._lock:
             if key not in self._graphs:
                 _refuse_unknown("input", overridden, self._overridable, self._inputs)
-                self._graphs[key] = prepare(
-                    load(self._source), overridden, fused=self._fused, trusts_names=trusts_names
+                self._graphs[key] = self._prepare(
+                    load(self._source), overridden, trusts_names=trusts_names
                 )
             graph = self._graphs[key]
             if (graph, outputs) not in self._runners:

@@ -5,8 +5,11 @@ from collections.abc import Collection
 import onnx_ir as ir
 from onnx_ir.passes import common
 
+import wgpu_ops as ops
+
 from .constants import fold_constants
 from .fusion.stages import fuse
+from .splitting import split_weights
 from .support import refuse_unsupported
 from .upgrading import upgrade
 
@@ -17,6 +20,7 @@ def prepare(
     *,
     fused: bool = True,
     trusts_names: bool = True,
+    limits: ops.Limits | None = None,
 ) -> ir.Graph:
     """Changes `model`. Initializers that are inputs become constants, unless `overridden`.
 
@@ -36,6 +40,9 @@ def prepare(
     fold_constants(model)
     common.RemoveUnusedNodesPass()(model)
     refuse_unsupported(model)
+    if split_weights(model, limits or ops.Limits()):
+        fold_constants(model)
+        common.RemoveUnusedNodesPass()(model)
     if fused:
         fuse(model, trusts_names)
         common.RemoveUnusedNodesPass()(model)

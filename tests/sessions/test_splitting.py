@@ -1,0 +1,97 @@
+"""Weights that are larger than one binding, on a device whose bindings hold 16 KB."""
+
+import numpy as np
+import pytest
+
+import wgpu_ops as ops
+from reference.onnx_graphs import model, node
+from support.one_node import floats, one_node, reference_session
+from wgpu_models import InferenceSession
+from wgpu_models.sessions.preparing.loading import load
+from wgpu_models.sessions.preparing.pipeline import prepare
+
+LIMITS = ops.Limits(max_storage_buffer_binding_size=2**14)
+TABLE = floats(601, 16)
+"""Three pieces, of 201, 201 and 199 rows."""
+IDS = np.array([[0, 200, 201, 401], [402, 600, -1, -601]])
+
+
+@pytest.fixture(scope="module")
+def small_device():
+    return ops.Device.open(limits=LIMITS, poison=True)
+
+
+def check(source, device, x):
+    (expected,) = reference_session(source).run(None, {"x": x})
+    for fused in (True, False):
+        (actual,) = InferenceSession(source, device=device, fused=fused).run(None, {"x": x})
+        np.testing.assert_allclose(actual, expected, 1e-4, 2e-5, strict=True)
+
+
+def gather(table, ids, axis=0):
+    only = node("ai.onnx.Gather", ["table", "x"], ["y"], axis=axis)
+    return model([only], {"x": ids}, {"y": None}, {"table": table}).SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("table", "ids", "axis"),
+    [
+        (TABLE, IDS, 0),
+        (TABLE, np.array(-200, np.int32), 0),
+        (TABLE.T, IDS, -1),
+        (floats(2, 601, 8), IDS, 1),
+        ((floats(601, 63) * 30).astype(np.int8), IDS, 0),
+    ],
+    ids=["rows", "one row", "columns", "middle", "int8"],
+)
+def test_a_table(table, ids, axis, small_device):
+    check(gather(table, ids, axis), small_device, ids)
+
+
+@pytest.mark.parametrize("index", [601, -602, 2**32])
+def test_a_bad_index_is_still_an_error(index, small_device):
+    ids = np.array([3, index])
+    session = InferenceSession(gather(TABLE, ids), device=small_device)
+    with pytest.raises(ops.Error, match=r"indices holds .* from -601 to 600"):
+        session.run(None, {"x": ids})
+
+
+@pytest.mark.parametrize(
+    ("x", "b"),
+    [(floats(2, 2, 16), TABLE.T), (floats(16), TABLE.T), (floats(2, 8), floats(2, 8, 601))],
+)
+def test_matmul(x, b, small_device):
+    check(one_node("MatMul", 13, x, b), small_device, x)
+
+
+@pytest.mark.parametrize(
+    ("transposed", "c"), [(0, []), (1, [floats(601)]), (0, [floats(3, 1)]), (1, [floats(3, 601)])]
+)
+def test_gemm(transposed, c, small_device):
+    x, b = floats(16, 3), TABLE if transposed else TABLE.T
+    source = one_node("Gemm", 13, x, b, *c, transA=1, transB=transposed, alpha=0.5, beta=2.0)
+    check(source, small_device, x)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "weight", "attributes"),
+    [
+        ("MatMul", "turned", {}),
+        ("MatMul", "copy", {}),
+        ("Gemm", "copy", {}),
+        ("Gemm", "table", {"transB": 1}),
+    ],
+)
+def test_tied_weights_are_kept_once(op_type, weight, attributes, small_device):
+    nodes = [
+        node("ai.onnx.Gather", ["table", "x"], ["rows"]),
+        node("ai.onnx.Transpose", ["table"], ["turned"]),
+        node(f"ai.onnx.{op_type}", ["rows", weight], ["y"], **attributes),
+    ]
+    weights = {"table": TABLE, "copy": TABLE.T}
+    source = model(nodes, {"x": IDS[1]}, {"y": None}, weights).SerializeToString()
+    check(source, small_device, IDS[1])
+    kept = [
+        value.const_value for value in prepare(load(source), limits=LIMITS).initializers.values()
+    ]
+    assert sum(data.size for data in kept if len(data.shape) == 2) == TABLE.size
