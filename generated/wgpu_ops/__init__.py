@@ -160,6 +160,10 @@ if TYPE_CHECKING:
     from .ai_onnx import QuantizeLinear
     from .ai_onnx import RMSNormalization
     from .ai_onnx import RNN
+    from .ai_onnx import RandomNormal
+    from .ai_onnx import RandomNormalLike
+    from .ai_onnx import RandomUniform
+    from .ai_onnx import RandomUniformLike
     from .ai_onnx import Range
     from .ai_onnx import Reciprocal
     from .ai_onnx import ReduceL1
@@ -359,6 +363,10 @@ else:
             "QuantizeLinear": ".ai_onnx",
             "RMSNormalization": ".ai_onnx",
             "RNN": ".ai_onnx",
+            "RandomNormal": ".ai_onnx",
+            "RandomNormalLike": ".ai_onnx",
+            "RandomUniform": ".ai_onnx",
+            "RandomUniformLike": ".ai_onnx",
             "Range": ".ai_onnx",
             "Reciprocal": ".ai_onnx",
             "ReduceL1": ".ai_onnx",
@@ -553,6 +561,10 @@ OPS = {
     "ai.onnx.QuantizeLinear": "QuantizeLinear",
     "ai.onnx.RMSNormalization": "RMSNormalization",
     "ai.onnx.RNN": "RNN",
+    "ai.onnx.RandomNormal": "RandomNormal",
+    "ai.onnx.RandomNormalLike": "RandomNormalLike",
+    "ai.onnx.RandomUniform": "RandomUniform",
+    "ai.onnx.RandomUniformLike": "RandomUniformLike",
     "ai.onnx.Range": "Range",
     "ai.onnx.Reciprocal": "Reciprocal",
     "ai.onnx.ReduceL1": "ReduceL1",
@@ -792,6 +804,10 @@ __all__ = [
     "QuickGelu",
     "RMSNormalization",
     "RNN",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
     "Range",
     "Reciprocal",
     "Recording",

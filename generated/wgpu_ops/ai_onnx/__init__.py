@@ -123,6 +123,10 @@ if TYPE_CHECKING:
     from .quantize_linear import QuantizeLinear
     from .rms_normalization import RMSNormalization
     from .rnn import RNN
+    from .random_normal import RandomNormal
+    from .random_normal_like import RandomNormalLike
+    from .random_uniform import RandomUniform
+    from .random_uniform_like import RandomUniformLike
     from .range import Range
     from .reciprocal import Reciprocal
     from .reduce_l1 import ReduceL1
@@ -299,6 +303,10 @@ else:
             "QuantizeLinear": ".quantize_linear",
             "RMSNormalization": ".rms_normalization",
             "RNN": ".rnn",
+            "RandomNormal": ".random_normal",
+            "RandomNormalLike": ".random_normal_like",
+            "RandomUniform": ".random_uniform",
+            "RandomUniformLike": ".random_uniform_like",
             "Range": ".range",
             "Reciprocal": ".reciprocal",
             "ReduceL1": ".reduce_l1",
@@ -475,6 +483,10 @@ __all__ = [
     "QuantizeLinear",
     "RMSNormalization",
     "RNN",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
     "Range",
     "Reciprocal",
     "ReduceL1",

@@ -28,6 +28,7 @@ class Call(copying.Copying):
 
     ratio: Port
     training_mode: Port
+    draw: Port
     T1: str
     seed: int
 
@@ -109,9 +110,12 @@ def drop(c: Call) -> Plan:
 
     pass_0 = Pass(
         "Dropout.Drop",
-        shader=DropoutShader(t=c.T, mask_present=c.mask.present, threads=c.threads),
+        shader=DropoutShader(
+            t=c.T, mask_present=c.mask.present, draw_present=c.draw.present, threads=c.threads
+        ),
         bindings=[
             read("data", c.data, c.T),
+            read("draw", c.draw, "u32") if c.draw.present else None,
             write("output", c.output, c.T),
             write("mask", c.mask, "u32") if c.mask.present else None,
             uniform(
@@ -137,13 +141,14 @@ class Dropout(Op):
     """In training, zeroes elements at random and scales the rest up. Otherwise it copies.
 
     Attributes:
-        seed (int): Decides the mask, which is the same in every call and on every device.
+        seed (int): With `draw`, decides the mask, on every device.
 
     Inputs:
         data (float32 or float16): A tensor of any shape.
         ratio (float32 or float16, host values, optional): The chance that an element is
             zeroed, from 0 to below 1. By default 0.5.
         training_mode (bool, host values, optional): Whether to drop anything. By default not.
+        draw (uint32, optional): Not in ONNX: which of the seed's draws to make. By default 0.
 
     Outputs:
         output (float32 or float16): What is kept, over 1 - ratio.
@@ -159,6 +164,7 @@ class Dropout(Op):
             Input("data", "T", packed=True),
             Input("ratio", "T1", optional=True, host=True),
             Input("training_mode", "bool", optional=True, host=True),
+            Input("draw", "uint32", optional=True),
         ),
         outputs=(
             Output("output", "T", packed=True),
@@ -185,59 +191,64 @@ class Dropout(Op):
         data: TensorLike,
         ratio: TensorLike | None = None,
         training_mode: TensorLike | None = None,
+        draw: TensorLike | None = None,
         *,
         out: Destination = None,
     ) -> Tensor:
         """Returns `output`, on the GPU."""
-        return self._call((data, ratio, training_mode), (), out)[0]
+        return self._call((data, ratio, training_mode, draw), (), out)[0]
 
     def run(
         self,
         data: TensorLike,
         ratio: TensorLike | None = None,
         training_mode: TensorLike | None = None,
+        draw: TensorLike | None = None,
         *,
         outputs: Iterable[str] = (),
         out: Destination = None,
     ) -> DropoutOutputs:
         """Returns the required outputs, and the optional ones that `outputs` or `out` names."""
-        return DropoutOutputs(*self._run((data, ratio, training_mode), (), outputs, out))
+        return DropoutOutputs(*self._run((data, ratio, training_mode, draw), (), outputs, out))
 
     def plan(
         self,
         data: SpecLike,
         ratio: SpecLike | None = None,
         training_mode: SpecLike | None = None,
+        draw: SpecLike | None = None,
         *,
         outputs: Iterable[str] = (),
         out: Destination = None,
         device: DeviceLike = None,
     ) -> Plan:
         """The passes that `run` would dispatch. Needs no GPU."""
-        return self._plan((data, ratio, training_mode), (), outputs, out, device)
+        return self._plan((data, ratio, training_mode, draw), (), outputs, out, device)
 
     def explain(
         self,
         data: SpecLike,
         ratio: SpecLike | None = None,
         training_mode: SpecLike | None = None,
+        draw: SpecLike | None = None,
         *,
         outputs: Iterable[str] = (),
         out: Destination = None,
         device: DeviceLike = None,
     ) -> Explanation:
         """The plan, and why each earlier variant declined."""
-        return self._explain((data, ratio, training_mode), (), outputs, out, device)
+        return self._explain((data, ratio, training_mode, draw), (), outputs, out, device)
 
     def compile(
         self,
         data: SpecLike,
         ratio: SpecLike | None = None,
         training_mode: SpecLike | None = None,
+        draw: SpecLike | None = None,
         *,
         outputs: Iterable[str] = (),
         out: Destination = None,
         device: DeviceLike = None,
     ) -> None:
         """Compiles the shaders now, ahead of the first call."""
-        self._compile((data, ratio, training_mode), (), outputs, out, device)
+        self._compile((data, ratio, training_mode, draw), (), outputs, out, device)

@@ -11,6 +11,7 @@ from .._runtime.planning.shader import Shader
 from ..shaders.lib.flat_index import flat_entry_point
 from ..shaders.lib.moves.kernel import Move, move_entry_point
 from ..shaders.lib.moves.units import Unit, repeated
+from ..shaders.lib.random import define_threefry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,27 +20,13 @@ class DropoutShader(Shader):
 
     t: str
     mask_present: bool
+    draw_present: bool
     threads: int
 
     def render(self, declarations: str) -> str:
         w = Writer()
         w(f"{declarations}\n\n")
-        w(
-            "// Threefry-2x32 with 20 rounds, by Salmon and others: random bits that depend only on the counter and the key.\n"
-        )
-        w("fn threefry(counter: vec2<u32>, key: vec2<u32>) -> vec2<u32> {\n")
-        w("  let keys = vec3(key, key.x ^ key.y ^ 0x1bd11bdau);\n")
-        w("  var x = counter + key;\n")
-        for turn in (1, 2, 3, 4, 5):
-            for bits in ((13, 15, 26, 6) if turn % 2 == 1 else (17, 29, 16, 24)):
-                w(f"  x = mixed(x, {bits}u);\n")
-            w(f"  x += vec2(keys[{turn % 3}], keys[{(turn + 1) % 3}] + {turn}u);\n")
-        w("  return x;\n")
-        w("}\n\n")
-        w("fn mixed(x: vec2<u32>, bits: u32) -> vec2<u32> {\n")
-        w("  let sum = x.x + x.y;\n")
-        w("  return vec2(sum, sum ^ ((x.y << bits) | (x.y >> (32u - bits))));\n")
-        w("}\n\n")
+        w(f"{define_threefry()}\n\n")
         w("fn apply(index: u32, random: u32) {\n")
         w("  if (index >= params.count) { return; }\n")
         w("  let is_kept = random >= params.threshold;\n")
@@ -48,7 +35,9 @@ class DropoutShader(Shader):
             w("  mask[index] = u32(is_kept);\n")
         w("}\n\n")
         w("fn run(pair: u32) {\n")
-        w("  let random = threefry(vec2(pair, 0u), vec2(params.seed0, params.seed1));\n")
+        w(
+            f"  let random = threefry(vec2(pair, {'draw[0]' if self.draw_present else '0u'}), vec2(params.seed0, params.seed1));\n"
+        )
         w("  apply(2u * pair, random.x);\n")
         w("  apply(2u * pair + 1u, random.y);\n")
         w("}\n\n")

@@ -1,5 +1,7 @@
 """Requests for the ops that make a tensor from shapes and numbers, and for Dropout."""
 
+import math
+
 import numpy as np
 
 from onnx_ops.requests.copies import exact, int64s
@@ -56,10 +58,10 @@ def eye_like(draw):
     return exact(draw, data, k=k, dtype=code, formula=lambda *_, **__: eye)
 
 
-def threefry(counters, key):
-    """Threefry-2x32-20 of (counter, 0), as pairs of words."""
+def threefry(counters, key, draw=0):
+    """Threefry-2x32-20 of (counter, draw), as pairs of words."""
     keys = np.array([*key, key[0] ^ key[1] ^ 0x1BD11BDA], np.uint32)
-    a, b = counters.astype(np.uint32) + keys[0], np.full(len(counters), keys[1])
+    a, b = counters.astype(np.uint32) + keys[0], np.full(len(counters), draw, np.uint32) + keys[1]
     for turn in range(1, 6):
         for bits in (13, 15, 26, 6) if turn % 2 else (17, 29, 16, 24):
             a = a + b
@@ -73,14 +75,39 @@ def dropout(draw):
     ratio = draw.maybe(np.array(draw.one_of([0, 0.25, 0.875]), draw.dtype(1)))
     training = np.array(draw.coin(0.7)) if draw.coin(0.8) else None
     seed = draw.integer(0, 2**40)
-    return draw.request(data, ratio, training, seed=seed, outputs=draw.integer(1, 2), formula=_drop)
+    inputs = data, ratio, training, draw.maybe(draw.data((), "uint32"))
+    return draw.request(*inputs, seed=seed, outputs=draw.integer(1, 2), formula=_drop)
 
 
-def _drop(data, ratio=None, training=None, *, seed):
+def _drop(data, ratio=None, training=None, which=None, *, seed):
     chance = (0.5 if ratio is None else float(ratio)) if training else 0
-    random = threefry(np.arange(data.size), (seed % 2**32, seed >> 32)).ravel()[: data.size]
-    mask = random.reshape(data.shape) >= chance * 2**32
+    random = threefry(np.arange(data.size), (seed % 2**32, seed >> 32), which or 0)
+    mask = random.ravel()[: data.size].reshape(data.shape) >= chance * 2**32
     return data * mask / (1 - chance), mask
+
+
+def random(draw):
+    sizes, dtype = draw.shape(), ("float32", "float16")[draw.index % 2]
+    which, seed = draw.maybe(draw.data((), "uint32")), draw.one_of([0.0, 1.5, 123456.0])
+    is_normal = "Normal" in draw.name
+    stated = {"mean": -1.0, "scale": 2.5} if is_normal else {"low": -1.0, "high": 1.5}
+    stated |= {"seed": seed, "dtype": DTYPES[dtype].onnx_code}
+    values = (-1 + 2.5 * random_values(math.prod(sizes), seed, which, is_normal)).reshape(sizes)
+    if not draw.name.endswith("Like"):
+        return draw.request(which, shape=list(sizes), formula=lambda *_, **__: values, **stated)
+    if draw.coin():
+        stated["dtype"] = None
+    like = draw.data(sizes, draw.dtype() if stated["dtype"] else dtype)
+    return draw.request(like, which, formula=lambda *_, **__: values, **stated)
+
+
+def random_values(count, seed, which, is_normal):
+    key = np.float32(seed).view(np.uint32).item(), 0
+    pairs = (threefry(np.arange(count), key, which or 0) >> 8) / 2**24
+    if is_normal:
+        radii, angles = np.sqrt(-2 * np.log(1 - pairs[:, :1])), 2 * np.pi * pairs[:, 1]
+        pairs = radii * np.stack([np.sin(angles), np.cos(angles)], -1)
+    return pairs.ravel()[:count]
 
 
 REQUESTS = {
@@ -88,6 +115,10 @@ REQUESTS = {
     "ai.onnx.ConstantOfShape": constant_of_shape,
     "ai.onnx.Dropout": dropout,
     "ai.onnx.EyeLike": eye_like,
+    "ai.onnx.RandomNormal": random,
+    "ai.onnx.RandomNormalLike": random,
+    "ai.onnx.RandomUniform": random,
+    "ai.onnx.RandomUniformLike": random,
     "ai.onnx.Range": range_,
     "ai.onnx.Shape": shape,
     "ai.onnx.Size": size,

@@ -1,15 +1,19 @@
 """The steps that compute tensors, or tell of them."""
 
 import math
+import secrets
 from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
+import wgpu_ops as ops
+
 from .. import folding
 from ..kernels import Kernel
 from ..nodes import attributes
+from .items import Item
 from .scopes import Scope
 from .step import Step
 
@@ -40,9 +44,28 @@ class Compute(Step):
             ):
                 scope.items[self.outputs[0]] = result
                 return
+        self.set_outputs(scope, self._kernel.call(scope.call, self._arguments(scope)))
+
+    def _arguments(self, scope: Scope) -> list[Item]:
         known = iter(scope.on_host(*self.steered_by))
-        inputs = [next(known) if port.host else scope.on_gpu(value) for port, value in self._ports]
-        self.set_outputs(scope, self._kernel.call(scope.call, inputs))
+        return [next(known) if port.host else scope.on_gpu(value) for port, value in self._ports]
+
+
+class Draw(Compute):
+    """A random op. Its input `draw` is a count that the graph itself advances at each run."""
+
+    def __init__(self, node: ir.Node, wanted: Collection[ir.Value]) -> None:
+        super().__init__(node, wanted)
+        if "draws" not in node.meta:
+            first = 0 if "seed" in node.attributes else secrets.randbits(32)
+            node.meta["draws"] = ir.Value(const_value=ir.Tensor(np.array(first, np.uint32)))
+
+    def _arguments(self, scope: Scope) -> list[Item]:
+        arguments = super()._arguments(scope)
+        if self.node.op_type == "Dropout" and not (arguments[2:] and arguments[2]):
+            return arguments
+        count = scope.on_gpu(self.node.meta["draws"])
+        return [*arguments, scope.call(ops.Add(), count, np.array(1, np.uint32), out=count)]
 
 
 def _is_small(item: object) -> bool:

@@ -92,7 +92,7 @@ class Loop(_Repeat):
         return [*self.inputs[:2], self._body.results[0]]
 
     def run(self, scope: Scope, runner: Any) -> None:
-        trips, condition = scope.on_host(*self.inputs[:2])
+        trips, condition = scope.on_host(*(*self.inputs, None, None)[:2])
         carried = [scope[value] for value in self.inputs[2:]]
         scanned = self._body.results[1 + len(carried) :]
         layers: list[list[Item]] = [[] for _ in scanned]

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from ..nodes import op_id
 from . import control_flow, sequences
-from .computing import Compute, HasElement, Measure, PassOn
+from .computing import Compute, Draw, HasElement, Measure, PassOn
 from .step import Block, Step
 
 
@@ -16,9 +16,14 @@ def make_block(graph: ir.Graph, results: Sequence[ir.Value]) -> Block:
     steps = []
     for node in reversed(graph):
         if not wanted.isdisjoint(node.outputs):
-            steps.append(step := OWN_STEPS.get(op_id(node), Compute)(node, wanted))
+            steps.append(step := _kind(node)(node, wanted))
             wanted.update(filter(None, step.reads))
     return Block(steps[::-1], tuple(results))
+
+
+def _kind(node: ir.Node) -> Callable[[ir.Node, Collection[ir.Value]], Step]:
+    is_random = op_id(node).startswith(("ai.onnx.Random", "ai.onnx.Dropout"))
+    return OWN_STEPS.get(op_id(node), Draw if is_random else Compute)
 
 
 def steering_values(block: Block) -> set[ir.Value]:
