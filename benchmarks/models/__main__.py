@@ -44,7 +44,10 @@ def _run(cases: list[Case], options: argparse.Namespace) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as work:
         paths = in_parallel(lambda model: files.whole(model, options.files, Path(work)), models)
         is_refilled = any(path.parent == Path(work) for path in paths)
-        results = {"weights": "random" if is_refilled else "the files' own", "rows": []}
+        results: dict[str, Any] = {
+            "weights": "random" if is_refilled else "the files' own",
+            "rows": [],
+        }
         for _ in race(cases, dict(zip(models, paths, strict=True)), options.seconds, results):
             _save(results, options.out)
     return results

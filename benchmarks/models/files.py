@@ -4,6 +4,7 @@ import importlib.util
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -83,7 +84,8 @@ def _export(model: str, path: Path) -> None:
     config = transformers.AutoConfig.for_model(
         "vit" if model == "ViT" else "resnet", num_labels=1000
     )
-    network = transformers.AutoModelForImageClassification.from_config(config).eval()
+    classifier: Any = transformers.AutoModelForImageClassification
+    network = classifier.from_config(config).eval()
     for parameter in network.parameters():
         if parameter.ndim == 1:  # The exporter drops biases of 0, which no trained model has.
             parameter.data += 0.02 * torch.randn_like(parameter)

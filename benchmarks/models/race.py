@@ -30,7 +30,7 @@ def race(
     rows: dict[Case, Row] = {}
     with _workers(cases, len(_LOADERS)) as teams:
         jobs = [(case, *pair) for case in cases for pair in zip(teams[case], _LOADERS, strict=True)]
-        in_parallel(lambda job: _load(*job, paths[job[0].model]), jobs)
+        in_parallel(lambda job: _load(job[0], job[1], job[2], paths[job[0].model]), jobs)
         results["adapter"] = teams[cases[0]][0].call(_OURS + "start")
         results["onnxruntime"] = teams[cases[0]][1].call(_THEIRS + "start")
         for case in cases:

@@ -42,6 +42,20 @@ def test_the_lowest_float_hides_keys_and_all_of_them_hides_none(case):
     assert_agrees(case.model(), feed)
 
 
+@pytest.mark.parametrize("case", [core, bert], ids=["core", "projected"])
+def test_a_query_that_sees_no_key_gets_the_zeros_that_pytorch_spells_out(case):
+    cleared = case.but("a = Softmax(ma)", "z = Softmax(ma) i = IsNaN(z) a = Where(i, zero, z)")
+    assert "Attention" in [node.op_type for node in fused_nodes(cleared.model())]
+    feed = random_feed(case.inputs, SIZES)
+    feed["mask"][0] = feed["mask"][1, ..., 0] = -np.inf
+    assert_agrees(cleared.model(), feed)
+
+
+@pytest.mark.parametrize("case", [core, bert], ids=["core", "projected"])
+def test_scores_may_have_a_negative_scale(case):
+    assert_agrees(case._replace(constants={"two": -0.1}).model(), random_feed(case.inputs, SIZES))
+
+
 def test_weights_of_attention_that_are_an_output_are_still_given():
     case = bert._replace(outputs="y a")
     assert "Attention" in [node.op_type for node in fused_nodes(case.model())]
@@ -54,5 +68,5 @@ def test_a_feed_need_not_keep_to_the_names_of_axes():
 
 
 def test_an_empty_batch():
-    for case in (skip, gelu):
+    for case in (skip, gelu, core):
         assert_agrees(case.model(), random_feed(case.inputs, SIZES | {"n": 0}))

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+import wgpu_ops as ops
+
 from ...nodes import constant
 from .rules import (
     Match,
@@ -24,6 +26,7 @@ from .simplifying import last_two_swapped, transpose_of_a_transpose
 ATTENTION = Stage()
 PROJECTIONS = Stage()
 _HEADS_FIRST = [0, 2, 1, 3]
+_ANY_BINDING = ops.Limits().max_storage_buffer_binding_size
 
 ATTENTION.rule("Transpose", lambda op, v: [named(op.Transpose, "first", v.x)], shared=True)(
     transpose_of_a_transpose
@@ -53,9 +56,9 @@ def core(m: Match) -> ir.Value | None:
     scale = 1.0 if m.scaled is None else factor(m.scaled)
     if not scale or stated(m.weights).get("axis", -1) not in (-1, len(q) - 1):
         return None
-    if m.zero is not None and not (np.all(constant(m.zero) == 0) and rank_of(m.zero) <= len(q)):
-        return None
-    if m.zero is not None and not same_shape(m.node.inputs[0], m.weights):
+    if m.zero is not None and not (
+        np.all(constant(m.zero) == 0) and same_shape(m.node.inputs[0], m.weights)
+    ):
         return None
     mask = m.mask
     if mask is not None:
@@ -146,12 +149,14 @@ def projections_of_self_attention(m: Match) -> ir.Value | None:
     heads, linears = options.get("q_num_heads"), [_linear(each) for each in (m.q, m.k, m.v)]
     if not (shape and len(shape) == 3 and heads and heads == options.get("kv_num_heads")):
         return None
-    if not all(linears) or not _is_plain(m.output) or options.get("scale") == 0:
+    if not all(linears) or not _is_plain(m.output):
         return None
+    if options.get("is_causal") or options.get("scale") == 0:
+        return None  # com.microsoft.Attention means something else by each.
     if mask is not None and (mask.dtype != m.x.dtype or (shape_of(mask) or ())[-1:] != shape[1:2]):
         return None
     matrices, biases = zip(*linears, strict=True)
-    if len({len(matrix) for matrix in matrices}) > 1:
+    if len(set(map(len, matrices))) > 1 or sum(each.nbytes for each in matrices) > _ANY_BINDING:
         return None
     return m.add(
         "com.microsoft.Attention",
@@ -159,7 +164,6 @@ def projections_of_self_attention(m: Match) -> ir.Value | None:
         None if mask is None else _for_each_query(m, mask),
         num_heads=heads,
         qkv_hidden_sizes=[len(bias) for bias in biases],
-        unidirectional=options.get("is_causal", 0),
         **({"scale": options["scale"]} if "scale" in options else {}),
     )
 

@@ -43,8 +43,9 @@ def _step(node: ir.Node) -> Step | None:
 
 def _may_be_shape_arithmetic(value: ir.Value) -> bool:
     """That must stay on the host, or each run would wait to read it back."""
-    shape = shape_of(value)
-    if shape is None:
+    if value.meta.get("is_data"):
+        return False
+    if (shape := shape_of(value)) is None:
         return True
     return len(shape) < 2 and all(isinstance(n, int) and n <= folding.SMALL for n in shape)
 

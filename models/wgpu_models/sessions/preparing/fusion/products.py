@@ -94,9 +94,9 @@ def bias_into_a_product(m: Match) -> ir.Value | None:
 
 @EPILOGUES.rule("Add", lambda op, v: [_product(op, v), v.addend])
 def residual_into_a_product(m: Match) -> ir.Value | None:
-    if not _is_gemm(m) or operand(m.product, 2) is not None or m.addend is m.product:
+    if not _is_gemm(m) or operand(m.product, 2) is not None:
         return None
-    if not same_shape(m.output, m.product):
+    if not same_shape(m.output, m.product) or m.addend == m.product:
         return None
     options = {name: value for name, value in stated(m.product).items() if name != "beta"}
     return m.add("Gemm", m.a, m.b, m.addend, **options)
@@ -105,7 +105,7 @@ def residual_into_a_product(m: Match) -> ir.Value | None:
 @AFFINE.rule("Mul Div", lambda op, v: [_product(op, v), v.given])
 def scale_into_a_product(m: Match) -> ir.Value | None:
     scale, options = factor(m.output), stated(m.product)
-    if not scale or m.node.inputs[0] is not m.product:
+    if not scale or m.node.inputs[0] != m.product:
         return None
     if not _is_gemm(m):
         is_matmul = maker(m.product).op_type == "MatMul"

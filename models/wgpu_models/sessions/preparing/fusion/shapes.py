@@ -41,7 +41,7 @@ def rank_of(value: ir.Value | None) -> int:
     return -1 if (shape := shape_of(value)) is None else len(shape)
 
 
-def same_shape(a: ir.Value, b: ir.Value) -> bool:
+def same_shape(a: ir.Value | None, b: ir.Value | None) -> bool:
     """In every run."""
     return shape_of(a) is not None and shape_of(a) == shape_of(b)
 
@@ -66,10 +66,14 @@ class Inference:
         """Its inputs have been visited."""
         for value in node.outputs:
             self._from_rank(value)
+            value.meta["is_data"] = _gives_data(node)
         infer = _BY_OP.get(node.op_type) if not node.domain or node.op_type == "QuickGelu" else None
         if infer is None or not node.inputs or node.inputs[0] is None:
             return
         output = node.outputs[0]
+        if node.op_type == "DynamicQuantizeLinear":
+            for value in node.outputs[1:]:
+                value.meta["sizes"] = ()
         if output.dtype is None and node.op_type not in _CHANGES_DTYPE:
             output.type = node.inputs[0].type
         try:
@@ -90,6 +94,15 @@ class Inference:
     def _from_rank(self, value: ir.Value) -> None:
         if value.shape is not None and isinstance(value.type, ir.TensorType):
             value.meta["sizes"] = tuple(self.unknowns.new() for _ in value.shape)
+
+
+def _gives_data(node: ir.Node) -> bool:
+    """Whether the GPU is sure to compute it, so that it is no shape arithmetic."""
+    if node.op_type in ("Shape", "Size", "If", "Loop"):
+        return False
+    if any(value is not None and value.meta.get("is_data") for value in node.inputs):
+        return True
+    return node.op_type != "Identity" and folding.folder(node) is None
 
 
 def _held(node: ir.Node) -> Array | None:
@@ -138,7 +151,7 @@ def _broadcast(unknowns: Unknowns, _: object, *shapes: Shape) -> Shape:
     return tuple(functools.reduce(unknowns.broadcast, column) for column in columns)[::-1]
 
 
-def _matmul(unknowns: Unknowns, node: ir.Node, a: Shape, b: Shape) -> Shape:
+def _matmul(unknowns: Unknowns, node: ir.Node, a: Shape, b: Shape, *rest: Shape) -> Shape:
     columns = b[-1:] if len(b) > 1 else ()
     return *_broadcast(unknowns, node, a[:-2], b[:-2]), *a[-2:-1], *columns
 
@@ -148,7 +161,7 @@ def _gemm(_: Unknowns, node: ir.Node, a: Shape, b: Shape, *rest: Shape) -> Shape
     return *a[:-2], a[-1 if stated.get("transA") else -2], b[0 if stated.get("transB") else 1]
 
 
-def _windows(unknowns: Unknowns, node: ir.Node, x: Shape, *rest: Shape) -> Any:
+def _windows(unknowns: Unknowns, node: ir.Node, x: Shape, *rest: Any) -> Any:
     stated, rank = attributes(node), len(x) - 2
     channels, kernel = (rest[0][0], rest[0][2:]) if rest else (x[1], stated["kernel_shape"])
     mode, pads = stated.get("auto_pad", "NOTSET"), stated.get("pads", [0] * 2 * rank)
@@ -230,7 +243,7 @@ def _slice(unknowns: Unknowns, node: ir.Node, x: Shape, *rest: Shape) -> Any:
     given: list[Any] = [
         None if value is None else _entries(value).tolist() for value in node.inputs[1:]
     ]
-    starts, ends, axes, steps = [*given, None, None][:4]
+    starts, ends, axes, steps = given + [[]] * (4 - len(given))
     sizes: list[Size | None] = list(x)
     every = zip(axes or range(len(starts)), starts, ends, steps or [1] * len(starts), strict=True)
     for axis, start, end, step in every:
@@ -263,12 +276,16 @@ def _shape(_: Unknowns, node: ir.Node, x: Shape) -> Shape:
     return (len(x[stated.get("start") : stated.get("end")]),)
 
 
-_CHANGES_DTYPE = {"Cast", "CastLike", "Equal", "Greater", "IsNaN", "Less", "Shape", "Where"}
+_CHANGES_DTYPE = {
+    *("Cast", "CastLike", "DequantizeLinear", "DynamicQuantizeLinear", "Equal", "Greater", "IsNaN"),
+    *("Less", "MatMulInteger", "QuantizeLinear", "Shape", "Where"),
+}
 _KEEPS_SHAPE = UNARY | {
     *("BatchNormalization", "Cast", "CastLike", "Celu", "Clip", "CumSum", "Dropout", "Elu"),
     *("GroupNormalization", "HardSigmoid", "Identity", "InstanceNormalization", "IsNaN"),
     *("LayerNormalization", "LeakyRelu", "LogSoftmax", "Not", "PRelu", "QuickGelu"),
     *("RMSNormalization", "Selu", "Softmax", "Swish", "Trilu"),
+    *("DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"),
 }
 _BROADCASTS = (
     *("Add", "And", "Div", "Equal", "Greater", "Less", "Max", "Min", "Mul", "Or", "Pow", "Sub"),
@@ -287,6 +304,7 @@ _BY_OP: dict[str, Callable[..., Any]] = {
     "Gemm": _gemm,
     "GlobalAveragePool": lambda _, node, x: (*x[:2], *[1] * (len(x) - 2)),
     "MatMul": _matmul,
+    "MatMulInteger": _matmul,
     "Reshape": _reshape,
     "Resize": _resize,
     "Shape": _shape,
