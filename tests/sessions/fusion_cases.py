@@ -129,8 +129,15 @@ reshapes = Case("a = Reshape(x, split) y = Reshape(a, joined)", TOKENS, "")
 transposes = Case(
     "a = Transpose<perm=[1,2,0]>(x) y = Transpose<perm=[0,2,1]>(a)", TOKENS, "Transpose"
 )
+no_mask = Case(
+    "s = Shape(x) e = Expand(seen, s) m = Where(e, zero, six) y = Add(x, m)",
+    TOKENS,
+    "",
+    {"seen": [True] * 8},
+)
 
 FUSED = {
+    "mask that hides nothing": no_mask,
     "layer norm": layer,
     "layer norm of two axes": layer.but("last", "rest", layer.becomes),
     "layer norm in float16": layer._replace(dtype="float16"),
@@ -202,6 +209,10 @@ FUSED = {
 }
 
 NEAR_MISSES = {
+    "mask that hides something": no_mask.but(
+        becomes="some Where", constants={"seen": [True, False] * 4}
+    ),
+    "mask that adds an axis": no_mask.but(becomes="some Where", constants={"seen": [[[[True]]]]}),
     "norm over a middle axis": layer.but("last", "middle"),
     "norm with means over different axes": layer.but("(x, last)", "(x, rest)"),
     "norm with a cube": rms.but("Pow(c, two)", "Pow(c, six)"),

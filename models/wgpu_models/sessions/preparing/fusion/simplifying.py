@@ -8,7 +8,7 @@ import onnx_ir as ir
 from ...nodes import constant, op_id
 from ..constants import constant_result
 from ..editing import Editor
-from .rules import Match, Stage, maker, named, replace, stated
+from .rules import Match, Stage, maker, named, number, replace, stated
 from .shapes import Inference, permutation, rank_of, same_shape, shape_of, sizes_in
 
 SIMPLIFYING = Stage()
@@ -59,6 +59,18 @@ def neutral_operand(m: Match) -> ir.Value | None:
     data = constant(m.constant)
     neutral = 0 if m.node.op_type in ("Add", "Sub") else 1
     return m.x if data is not None and not data.ndim and data == neutral else None
+
+
+@SIMPLIFYING.rule(
+    "Add",
+    lambda op, v: [v.x, op.Where(named(op.Expand, "all", v.seen), v.zero, v.hidden)],
+    shared=True,
+)
+def mask_that_hides_nothing(m: Match) -> ir.Value | None:
+    """PyTorch exports one for models that were given no mask."""
+    seen = constant(m.seen)
+    is_empty = seen is not None and seen.all() and number(m.zero) == 0
+    return m.x if is_empty and same_shape(m.x, m.output) else None
 
 
 @SIMPLIFYING.rule("Reshape Expand", lambda op, v: [v.x])
