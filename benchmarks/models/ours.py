@@ -4,7 +4,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-
 import wgpu_ops as ops
 from wgpu_models import InferenceSession
 

@@ -92,9 +92,10 @@ class RandomGraph:
 
     def piece_norm(self, x):
         axes = self.pick([[-1], [-1], [len(x.shape) - 1], [1], [-2, -1]])
+        reduced = np.empty(x.shape).sum(tuple(axes), keepdims=True).shape
         if self.pick([True, True, False]):
-            x = self.add("Sub", x, self.add("ReduceMean", x, axes))
-        mean = self.add("ReduceMean", self.add("Pow", x, 2.0), axes)
+            x = self.add("Sub", x, self.add("ReduceMean", x, axes, shape=reduced))
+        mean = self.add("ReduceMean", self.add("Pow", x, 2.0), axes, shape=reduced)
         x = self.add("Div", x, self.add("Sqrt", self.add("Add", mean, 0.1)))
         return self.add("Add", self.add("Mul", x, x.shape[-1:]), self.pick([x.shape[-1:], 0.5]))
 
