@@ -7,6 +7,7 @@ from onnx_ir.passes import common
 
 import wgpu_ops as ops
 
+from .angles import mend_angles
 from .constants import fold_constants
 from .fusion.stages import fuse
 from .splitting import split_weights
@@ -38,6 +39,7 @@ def prepare(
     common.ShapeInferencePass(check_type=False, strict_mode=False)(model)
     upgrade(model)
     fold_constants(model)
+    mend_angles(model)
     common.RemoveUnusedNodesPass()(model)
     refuse_unsupported(model)
     if split_weights(model, limits or ops.Limits()):
