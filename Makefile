@@ -12,7 +12,7 @@ PYTEST_ON = $(PYTEST) -o faulthandler_timeout=600 -o faulthandler_exit_on_timeou
 ADAPTER_TESTS = -m 'only_on or hard_inputs'
 TOOLS = build/tools
 
-.PHONY: demo test lint generate back-ends tint swiftshader opengl fxc
+.PHONY: demo test test-models lint generate back-ends tint swiftshader opengl fxc
 
 # Generates the package, installs it and runs the four core ops.
 demo: .venv-demo/ready
@@ -24,6 +24,13 @@ demo: .venv-demo/ready
 test: .venv/ready
 	sh scripts/ensure-adapter.sh .venv/bin/python
 	$(PYTEST)
+
+# Real models against ONNX Runtime, with the large ones that `make test` leaves out.
+test-models: .venv/ready
+	.venv/bin/python $(PIP_INSTALL) --editable '.[bench]'
+	sh scripts/apt-install.sh espeak-ng
+	sh scripts/ensure-adapter.sh .venv/bin/python
+	.venv/bin/python -m pytest --long -sv tests/sessions/test_real_models.py tests/sessions/test_speech_examples.py
 
 # The other back ends: see docs/back-ends.md. FXC is left out, since it needs Wine.
 back-ends: tint swiftshader opengl

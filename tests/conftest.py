@@ -7,7 +7,12 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["back_ends.plugin", "support.both_forms", "support.op_selection"]
+pytest_plugins = [
+    "back_ends.plugin",
+    "support.both_forms",
+    "support.long_tests",
+    "support.op_selection",
+]
 
 ROOT = Path(__file__).resolve().parents[1]
 
