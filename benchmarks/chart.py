@@ -32,8 +32,8 @@ def write_chart(results: Row, path: Path) -> None:
         _draw(axes, rows, op_names[column * height :][:height], list(contestants))
         axes.set_ylim(height - 0.5, -0.5)
     figure.supxlabel(
-        f"Share of a copy kernel's bandwidth on {results['adapter']}\n"
-        "(a dot for each case, a bar for the median)",
+        "Share of a copy kernel's bandwidth (a dot for each case, a bar for the median)\n"
+        + results["adapter"],
         fontsize="medium",
     )
     keys = [Patch(color=_COLORS[name], label=label) for name, label in contestants.items()]

@@ -53,6 +53,9 @@ class Caller:
         inputs = self._given(specs)
         return self.op.plan(**inputs, outputs=self._outputs, device=device_info, **self._arguments)
 
+    def __call__(self, inputs: Mapping[str, Any]) -> object:
+        return self.ready(inputs)()
+
     def ready(self, inputs: Mapping[str, Any]) -> Callable[[], object]:
         """The plainest call that gives the case's outputs, for timing."""
         arguments = {**self._given(inputs), **self._arguments}

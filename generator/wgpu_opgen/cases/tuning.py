@@ -1,7 +1,6 @@
 """Looks for the values of an op's tunables that are fastest on one device."""
 
-import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import geometric_mean
 from types import ModuleType
@@ -74,7 +73,7 @@ class Tuner:
         try:
             case = shrunk(with_outputs(case, self._caller(case).plan(roomy)), max_bytes, is_valid)
             self._caller(case).plan(self.device)
-            self._caller(case).results(gpu_inputs(self.package, self.device, case))
+            self._caller(case)(gpu_inputs(self.package, self.device, case))
         except self.package.Error as error:
             return _first_line(error)
         self.cases.append(case)
@@ -118,9 +117,8 @@ class Tuner:
         count = sets_needed(case.moved_bytes)
         sets = [gpu_inputs(self.package, self.device, case) for _ in range(count)]
 
-        def seconds(caller: Caller) -> float:
-            calls = list(map(caller.ready, sets))
-            return seconds_in_rotation(operator.call, calls, self.device.synchronize, self.budget)
+        def seconds(caller: Callable[[Any], object]) -> float:
+            return seconds_in_rotation(caller, sets, self.device.synchronize, self.budget)
 
         # The present choice is timed on both sides, so a change of clock speed favours no value.
         before = seconds(self._caller(case))
