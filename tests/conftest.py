@@ -1,5 +1,6 @@
 """Fixtures for all tests. Those that need an adapter fail without one; they do not skip."""
 
+import functools
 import importlib
 import itertools
 import sys
@@ -53,6 +54,14 @@ def minimal_device():
 @pytest.fixture(scope="session", params=["device", "minimal_device"])
 def any_device(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def wheel_of(tmp_path_factory):
+    """Gives the wheel of one of our distributions and its metadata, building each only once."""
+    from support.wheels import build
+
+    return functools.cache(lambda source: build(source, tmp_path_factory.mktemp("dist")))
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
         "README.md",
         "docs/auditing.md",
         "docs/graphs.md",
+        "docs/onnx-models.md",
         "docs/sharing.md",
     ],
 )

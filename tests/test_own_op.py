@@ -59,10 +59,10 @@ class User:
 
 
 @pytest.fixture(scope="module")
-def after_the_tutorial(tmp_path_factory):
+def after_the_tutorial(tmp_path_factory, wheel_of):
     site, folder = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("project")
     for source in (ROOT, ROOT / "generated"):
-        install(build(source, tmp_path_factory.mktemp("dist"))[0], site)
+        install(wheel_of(source)[0], site)
     assert run_page("docs/write-your-own-op.md", folder, PYTHONPATH=str(site)) == 4
     user = User(folder, site)
     user.edit(f"{GATE}/gate.wgsl.jinja", "frist", "first")

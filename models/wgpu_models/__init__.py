@@ -7,11 +7,13 @@ from .errors import Error, FeedError, ModelError, RunError
 
 if TYPE_CHECKING:
     from . import backend
+    from .sessions.auditing.explaining import explain
     from .sessions.session import InferenceSession
 
 _MODULES = {
     "InferenceSession": ".sessions.session",
     "backend": ".backend",
+    "explain": ".sessions.auditing.explaining",
 }
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "ModelError",
     "RunError",
     "backend",
+    "explain",
 ]
 
 

@@ -18,6 +18,7 @@ _BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # So that a page's commands are this interpreter's, whether or not the project is installed.
 _SHELL_PRELUDE = f"""set -e
 python() {{ "{sys.executable}" "$@"; }}
+wgpu-models() {{ python -m wgpu_models "$@"; }}
 wgpu-opgen() {{ python -m wgpu_opgen "$@"; }}
 """
 

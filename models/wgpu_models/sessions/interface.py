@@ -1,5 +1,6 @@
 """What a session tells of its model, and how it holds a feed to that."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import onnx_ir as ir
 import wgpu_ops as ops
 
 from ..errors import FeedError
+from . import folding
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,18 @@ def _type_name(declared: Any) -> str:
         kind = "seq" if isinstance(declared, ir.SequenceType) else "optional"
         return f"{kind}({_type_name(declared.elem_type)})"
     return f"tensor({declared.dtype.name.lower() if declared else 'undefined'})"
+
+
+def refuse_unknown(what: str, names: Iterable[object], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            listed = ", ".join(known) or "none"
+            raise FeedError(f"the model has no {what} {name!r}; it has {listed}")
+
+
+def stays_on_host(item: object, steers: bool) -> bool:
+    """Whether an input is best not uploaded, given whether a shape or a branch depends on it."""
+    return steers and isinstance(item, np.ndarray) and item.size <= folding.SMALL
 
 
 def checked_feed(value: ir.Value, given: object) -> Any:

@@ -19,6 +19,11 @@ def label(node: ir.Node) -> str:
     return f"node {node.name or node.outputs[0].name!r} ({node.op_type})"
 
 
+def name_in_file(name: str | None) -> str:
+    """That of the file's node, also for a node that preparing added on its behalf."""
+    return str(name).partition("#")[0]
+
+
 def attributes(node: ir.Node) -> dict[str, Any]:
     """With arrays for tensors."""
     return {

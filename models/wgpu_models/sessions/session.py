@@ -2,17 +2,16 @@
 
 import functools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import onnx_ir as ir
 
 import wgpu_ops as ops
 
 from ..errors import FeedError
-from . import folding
-from .interface import ModelMetadata, NodeArg, checked_feed
+from .auditing.profiling import Profile, profile
+from .interface import ModelMetadata, NodeArg, checked_feed, refuse_unknown, stays_on_host
 from .preparing.fusion.named_axes import NamedAxes
 from .preparing.loading import Source, load
 from .preparing.pipeline import prepare
@@ -22,6 +21,7 @@ from .running.steps import make_block
 from .running.weights import Weights
 
 PROVIDER = "WgpuExecutionProvider"
+_IGNORED_OPTIONS = ("disabled_optimizers", "enable_fallback", "read_config_from_model")
 
 
 class InferenceSession:
@@ -33,6 +33,7 @@ class InferenceSession:
         providers, provider_options: Taken and not used: everything runs on the GPU.
         fused: Whether to fuse nodes.
         device: By default `wgpu_ops.default_device()`.
+        options: The other keywords of onnxruntime, which are not used either.
     """
 
     def __init__(
@@ -46,6 +47,11 @@ class InferenceSession:
         fused: bool = True,
         **options: object,
     ) -> None:
+        for name in options.keys() - _IGNORED_OPTIONS:
+            raise ops.ArgumentError(
+                f"InferenceSession has no argument {name!r}; it has sess_options, providers, "
+                "provider_options, device and fused"
+            )
         self._source = path_or_bytes
         model = load(path_or_bytes)
         graph = model.graph
@@ -55,7 +61,7 @@ class InferenceSession:
         self._outputs = [NodeArg.of(value) for value in graph.outputs]
         self._fused = fused and int(getattr(sess_options, "graph_optimization_level", 1)) != 0
         self._named_axes = NamedAxes(graph.inputs)
-        self._weights = Weights(device or ops.default_device())
+        self._weights = Weights(_checked_device(device))
         self._prepare = functools.partial(
             prepare, fused=self._fused, limits=self._weights.device.info.limits
         )
@@ -95,24 +101,35 @@ class InferenceSession:
         results = self._run(output_names, input_feed)
         return [items.on_gpu(item, self._weights.device) for item in results]
 
+    def profile(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> Profile:
+        """The GPU time that each node takes in such a run."""
+        runner, given = self._start(output_names, input_feed)
+        return profile(runner, self._weights, given)
+
     def _run(self, output_names: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
-        if not isinstance(feed, Mapping) or isinstance(output_names, str):
+        runner, given = self._start(output_names, feed)
+        return runner.run(runner.block, given)
+
+    def _start(self, output_names: Any, feed: Mapping[str, Any]) -> tuple[Runner, items.Items]:
+        names = () if output_names is None else output_names
+        is_list = isinstance(names, Collection) and not isinstance(names, str)
+        if not (is_list and all(isinstance(n, str) for n in names) and isinstance(feed, Mapping)):
             raise FeedError(
                 "run takes a list of output names or None, and a dict of inputs by name"
             )
-        graph, runner = self._runner(tuple(output_names or ()), feed)
-        given = {}
+        graph, runner = self._runner(tuple(names), feed)
+        device, given = self._weights.device, {}
         for value in graph.inputs:
             if value.name not in feed and not isinstance(value.type, ir.OptionalType):
-                raise FeedError(f"the input {value.name} is missing")
+                missing = (each.name for each in self._inputs if each.name not in feed)
+                raise FeedError(f"the feed lacks {', '.join(missing)}")
             item = checked_feed(value, feed.get(str(value.name)))
-            steers = (
-                value in runner.steering
-                and isinstance(item, np.ndarray)
-                and item.size <= folding.SMALL
-            )
-            given[value] = item.copy() if steers else items.on_gpu(item, self._weights.device)
-        return runner.run(runner.block, given)
+            for tensor in item if isinstance(item, tuple) else [item]:
+                if isinstance(tensor, ops.Tensor) and tensor.device is not device:
+                    raise FeedError(f"{value.name} is on another device than the session")
+            stays = stays_on_host(item, value in runner.steering)
+            given[value] = item.copy() if stays else items.on_gpu(item, device)
+        return runner, given
 
     def _runner(self, outputs: tuple[str, ...], feed: Mapping[str, Any]) -> tuple[ir.Graph, Runner]:
         overridden = frozenset(feed.keys() - {declared.name for declared in self._inputs})
@@ -120,13 +137,14 @@ class InferenceSession:
         key = overridden, trusts_names
         with self._lock:
             if key not in self._graphs:
-                _refuse_unknown("input", overridden, self._overridable, self._inputs)
+                known = [each.name for each in self._inputs + self._overridable]
+                refuse_unknown("input", overridden, known)
                 self._graphs[key] = self._prepare(
                     load(self._source), overridden, trusts_names=trusts_names
                 )
             graph = self._graphs[key]
             if (graph, outputs) not in self._runners:
-                _refuse_unknown("output", outputs, self._outputs, self._outputs)
+                refuse_unknown("output", outputs, [each.name for each in self._outputs])
                 by_name = dict(
                     zip((each.name for each in self._outputs), graph.outputs, strict=True)
                 )
@@ -135,10 +153,11 @@ class InferenceSession:
             return graph, self._runners[graph, outputs]
 
 
-def _refuse_unknown(
-    what: str, names: Any, allowed: Sequence[NodeArg], shown: Sequence[NodeArg]
-) -> None:
-    for name in names:
-        if all(name != each.name for each in allowed):
-            known = ", ".join(each.name for each in shown)
-            raise FeedError(f"the model has no {what} {name!r}; it has {known}")
+def _checked_device(device: object) -> ops.Device:
+    if device is None:
+        return ops.default_device()
+    if not isinstance(device, ops.Device):
+        raise ops.ArgumentError(
+            f"device must be a wgpu_ops.Device, such as Device.open() gives, got {device!r}"
+        )
+    return device

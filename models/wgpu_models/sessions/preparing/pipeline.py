@@ -33,9 +33,6 @@ def prepare(
             graph.initializers.pop(str(value.name)).const_value = None
         else:
             graph.inputs.remove(value)
-    if model.functions:
-        common.InlinePass()(model)
-    common.TopologicalSortPass()(model)
     common.ShapeInferencePass(check_type=False, strict_mode=False)(model)
     upgrade(model)
     fold_constants(model)

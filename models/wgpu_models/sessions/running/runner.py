@@ -86,7 +86,7 @@ class Runner:
         cursor = Cursor(block)
         while (step := cursor.step) or cursor.after:
             if step and step.is_eager:
-                with _blaming(step):
+                with blaming(step):
                     step.run(Eager(items, self._weights), self)
                 cursor = cursor.next
             else:
@@ -130,7 +130,7 @@ def advance(scope: Scope, cursor: Cursor) -> tuple[Cursor, tuple[ir.Value, ...]]
             return cursor, ()
         else:
             try:
-                with _blaming(step):
+                with blaming(step):
                     branch = step.run(scope, None)
             except NeedsValues as need:
                 return cursor, need.values
@@ -138,7 +138,7 @@ def advance(scope: Scope, cursor: Cursor) -> tuple[Cursor, tuple[ir.Value, ...]]
 
 
 @contextmanager
-def _blaming(step: Step) -> Iterator[None]:
+def blaming(step: Step) -> Iterator[None]:
     try:
         yield
     except (ops.ArgumentError, ops.NoVariantError, ops.PlanError, *folding.ERRORS) as error:
