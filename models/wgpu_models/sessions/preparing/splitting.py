@@ -65,8 +65,8 @@ def split_weights(model: ir.Model, limits: ops.Limits) -> bool:
     for reader, (position, rewrite) in _READERS.items():
         for node in nodes:
             weight = node.inputs[position] if op_id(node) == reader else None
-            data = weight and weight.const_value
-            if data is not None and data.nbytes > most_bytes and len(data.shape) > 1:
+            data = weight.const_value if weight else None
+            if data is not None and data.nbytes > most_bytes and data.shape.rank() > 1:
                 editor = Editor(node)
                 editor.replace_with(rewrite(editor, data.numpy(), cutter))
     return bool(cutter.cuts)

@@ -18,5 +18,6 @@ class Weights:
         if value.const_value is None:
             return upload(array, self.device)
         if value not in self._tensors:
-            self._tensors[value] = upload(array, self.device)
+            # Of two threads that get here at once, both keep the first one's tensor.
+            self._tensors.setdefault(value, upload(array, self.device))
         return self._tensors[value]
