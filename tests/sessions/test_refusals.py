@@ -101,6 +101,15 @@ def test_local_functions_run():
     assert session.run(None, {"x": [1, 2]})[0].tolist() == [-4, -8]
 
 
+def test_a_relative_path_outlasts_a_change_of_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    signature = "(float[2] x, float[2] w = {1, 1}) => (float[2] y)"
+    write(tmp_path / "model.onnx", parsed("y = Add(x, w)", signature))
+    session = InferenceSession("model.onnx")
+    monkeypatch.chdir(tmp_path.parent)
+    assert session.run(None, {"x": [1, 2], "w": [5, 5]})[0].tolist() == [6, 7]
+
+
 def test_all_that_is_unsupported_is_listed():
     body = "[a] h = f.Odd(x) [b] y = Cast <to = 11> (h) [c] z = Sin(d)"
     with pytest.raises(ModelError) as caught:

@@ -3,6 +3,7 @@
 import functools
 import threading
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
@@ -52,8 +53,10 @@ class InferenceSession:
                 f"InferenceSession has no argument {name!r}; it has sess_options, providers, "
                 "provider_options, device and fused"
             )
-        self._source = path_or_bytes
         model = load(path_or_bytes)
+        # Some feeds load it again, perhaps after the program has changed its directory.
+        source = path_or_bytes
+        self._source = source if isinstance(source, bytes) else Path(source).absolute()
         graph = model.graph
         self._metadata = ModelMetadata.of(model)
         self._inputs = [NodeArg.of(v) for v in graph.inputs if not v.is_initializer()]
