@@ -32,6 +32,9 @@ def whole(model: str, folder: Path, work: Path) -> Path:
     random = np.random.default_rng(0)
     for tensor in stripped:
         mean, deviation = json.loads(tensor.doc_string.removeprefix(_STRIPPED))
+        if len(tensor.dims) > 2:
+            # Random kernels as large as trained ones saturate a network, and rounding then decides.
+            mean, deviation = 0, min(deviation, math.prod(tensor.dims[1:]) ** -0.5)
         values = random.standard_normal(math.prod(tensor.dims), np.float32)
         tensor.raw_data = (values * deviation + mean).tobytes()
     onnx.save(proto, work / path.name)

@@ -73,7 +73,7 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
             row["theirs"] += worker.call(_THEIRS + "measure", budget)
     for each in row["theirs"]:
         theirs = each.pop("result")
-        each["difference"] = float(np.abs(result - theirs).max() / (np.abs(theirs).max() or 1))
+        each["difference"] = float(np.abs(result - theirs).max() / np.abs(theirs).max(initial=0.01))
         print(
             "  ONNX Runtime {setting}: {0:.2f} ms, off by {difference:.0e}".format(
                 each["seconds"] * 1e3, **each

@@ -6,7 +6,7 @@ from typing import Any
 from ..publishing import table
 
 MOST_DIFFERENCE = 1e-3
-"""Between two results, as a share of the largest value. Past it, their times are not compared."""
+"""Between two results, as a share of the largest value or 0.01. Past it, no times compare."""
 
 Row = dict[str, Any]
 
