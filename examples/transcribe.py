@@ -19,7 +19,7 @@ from transformers import AutoTokenizer, WhisperFeatureExtractor
 from wgpu_models import InferenceSession
 
 MODEL = "Xenova/whisper-tiny"
-SENTENCE = "The weather is very nice today."
+SENTENCE = "Good morning, how are you today?"
 PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
 RATE, MOST_SECONDS, MOST_TOKENS = 16000, 30, 448
 
@@ -35,7 +35,7 @@ def read_sound(path: Path) -> NDArray[Any]:
 
 
 def transcribe(sound: NDArray[Any]) -> str:
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    tokenizer = AutoTokenizer.from_pretrained(MODEL, clean_up_tokenization_spaces=False)
     encoder = InferenceSession(hf_hub_download(MODEL, "onnx/encoder_model.onnx"))
     decoder = InferenceSession(hf_hub_download(MODEL, "onnx/decoder_model_merged.onnx"))
 

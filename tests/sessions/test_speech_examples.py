@@ -17,7 +17,7 @@ def words_from(script, *arguments):
 
 
 def test_whisper_hears_espeak():
-    assert " ".join(words_from("transcribe.py")) == "the weather is very nice today"
+    assert " ".join(words_from("transcribe.py")) == "good morning how are you today"
 
 
 def test_whisper_hears_what_piper_says(tmp_path):
