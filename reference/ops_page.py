@@ -16,7 +16,8 @@ kernels. Each name links to the op's reference page.
 **{passed:,} of {tests:,} node tests pass.** These are all that the `onnx` package has for the published ops,
 sequences and optionals in WebGPU's dtypes, other than the `_expanded` ones. onnx's own runner drives
 `wgpu_models.backend` at each test's tolerance, with exact shapes, dtypes and integers. If, Loop, Scan,
-sequences and optionals are the work of a session, and no ops. Tests that are left out are [listed below](#node-tests-that-are-left-out).
+sequences and optionals are the work of a [session](onnx-running.md), not of ops. Tests that are left out
+are [listed below](#node-tests-that-are-left-out).
 
 `python -m reference.ops_page` writes this page, but for that list.
 """  # noqa: E501
