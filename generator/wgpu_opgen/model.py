@@ -30,6 +30,8 @@ class Port:
     host: bool
     sampled: bool
     """Whether the op may read only a little of it. Only `lint` asks."""
+    sequential: bool
+    """Whether each of its steps depends on the last. Only `lint` asks."""
     variadic: bool
     dtype_code: Expr | None
     view: str | None

@@ -107,6 +107,7 @@ def _port(
         variadic=value.get("variadic", False),
         host=value.get("host", False),
         sampled=value.get("sampled", False),
+        sequential=value.get("sequential", False),
         dtype_code=reader.optional(value, "dtypeCode", place),
         view=value.get("view"),
         counted=_counted(reader, Entry(value["counted"], place.key("counted")))

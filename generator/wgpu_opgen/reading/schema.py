@@ -68,6 +68,7 @@ _INPUT = _object(
     host=_BOOLEAN,
     rangeCheck={"enum": ["device", "host"]},
     sampled=_BOOLEAN,
+    sequential=_BOOLEAN,
 )
 _OUTPUT = _object(
     **_PORT,

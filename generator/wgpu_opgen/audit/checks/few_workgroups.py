@@ -29,11 +29,12 @@ class FewWorkgroups(Check):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         self._samples = any(port.sampled for port in self.manifest.inputs)
+        self._recurs = any(port.sequential for port in self.manifest.inputs)
         self._starved: dict[str, dict[str, tuple[Probe, Pass]]] = defaultdict(dict)
         """By template, and then by variant."""
 
     def observe(self, probe: Probe, outcome: Outcome, is_new: bool) -> None:
-        if plan := outcome.plan:
+        if (plan := outcome.plan) and not self._recurs:
             for step in filter(partial(_is_starved, plan, self._samples), plan.passes):
                 if self._may_take_long(step):
                     self._starved[step.shader.template].setdefault(plan.variant, (probe, step))
