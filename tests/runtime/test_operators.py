@@ -90,7 +90,7 @@ def test_host_data_on_either_side(on_gpu):
         (lambda x: 1 / (x + 9), integers),
         (lambda x: x + 2**40, LEFT),
         (lambda x: 2 < x, integers),  # noqa: SIM300
-        (lambda x: np.float32([1, 2, 3]) - x, halves),
+        (lambda x: x - np.float32([1, 2, 3]), halves),
         (lambda x: np.float32(2) * x, halves),
     ]:
         assert_same(function(on_gpu(array)), function(array))
@@ -110,6 +110,38 @@ def test_augmented_assignment_is_in_place(on_gpu):
         x /= 2
     with pytest.raises(ops.ArgumentError, match="must have shape"):
         x += np.ones((2, 2, 3), np.int32)
+
+
+def test_assignment_through_an_index_changes_all_or_nothing(on_gpu):
+    x = on_gpu(np.float32([1, 2]))
+    x[:] += 1
+    with pytest.raises(ops.ArgumentError, match="no assignment to an index"):
+        x[0] += 1
+    with pytest.raises(ops.ArgumentError, match="no assignment to an index"):
+        x[:] = 0
+    assert x.tolist() == [2, 3]
+
+
+def test_an_array_on_the_left_stays_on_the_host(on_gpu):
+    array = same = np.ones(2, np.float32)
+    array += on_gpu(np.float32([1, 2]))
+    assert array is same
+    assert array.tolist() == [2, 3]
+
+
+def test_an_upload_waits_for_work_that_a_finalizer_queues_on_its_block(device, monkeypatch):
+    pool, held = device._engine.pool, [ops.tensor([1.0, 2.0], device=device)]
+    result, reuse = ops.zeros(2, device=device), pool.reuse
+    device.synchronize()
+
+    def reuse_after_a_collection(shelf):
+        if held:
+            ops.Neg()(held.pop(), out=result)
+        return reuse(shelf)
+
+    monkeypatch.setattr(pool, "reuse", reuse_after_a_collection)
+    assert ops.tensor([7.0, 7.0], device=device).tolist() == [7, 7]
+    assert result.tolist() == [-1, -2]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
+
 import wgpu_models
 from wgpu_models.sessions.preparing.loading import load
 from wgpu_models.sessions.preparing.pipeline import prepare

@@ -1,9 +1,11 @@
 """Mistakes in WGSL are found by `lint`, and shown at their line by it and by a call."""
 
+import importlib
 import re
 
 import pytest
 
+import wgpu_ops
 from support.projects import write
 from wgpu_opgen.audit import compiling
 from wgpu_opgen.compiler import compile_package
@@ -155,3 +157,13 @@ def test_a_new_line_in_a_template_moves_one_step_of_the_map(with_mistake):
     before = steps()
     write(folder, {"lib/own.wgsl.jinja": LIBRARY.replace("fn {{", "{# One more. #}\nfn {{")})
     assert sum(old != new for old, new in zip(before, steps(), strict=True)) == 1
+
+
+def test_a_package_that_extends_ours_names_the_same_lines(
+    with_mistake, opgen, tmp_path, monkeypatch
+):
+    options = "--package", "extending_ops", "--out", tmp_path / "out", "--extends", "wgpu_ops"
+    assert opgen("generate", with_mistake("7u"), *options).status == 0
+    monkeypatch.syspath_prepend(tmp_path / "out")
+    with pytest.raises(wgpu_ops.DeviceError, match=", called from ".join(TRAILS["7u"]) + ":"):
+        importlib.import_module("extending_ops").Scale()([1.0])

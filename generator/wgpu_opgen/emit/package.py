@@ -89,9 +89,15 @@ def package_files(
     for unit in units:
         files |= unit.files
     files |= _shared_files(package, [unit for unit in units if not unit.op])
-    if maps := {module: lines for unit in units for module, lines in unit.source_lines.items()}:
-        files[f"{package}/{MAP_FILE}"] = source_lines.to_json(maps)
-    return dict(sorted((base.linked(files) if base else files | _runtime_files(package)).items()))
+    final = base.linked(files) if base else files | _runtime_files(package)
+    maps = {}
+    for module, lines in (entry for unit in units for entry in unit.source_lines.items()):
+        # Linking to a base rewrites the imports, which may then take more lines or fewer.
+        path = f"{package}/{module.replace('.', '/')}.py"
+        maps[module] = source_lines.moved(lines, final[path].count("\n") - files[path].count("\n"))
+    if maps:
+        final[f"{package}/{MAP_FILE}"] = source_lines.to_json(maps)
+    return dict(sorted(final.items()))
 
 
 def _runtime_files(package: str) -> dict[str, str]:

@@ -37,6 +37,11 @@ def unmarked(text: str) -> tuple[str, ModuleMap]:
     return "\n".join(lines), dict(steps)
 
 
+def moved(steps: ModuleMap, lines: int) -> ModuleMap:
+    """For a module that has gained `lines` above its first statement."""
+    return {file: [first + lines, *rest] for file, (first, *rest) in steps.items()}
+
+
 def to_json(maps: Mapping[str, ModuleMap]) -> str:
     """A line for each module."""
     entries = (

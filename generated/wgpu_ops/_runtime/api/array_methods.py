@@ -45,8 +45,9 @@ def _unary(name: str) -> Callable[[_Self], _Self]:
 
 class ArrayMethods:
     __slots__ = ()
-    # `array + tensor` then comes to us, and stays on the GPU.
-    __array_priority__ = 1000
+    # Above numpy's scalars, which then leave an operator to us. Below its arrays, or
+    # `array += tensor` would rebind the name and leave the array as it was.
+    __array_priority__ = -1
 
     @property
     def shape(self) -> Shape:
@@ -67,6 +68,10 @@ class ArrayMethods:
         """Basic indexing. The result is a copy, unless it has every element in the same order."""
         result: Self = _operators().index(self, index)
         return result
+
+    def __setitem__(self, index: object, value: object) -> None:
+        """Serves only `x[:] += y`, whose operator has by now changed `x` itself."""
+        _operators().assign(self, index, value)
 
     def __len__(self) -> int:
         if not self.shape:

@@ -188,16 +188,15 @@ def upload(form: Form, array: HostArray, data: memoryview, *, read_only: bool = 
     trace, engine = current_trace(), form.engine
     engine.check_caller()
     with engine.lock:  # Most small uploads need nothing of wgpu yet.
-        lease = (
-            engine.pool.reuse(form.shelf) if data and engine.queue.takes_upload(len(data)) else None
-        )
-        if lease:
+        lease = engine.pool.reuse(form.shelf)
+        # Only now: until the block is ours, a finalizer may queue work that reads it.
+        if lease and data and engine.queue.takes_upload(len(data)):
             engine.queue.uploads.add(lease.block.buffer, data)
-    if lease is None:
-        with engine.access():
-            lease = engine.pool.lease(form.shelf)
-            if data:
-                engine.transfers.write(lease.block.buffer, data)
+        else:
+            with engine.access():
+                lease = lease or engine.pool.lease(form.shelf)
+                if data:
+                    engine.transfers.write(lease.block.buffer, data)
     result = Tensor(form, lease)
     if trace is None:
         return result

@@ -74,6 +74,12 @@ class Operators:
         part = op(self._converted(x, dtype), starts, ends, tuple(ranges), steps)
         return self._converted(part, x.dtype).reshape(shape)
 
+    def assign(self, x: Tensor, index: object, value: object) -> None:
+        ranges, shape = indexing.select(x.shape, index)
+        is_itself = isinstance(value, Tensor) and value._held() is x._held()
+        if ranges or not (is_itself and getattr(value, "shape", None) == shape):
+            raise ArgumentError("a tensor takes no assignment to an index: use an op that scatters")
+
     def _apply(
         self, name: str, dtype: str, operands: Sequence[Tensor], out: Tensor | None = None
     ) -> Tensor:
