@@ -222,6 +222,14 @@ def test_more_inputs_than_bindings(name, dtype, values, wanted, minimal_device):
     np.testing.assert_allclose(actual, np.full((3, 5), wanted, dtype), tolerance, strict=True)
 
 
+def test_stages_refuse_a_carried_result_that_no_binding_holds():
+    inputs = [ops.TensorSpec((2**25 + 1,), "float16")] * 8
+    device = ops.DeviceInfo(features={"shader-f16"})
+    ops.Mean().plan(inputs[:7], device=device)
+    with pytest.raises(ops.NoVariantError, match="carried"):
+        ops.Mean().plan(inputs, device=device)
+
+
 def test_all_functions_of_one_float_stand_in_one_shader(device):
     """Each step's result is selected by an input of its own number."""
     x, names = np.float32([-2, -0.5, 0.25, 1, 3]), list(UNARY)
