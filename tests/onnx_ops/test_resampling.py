@@ -68,6 +68,15 @@ def test_a_filter_wider_than_a_loop_may_run(device):
 
 
 @pytest.mark.parametrize(
+    ("shape", "sizes"), [((9000, 5), (2, 4)), ((3000, 9), (1, 9)), ((2100, 1100), (1, 1))]
+)
+def test_workgroups_share_the_taps_of_a_few_results(device, shape, sizes):
+    draw = Draw("ai.onnx.Resize")
+    x = draw.data(shape, "float32", 0, 1)
+    draw.request(x, None, None, np.array(sizes), mode="cubic", antialias=1).check(device)
+
+
+@pytest.mark.parametrize(
     ("arguments", "named"),
     [
         ({}, "scales"),
