@@ -86,6 +86,15 @@ def test_int64_products_keep_every_bit(device, depth):
     np.testing.assert_array_equal(run(device, "MatMul", a, b), a @ b)
 
 
+@pytest.mark.parametrize("columns", [3, 37])
+def test_few_long_columns_of_bytes_are_packed_whole(device, columns):
+    draw = Draw("ai.onnx.MatMulInteger")
+    a, b = draw.data((2, 2051), "uint8"), draw.data((2051, columns), "int8")
+    zeros = np.uint8(7), draw.data((columns,), "int8")
+    y = run(device, "MatMulInteger", a, b, *zeros)
+    np.testing.assert_array_equal(y, integer_product(a, b, *zeros))
+
+
 def test_sums_of_bytes_are_exact_past_float32(device):
     a, b = np.full((1, 4099), 255, "uint8"), np.full((4099, 2), -128, "int8")
     zeros = np.uint8(0), np.int8([127, -1])
@@ -137,6 +146,8 @@ IMAGE, KERNEL = (1, 2, 5), (4, 2, 3)
         ("ConvTranspose", [IMAGE, (2, 1, 3)], {"output_shape": [7, 7]}, "output_shape"),
         ("DeformConv", [IMAGE, KERNEL, (1, 3, 2)], {}, "offset"),
         ("DeformConv", [IMAGE, KERNEL, (1, 3, 3)], {"strides": [0]}, "strides"),
+        ("Conv", [(1, 1, 6)] * 2, {"auto_pad": "SAME_LOWER", "dilations": [2**30]}, "padded"),
+        ("Conv", [(1, 0, 2**31 - 1, 3)] * 2, {}, "spatial"),
         ("Gemm", [(2, 3), (3, 4)], {"trans_b": 1}, r"\bb\b"),
         ("Gemm", [(2, 3), (3, 4), (3, 4)], {}, r"\bc\b"),
     ],
