@@ -13,7 +13,15 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match
-from ..strategies import auto_pad, conv_kernel, float_conv, tiled_product, window_fit, window_steps
+from ..strategies import (
+    auto_pad,
+    conv_as_product,
+    conv_kernel,
+    float_conv,
+    tiled_product,
+    window_fit,
+    window_steps,
+)
 
 
 class Call(float_conv.FloatConv):
@@ -33,6 +41,7 @@ class Call(float_conv.FloatConv):
 def select(c: Call) -> Plan:
     float_conv.check(c)
     auto_pad.check(c)
+    conv_as_product.check(c)
     conv_kernel.check(c)
     window_steps.check(c)
     window_fit.check(c)

@@ -15,6 +15,7 @@ from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match
 from ..strategies import (
     auto_pad,
+    conv_as_product,
     conv_kernel,
     quantized_conv,
     quantized_product,
@@ -56,6 +57,7 @@ class Call(quantized_conv.QuantizedConv):
 def select(c: Call) -> Plan:
     quantized_conv.check(c)
     auto_pad.check(c)
+    conv_as_product.check(c)
     conv_kernel.check(c)
     window_steps.check(c)
     window_fit.check(c)

@@ -112,6 +112,7 @@ def select(c: Call) -> Plan:
             c.mask.shape, (c.image_count, c.offset_group * numel(c.kernel_sizes)) + c.window_counts
         )
     )
+    conv_as_product.check(c)
     conv_kernel.check(c)
     window_steps.check(c)
     window_fit.check(c)

@@ -18,6 +18,7 @@ from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
 from ..strategies import (
     auto_pad,
+    conv_as_product,
     conv_kernel,
     quantized_conv,
     quantized_product,
@@ -86,6 +87,7 @@ def select(c: Call) -> Plan:
     require(not c.b.present or same_shape(c.b.shape, sliced(c.w.shape, UNDEFINED, 1)))
     quantized_conv.check(c)
     auto_pad.check(c)
+    conv_as_product.check(c)
     conv_kernel.check(c)
     window_steps.check(c)
     window_fit.check(c)

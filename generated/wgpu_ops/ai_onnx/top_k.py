@@ -45,7 +45,7 @@ class Call(sorting.Sorting, subgroups.Subgroups):
     sorted_attribute: int
 
     ROUNDS_MAX_K: int = tunable(16)
-    ROUNDS_ITEMS: int = tunable(8)
+    ROUNDS_ITEMS: int = tunable(32)
     FILTER_ITEMS: int = tunable(8)
     FILTER_SLOTS: int = tunable(256)
     FILTER_WORKGROUPS: int = tunable(1024)

@@ -18,7 +18,15 @@ from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
 from ..shaders.lib.functions.by_name import default_coefficients
-from ..strategies import auto_pad, conv_kernel, float_conv, tiled_product, window_fit, window_steps
+from ..strategies import (
+    auto_pad,
+    conv_as_product,
+    conv_kernel,
+    float_conv,
+    tiled_product,
+    window_fit,
+    window_steps,
+)
 
 
 class Call(float_conv.FloatConv):
@@ -73,6 +81,7 @@ def select(c: Call) -> Plan:
     require(not c.z.present or same_shape(c.z.shape, c.output_shape))
     float_conv.check(c)
     auto_pad.check(c)
+    conv_as_product.check(c)
     conv_kernel.check(c)
     window_steps.check(c)
     window_fit.check(c)

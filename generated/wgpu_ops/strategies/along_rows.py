@@ -28,9 +28,9 @@ class AlongRows(registers.Registers):
     """Elements that a lane aims to hold, where the width is a multiple of 4."""
     SCALAR_LANE_ELEMENTS: int = tunable(32)
     """Elements that a lane aims to hold at other widths."""
-    STAGED_MIN_WIDTH: int = tunable(7)
+    STAGED_MIN_WIDTH: int = tunable(5)
     """float16 rows of odd width from this on are packed, and pass through workgroup memory."""
-    STAGED_MAX_WIDTH: int = tunable(31)
+    STAGED_MAX_WIDTH: int = tunable(17)
     """The widest such row."""
     COOPERATIVE_MAX_LOADS: int = tunable(32768)
     """Rows of more loads are split across workgroups."""
@@ -47,8 +47,7 @@ class AlongRows(registers.Registers):
             and not self.paired
             and self.width >= self.STAGED_MIN_WIDTH
             and self.width <= min(self.STAGED_MAX_WIDTH, 255)
-            and self.workgroup_size >= 64
-            and self.workgroup_size <= 128
+            and self.device_lanes >= 64
         )
 
     @derived
@@ -95,7 +94,8 @@ def packed_rows(c: AlongRows) -> Plan:
     lane_loads = (
         16 if c.stages_rows else min(max(c.PACKED_LANE_LOADS, 1), 8) * (1 if c.vec == 4 else 2)
     )
-    lanes = min(pow2ceil(c.width_in_values / lane_loads), c.workgroup_size)
+    invocations = 64 if c.stages_rows else c.workgroup_size
+    lanes = min(pow2ceil(c.width_in_values / lane_loads), invocations)
     items = (
         ceil_div(c.width_in_values, lanes)
         if c.device.exact_sizes
@@ -108,7 +108,7 @@ def packed_rows(c: AlongRows) -> Plan:
     )
     tile = Tile(
         lanes=lanes,
-        groups=c.workgroup_size // lanes,
+        groups=invocations // lanes,
         items=items,
         batches=batches,
         sure_items=items // 2,

@@ -7,6 +7,7 @@ from .._runtime.language.helpers import dim, numel
 from .._runtime.language.values import floor_div, sliced
 from .._runtime.planning.bindings import Fields, u32
 from .._runtime.planning.call import derived
+from .._runtime.planning.selection import require
 from ..shaders.lib.conv.windows import ConvWindows, constant_sizes
 from . import conv_kernel, sliding_windows, tiled_product
 
@@ -70,3 +71,9 @@ class ConvAsProduct(
             "output_plane": u32(self.output_plane),
             **self.window_fields(),
         }
+
+
+def check(c: ConvAsProduct) -> None:
+    """What every request must meet."""
+    require(numel(c.spatial_sizes) < 4294967296)
+    require(c.output_plane < 4294967296)

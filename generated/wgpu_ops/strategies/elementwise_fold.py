@@ -43,6 +43,11 @@ class ElementwiseFold(elementwise_passes.ElementwisePasses):
         return compute_dtype(self.logical_dtypes.T)
 
     @derived
+    def carried_bytes(self) -> int:
+        """The size of the result that passes from stage to stage."""
+        return self.folded.numel * dtype_bytes(self.carried_dtype)
+
+    @derived
     def bound_dtype(self) -> str:
         """The ports are not packed, so a narrow integer has a word."""
         return "float16" if self.T == "f16" else self.carried_dtype
@@ -110,6 +115,7 @@ class ElementwiseFold(elementwise_passes.ElementwisePasses):
 def check(c: ElementwiseFold) -> None:
     """What every request must meet."""
     require(f16_ok(c.device, c.T))
+    require(c.stages == 1 or c.carried_bytes <= c.device.limits.max_storage_buffer_binding_size)
 
 
 def vec4(c: ElementwiseFold) -> Plan:

@@ -36,8 +36,8 @@ class Fourier(flat_threads.FlatThreads, relay.Relay):
     is_complex: bool
     """Whether x is."""
 
-    EXACT_POINTS: int = tunable(1)
-    """Unless 0, a request that recurs gets a shader for its own length."""
+    WORKGROUP_SIZE: int = tunable(256)
+    """Invocations in a workgroup, rounded up to a power of two from 32 to 256."""
 
     inner_size: int = 1
     frames: int = 1
@@ -137,7 +137,7 @@ def stockham(c: Fourier) -> Plan:
             c.padded_size, pass_0_step.points
         )
         batch = min(c.capacity // pow2ceil(pass_0_step.points), c.threads)
-        exact_points = pass_0_step.points if c.device.exact_sizes and c.EXACT_POINTS != 0 else 0
+        exact_points = pass_0_step.points if c.device.exact_sizes else 0
         pass_0 = Pass(
             f"{c.op_name}.Transform",
             shader=FourierShader(

@@ -157,8 +157,16 @@ class QuantizedProduct(tiled_product.TiledProduct):
             ],
             dispatch=thread_grid(self.row_lines * slices.count, 128),
         )
-        pack_columns_slices = Slices(threads=128, quads=32, count=min(4, pow2ceil(self.line_quads)))
-        items = ceil_div(self.column_lines, 32)
+        # The columns side by side. Few long ones are spread over more workgroups.
+        across = (
+            32
+            if self.column_lines >= 256 or self.line_quads < 128
+            else 4 if self.column_lines >= 32 else 1
+        )
+        pack_columns_slices = Slices(
+            threads=128, quads=across, count=min(128 // across, pow2ceil(self.line_quads))
+        )
+        items = ceil_div(self.column_lines, across)
         pack_columns = Pass(
             f"{self.op_name}.PackColumns",
             shader=PackBytesShader(
@@ -185,7 +193,7 @@ class QuantizedProduct(tiled_product.TiledProduct):
                 ),
                 uniform("geometry", "Geometry", **self.tap_fields()),
             ],
-            dispatch=thread_grid(items * 32 * pack_columns_slices.count, 128),
+            dispatch=thread_grid(items * across * pack_columns_slices.count, 128),
         )
         return [pack_rows, pack_columns]
 

@@ -16,11 +16,29 @@ from .._runtime.language.helpers import (
     suffix,
 )
 from .._runtime.language.values import UNDEFINED, at, div, existing, floor_div, sliced
-from .._runtime.planning.bindings import Fields, f32, i32, numbered, read, u32, uniform, write
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.bindings import (
+    Bindings,
+    Fields,
+    f32,
+    i32,
+    numbered,
+    read,
+    u32,
+    uniform,
+    write,
+)
+from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived
 from .._runtime.planning.definition import tunable
-from .._runtime.planning.plan import Pass, PassList, Plan, balanced_thread_grid, repeat
+from .._runtime.planning.plan import (
+    Pass,
+    PassList,
+    Passes,
+    Plan,
+    balanced_thread_grid,
+    folded_grid,
+    repeat,
+)
 from .._runtime.planning.selection import require
 from ..shaders.resample.filters import Filter
 from ..shaders.resample.mappings import Mapping, Sweep, rounding_threshold, sweeps_of
@@ -96,6 +114,95 @@ class Resizing(flat_threads.FlatThreads, relay.Relay):
             sweep.lines * sweep.mapping.count * (2 if self.x.dtype == "int64" else 1)
             for sweep in sliced(self.sweeps, UNDEFINED, -1)
         )
+
+    @derived
+    def partials(self) -> Scratch:
+        return Scratch("partials", "float32", (64, 32, 8))
+
+    def axis_params(self, *, sweep: Sweep, quarter: int, reach: int, narrowing: float) -> Bindings:
+        return [
+            uniform(
+                lines=u32(sweep.lines),
+                quarter=u32(quarter),
+                inner=u32(sweep.inner),
+                count=u32(sweep.mapping.count),
+                reach=i32(reach),
+                narrowing=f32(narrowing),
+                **self.mapping_fields(axes=(sweep.mapping,)),
+            )
+        ]
+
+    def sweep_axis(self, *, step: int) -> Passes:
+        """Resizes one axis. If a few results have very many taps, a first pass shares those
+        among workgroups.
+        """
+        sweep = default(
+            existing(self.sweeps, step), Sweep(mapping=Mapping(size=1, count=1), lines=0, inner=1)
+        )
+        is_first = step == 0
+        is_last = step == length(self.sweeps) - 1
+        narrowing = min(sweep.mapping.scale, 1) if self.widens else 1
+        reach = ceil_div(self.filter.radius, narrowing)
+        lanes = self.threads if reach > 128 else 1
+        quarter = ceil_div(sweep.lines, 4)
+        run_length = min(sweep.inner, quarter)
+        items = ceil_div(quarter, run_length) * run_length * sweep.mapping.count
+        splits = 32 if reach > 1024 and items <= 64 else 1
+        passes = PassList()
+        if splits > 1:
+            pass_0 = Pass(
+                f"{self.op_name}.Taps",
+                shader=ResizeAxisShader(
+                    lanes=lanes,
+                    threads=self.threads,
+                    filter=self.filter,
+                    is_first=is_first,
+                    crops=self.crops,
+                    stage="partial",
+                    splits=splits,
+                    excludes_outside=self.excludes_outside,
+                    is_last=is_last,
+                ),
+                bindings=[
+                    read("x", self.x, self.T) if is_first else None,
+                    *(self.earlier(step=step, handed=self.filter.sample) if not is_first else ()),
+                    write("partials", self.partials, "Mix"),
+                    *self.axis_params(
+                        sweep=sweep, quarter=quarter, reach=reach, narrowing=narrowing
+                    ),
+                ],
+                dispatch=folded_grid(items * splits),
+            )
+            passes.append(pass_0)
+        pass_1 = Pass(
+            f"{self.op_name}.Axis",
+            shader=ResizeAxisShader(
+                lanes=lanes,
+                threads=self.threads,
+                filter=self.filter,
+                is_first=is_first,
+                crops=self.crops,
+                stage="merge" if splits > 1 else "whole",
+                splits=splits,
+                excludes_outside=self.excludes_outside,
+                is_last=is_last,
+            ),
+            bindings=[
+                read("x", self.x, self.T) if is_first and splits == 1 else None,
+                *(
+                    self.earlier(step=step, handed=self.filter.sample)
+                    if not is_first and splits == 1
+                    else ()
+                ),
+                read("partials", self.partials, "Mix") if splits > 1 else None,
+                *(self.later(step=step, handed=self.filter.sample) if not is_last else ()),
+                write("y", self.y, self.T) if is_last else None,
+                *self.axis_params(sweep=sweep, quarter=quarter, reach=reach, narrowing=narrowing),
+            ],
+            dispatch=balanced_thread_grid(items * lanes, self.threads),
+        )
+        passes.append(pass_1)
+        return passes
 
     def mapping_fields(self, *, axes: tuple[Mapping, ...]) -> Fields:
         return {
@@ -198,45 +305,5 @@ def axis_by_axis(c: Resizing) -> Plan:
     passes = PassList()
     step_count = length(c.sweeps)
     for step in repeat(step_count):
-        sweep = default(
-            existing(c.sweeps, step), Sweep(mapping=Mapping(size=1, count=1), lines=0, inner=1)
-        )
-        is_first = step == 0
-        is_last = step == length(c.sweeps) - 1
-        narrowing = min(sweep.mapping.scale, 1) if c.widens else 1
-        reach = ceil_div(c.filter.radius, narrowing)
-        lanes = c.threads if reach > 128 else 1
-        quarter = ceil_div(sweep.lines, 4)
-        run_length = min(sweep.inner, quarter)
-        pass_0 = Pass(
-            f"{c.op_name}.Axis",
-            shader=ResizeAxisShader(
-                lanes=lanes,
-                threads=c.threads,
-                filter=c.filter,
-                is_first=is_first,
-                crops=c.crops,
-                excludes_outside=c.excludes_outside,
-                is_last=is_last,
-            ),
-            bindings=[
-                read("x", c.x, c.T) if is_first else None,
-                *(c.earlier(step=step, handed=c.filter.sample) if not is_first else ()),
-                *(c.later(step=step, handed=c.filter.sample) if not is_last else ()),
-                write("y", c.y, c.T) if is_last else None,
-                uniform(
-                    lines=u32(sweep.lines),
-                    quarter=u32(quarter),
-                    inner=u32(sweep.inner),
-                    count=u32(sweep.mapping.count),
-                    reach=i32(reach),
-                    narrowing=f32(narrowing),
-                    **c.mapping_fields(axes=(sweep.mapping,)),
-                ),
-            ],
-            dispatch=balanced_thread_grid(
-                ceil_div(quarter, run_length) * run_length * sweep.mapping.count * lanes, c.threads
-            ),
-        )
-        passes.append(pass_0)
+        passes.extend(c.sweep_axis(step=step))
     return Plan("axis_by_axis", *passes)

@@ -24,6 +24,8 @@ class ResizeAxisShader(Shader):
     filter: Filter
     is_first: bool
     crops: bool
+    stage: str
+    splits: int
     excludes_outside: bool
     is_last: bool
 
@@ -49,7 +51,13 @@ class ResizeAxisShader(Shader):
             )
             w(f"{lane_reduction(workgroup, 'total_of', 'Mix', (), 'add', 'Mix()')}\n")
         w("fn run(group: u32) {\n")
-        w("  let index = group * GROUPS + thread / LANES;\n")
+        w("  let index = ")
+        w(
+            f"group / {self.splits}u"
+            if self.stage == "partial"
+            else "group * GROUPS + thread / LANES"
+        )
+        w(";\n")
         w("  let run_length = min(params.inner, params.quarter);\n")
         w("  let output = index / run_length % params.count;\n")
         w("  let first = index / run_length / params.count * run_length + index % run_length;\n")
@@ -58,12 +66,21 @@ class ResizeAxisShader(Shader):
         w("  let inner = min(lines, vec4(params.lines - 1u)) - outer * params.inner;\n")
         w(f"  let mapping = {mapping(0)};\n")
         w("  let at = position_of(mapping, output);\n")
-        w("  let origins = outer * u32(mapping.size) * params.inner + inner;\n")
-        if self.filter.mixes:
-            w("  let past = fraction(mapping, at);\n")
+        if self.stage != "merge":
+            w("  let origins = outer * u32(mapping.size) * params.inner + inner;\n")
+        if self.stage == "merge":
             w("  var own = Mix();\n")
             w(
-                "  for (var from_tap = 1 - params.reach; from_tap <= params.reach; from_tap += 2 * i32(LANES)) {\n"
+                f"  if (lane < {self.splits}u) {{ own = partials[index * {self.splits}u + lane]; }}\n"
+            )
+        elif self.filter.mixes:
+            w("  let past = fraction(mapping, at);\n")
+            w("  var own = Mix();\n")
+            w("  let first_tap = 1 - params.reach")
+            w(f" + 2 * i32(group % {self.splits}u * LANES)" if self.splits > 1 else "")
+            w(";\n")
+            w(
+                f"  for (var from_tap = first_tap; from_tap <= params.reach; from_tap += {2 * self.splits} * i32(LANES)) {{\n"
             )
             for half in (0, 1):
                 w("    {\n")
@@ -77,24 +94,31 @@ class ResizeAxisShader(Shader):
                 w(f"      own = add(own, Mix(weight * vec4({reads}), weight));\n")
                 w("    }\n")
             w("  }\n")
+        if self.stage == "partial":
             w("  let total = total_of(own);\n")
-            w("  let samples = total.sums / select(total.weight, 1.0, total.weight == 0.0);\n")
+            w("  if (lane == 0u) { partials[group] = total; }\n")
         else:
-            w("  let offsets = origins + clamped(mapping, nearest(mapping, at)) * params.inner;\n")
-            w(f"  let samples = array({reads});\n")
-        w("  if ((first >= params.quarter) | (lane != 0u)) { return; }\n")
-        w("  let places = (outer * params.count + output) * params.inner + inner;\n")
-        for line in (0, 1, 2, 3):
-            sample = (
-                f"select(samples[{line}], {extrapolated(self.filter)}, is_outside(mapping, at))"
-                if self.crops
-                else f"samples[{line}]"
-            )
-            w(
-                f"  if (lines[{line}] < params.lines) {{ {'y' if self.is_last else 'later'}[places[{line}]] = "
-            )
-            w(f"element_of({sample})" if self.is_last else sample)
-            w("; }\n")
+            if self.filter.mixes:
+                w("  let total = total_of(own);\n")
+                w("  let samples = total.sums / select(total.weight, 1.0, total.weight == 0.0);\n")
+            else:
+                w(
+                    "  let offsets = origins + clamped(mapping, nearest(mapping, at)) * params.inner;\n"
+                )
+                w(f"  let samples = array({reads});\n")
+            w("  if ((first >= params.quarter) | (lane != 0u)) { return; }\n")
+            w("  let places = (outer * params.count + output) * params.inner + inner;\n")
+            for line in (0, 1, 2, 3):
+                sample = (
+                    f"select(samples[{line}], {extrapolated(self.filter)}, is_outside(mapping, at))"
+                    if self.crops
+                    else f"samples[{line}]"
+                )
+                w(
+                    f"  if (lines[{line}] < params.lines) {{ {'y' if self.is_last else 'later'}[places[{line}]] = "
+                )
+                w(f"element_of({sample})" if self.is_last else sample)
+                w("; }\n")
         w("}\n\n")
         w(entry_point(workgroup))
         return w.text()

@@ -74,19 +74,21 @@ class SlidingWindows(window_steps.WindowSteps, window_fit.WindowFit):
         )
 
     @derived
+    def padded_sizes(self) -> tuple[int, ...]:
+        return tuple(
+            size + pads for size, pads in zip(self.spatial_sizes, self.total_pads, strict=True)
+        )
+
+    @derived
     def rounds_up(self) -> bool:
         return self.ceil_mode and self.pad_mode == "NOTSET"
 
     @derived
     def room_beside_kernel(self) -> tuple[int, ...]:
         return tuple(
-            size + pads - span + (stride - 1 if self.rounds_up else 0)
-            for size, pads, span, stride in zip(
-                self.spatial_sizes,
-                self.total_pads,
-                self.window_spans,
-                self.window_strides,
-                strict=True,
+            size - span + (stride - 1 if self.rounds_up else 0)
+            for size, span, stride in zip(
+                self.padded_sizes, self.window_spans, self.window_strides, strict=True
             )
         )
 

@@ -38,8 +38,6 @@ class TiledProduct(column_sums.ColumnSums):
     """Nor are products of no more multiplications than this."""
     LARGE_TILE_COLUMNS: int = tunable(128)
     """The width of a large tile: 64 or 128."""
-    LARGE_TILE_ROWS: int = tunable(64)
-    """Its height: 64 or 128."""
     ONE_ROW_COLUMNS: int = tunable(64)
     """The columns that a workgroup takes of a product with one row: 32, 64 or 128."""
     ONE_ROW_TERMS: int = tunable(8)
@@ -227,7 +225,7 @@ def large_tiles(c: TiledProduct) -> Plan:
     )
     c.commit()
 
-    tile = large_tile(c.row_count, c.LARGE_TILE_ROWS, c.LARGE_TILE_COLUMNS)
+    tile = large_tile(c.row_count, c.LARGE_TILE_COLUMNS)
     return Plan("large_tiles", *c.product_passes(label="LargeTiles", tile=tile))
 
 

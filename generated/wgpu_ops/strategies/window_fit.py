@@ -8,12 +8,14 @@ from .._runtime.planning.selection import require
 
 
 class WindowFit(BaseCall):
-    """Refuses a kernel that is larger than its padded input. It stands apart so as to be tested
-    after the attributes that it depends on.
+    """Refuses a kernel that is larger than its padded input, and a padded axis that 32 bits
+    cannot index. It stands apart so as to be tested after the attributes that it depends on.
     """
 
     room_beside_kernel: tuple[int, ...]
     """How far the dilated kernel can move along each padded axis."""
+    padded_sizes: tuple[int, ...]
+    """The size of each axis with its padding."""
     pads_to_same: bool
     """Whether the padding is chosen to fit."""
 
@@ -21,3 +23,4 @@ class WindowFit(BaseCall):
 def check(c: WindowFit) -> None:
     """What every request must meet."""
     require(c.pads_to_same or all(room >= 0 for room in c.room_beside_kernel))
+    require(all(size < 4294967296 for size in c.padded_sizes))

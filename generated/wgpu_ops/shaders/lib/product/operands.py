@@ -20,10 +20,10 @@ def operand_reader(name: str, factor: Factor, line: str, locate: str, count: str
     loaded = f"vec4<{factor.scalar}>" if factor.whole else f"array<{factor.scalar}, 4>"
     w(f"fn {name}_lines(batch: u32, wanted: vec4<u32>) -> {lines} {{\n")
     w(f"  let held = min(wanted, vec4({count} - {4 if factor.loads_lines else 1}u));\n")
-    w("  return array(")
-    for loop, c in with_loop((0, 1, 2, 3)):
-        w(f"{locate}(batch, held[{c}]){'' if loop.last else ', '}")
-    w(");\n")
+    w(f"  var lines: {lines};\n")
+    for c in (0, 1, 2, 3):
+        w(f"  lines[{c}] = {locate}(batch, held[{c}]);\n")
+    w("  return lines;\n")
     w("}\n\n")
     w(f"fn read_{name}(lines: {taken}, depth: u32) -> {loaded} {{\n")
     if factor.whole:

@@ -32,20 +32,13 @@ class Tiling(Record):
         return ceil_div(self.items, self.tile.per_workgroup)
 
 
-def large_tile(rows: int, most_rows: int, columns: int) -> ProductTile:
+def large_tile(rows: int, columns: int) -> ProductTile:
     """A tile whose threads keep 8 by 8 sums each, or 4 by 8 where that leaves a quarter fewer
     rows to compute.
     """
-    height = (
-        32 if rows <= 32 or (rows > 64 and rows <= 96) else most_rows if rows % 128 == 0 else 64
-    )
+    height = 32 if rows <= 32 or (rows > 64 and rows <= 96) else 64
     return ProductTile(
-        rows=height,
-        quads=columns // 4,
-        step=16,
-        down=max(8, height // 8),
-        across=columns // 8,
-        fewest_steps=16,
+        rows=height, quads=columns // 4, step=16, down=8, across=columns // 8, fewest_steps=16
     )
 
 
