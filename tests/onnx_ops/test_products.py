@@ -166,3 +166,9 @@ def test_a_bad_equation_is_named(equation):
     specs = [ops.TensorSpec(shape, "float32") for shape in [(2, 3), (3, 4)]]
     with pytest.raises(ops.Error, match=r"^.*equation"):
         ops.Einsum(equation=equation).plan(specs, device=ops.DeviceInfo())
+
+
+def test_einsum_refuses_a_result_on_the_way_that_no_binding_holds():
+    specs = [ops.TensorSpec(shape, "float32") for shape in [(8192, 1), (1, 8192), (8192,)]]
+    with pytest.raises(ops.NoVariantError, match="carried"):
+        ops.Einsum(equation="ij,jk,k").plan(specs, device=ops.DeviceInfo())

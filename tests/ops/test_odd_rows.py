@@ -17,7 +17,8 @@ def rows(count, width):
     [
         ("LayerNormalization", 259, 13),
         ("LayerNormalization", 5, 2051),
-        ("LogSoftmax", 67, 29),
+        ("LogSoftmax", 67, 17),
+        ("RMSNormalization", 131, 5),
         ("LogSoftmax", 3, 65),
         ("RMSNormalization", 1, 129),
         ("InstanceNormalization", 4, 81),

@@ -190,6 +190,12 @@ class Call(einsum_equation.EinsumEquation, tiled_product.TiledProduct):
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
+    require(
+        all(
+            4 * words <= c.device.limits.max_storage_buffer_binding_size
+            for words in c.carried_words
+        )
+    )
     einsum_equation.check(c)
     tiled_product.check(c)
     return first_match(
