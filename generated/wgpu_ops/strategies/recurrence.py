@@ -222,6 +222,18 @@ class Recurrence(matrix_product.MatrixProduct):
         )
 
     @derived
+    def step_passes(self) -> int:
+        """The passes that take the steps."""
+        return max(
+            (
+                ceil_div(self.step_count, self.steps_per_pass)
+                if self.takes_sequences
+                else self.step_count * length(self.phase_gates)
+            ),
+            1,
+        )
+
+    @derived
     def weight_element(self) -> str:
         return f"vec4<{self.T}>"
 
@@ -348,9 +360,7 @@ class Recurrence(matrix_product.MatrixProduct):
             ),
         )
         passes.append(prepare)
-        stretch_count = (
-            max(ceil_div(self.step_count, self.steps_per_pass), 1) if self.takes_sequences else 0
-        )
+        stretch_count = self.step_passes if self.takes_sequences else 0
         for stretch in repeat(stretch_count):
             passes.extend(
                 self.take_steps(
@@ -367,7 +377,7 @@ class Recurrence(matrix_product.MatrixProduct):
                     end=(stretch + 1) * self.steps_per_pass,
                 )
             )
-        turn_count = 0 if self.takes_sequences else max(self.step_count * phases, 1)
+        turn_count = 0 if self.takes_sequences else self.step_passes
         for turn in repeat(turn_count):
             passes.extend(
                 self.take_steps(
@@ -440,3 +450,4 @@ def check(c: Recurrence) -> None:
         c.column_count * c.padded_units * dtype_bytes(c.T)
         <= c.device.limits.max_storage_buffer_binding_size
     )
+    require(c.step_passes <= 65535)

@@ -12,6 +12,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from ..runtime.language.rendering import count_up
+from ..runtime.planning.plan import repeat
 from ..runtime.planning.source_view import OPERATORS
 
 _ORDERINGS = ("Lt", "LtE", "Gt", "GtE")
@@ -59,7 +60,7 @@ def _bounded(make: Callable[..., Sized], *bounds: float) -> Sized:
     return numbers
 
 
-RANGES = {make.__name__: partial(_bounded, make) for make in (range, count_up)}
+RANGES = {make.__name__: partial(_bounded, make) for make in (range, count_up, repeat)}
 """They take the place of a module's own, once it is loaded."""
 
 
