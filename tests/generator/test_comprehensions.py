@@ -34,7 +34,8 @@ MAIN = """\
 {% from "lib/axes.wgsl.jinja" import axes_of, offset %}
 {% set a = 100 %}
 {{ offset(axes_of(shapes.x)) }}
-// {{ sum([a for a in chosen]) + a }} {{ [a * b for a in [1, 2] for b in range(a + 1) if b] | join(",") }}
+// {{ sum([a for a in chosen]) + a }} \
+{{ [a * b for a in [1, 2] for b in range(a + 1) if b] | join(",") }}
 {{ env.wgsl.resourceDeclarations }}
 """
 FIELDS = [
