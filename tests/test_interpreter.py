@@ -69,7 +69,7 @@ def test_error(text):
 
 def test_the_format_has_32_helpers_beside_our_own():
     ours = {"dtypeBits", "sizesAt", "concatShape", "splitShapes", "broadcastShapes"}
-    ours |= {"range", "zip", "enumerate", "all", "any", "sum", "abs", "indexOf"}
+    ours |= {"range", "zip", "enumerate", "all", "any", "sum", "abs", "indexOf", "wordsOf"}
     assert len(helpers().keys() - ours) == 32
 
 

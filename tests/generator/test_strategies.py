@@ -633,7 +633,7 @@ def test_a_variant_may_find_the_tunable_of_another_undefined(tmp_path):
 def test_a_missing_strategy_is_likened_only_to_one_with_a_near_name(tmp_path):
     files = strategies(flat=COPIES)
     assert "did you mean" in the_error(tmp_path, files | op(use=["flta"]))
-    assert "did you mean" not in the_error(tmp_path, files | op(use=["scale"]))
+    assert "did you mean" not in the_error(tmp_path, files | op(use=["jump"]))
 
 
 def test_a_broken_strategy_is_reported_once_for_all_its_users(tmp_path):
