@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.filters import length
-from .._runtime.language.helpers import ceil_div, dim, f16_ok, numel, same_shape, suffix
+from .._runtime.language.helpers import ceil_div, dim, f16_ok, numel, prefix, same_shape, suffix
 from .._runtime.planning.bindings import numbered, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -34,7 +34,7 @@ class Call(flat_threads.FlatThreads):
 
     @derived
     def images(self) -> int:
-        return dim(self.size.values, 0)
+        return numel(prefix(self.size.values, 1))
 
     @derived
     def grid_sizes(self) -> tuple[int, ...]:
@@ -58,7 +58,7 @@ def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T1))
     require(length(c.size.values) in (4, 5))
     require(all(size >= 0 for size in c.size.values))
-    require(same_shape(c.theta.shape, (c.images, c.spatial_rank, c.spatial_rank + 1)))
+    require(same_shape(c.theta.shape, (dim(c.size.values, 0), c.spatial_rank, c.spatial_rank + 1)))
     return first_match(
         c,
         points,
