@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
-from .._runtime.language.helpers import ceil_div, dim, f16_ok, numel, prefix, same_shape, suffix
+from .._runtime.language.filters import length, to_int
+from .._runtime.language.helpers import ceil_div, dim, f16_ok, numel, same_shape, suffix
 from .._runtime.planning.bindings import numbered, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -34,7 +34,7 @@ class Call(flat_threads.FlatThreads):
 
     @derived
     def images(self) -> int:
-        return numel(prefix(self.size.values, 1))
+        return to_int(dim(self.size.values, 0))
 
     @derived
     def grid_sizes(self) -> tuple[int, ...]:
