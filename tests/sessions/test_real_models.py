@@ -119,7 +119,7 @@ def test_whisper_encoder(both):
 def test_piper_without_noise(both):
     """ONNX Runtime differs from itself by 5e-5 when its optimizations are turned off."""
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    run = both(from_the_hub("rhasspy/piper-voices", voice), 5e-4)
+    run = both(from_the_hub("rhasspy/piper-voices", voice), 1e-4)
     for ids in ([1, 0, 14, 0, 2], [1, 0, 20, 0, 14, 0, 74, 0, 2]):
         lengths, scales = np.array([len(ids)]), np.float32([0, 1, 0])
         run({"input": np.array([ids]), "input_lengths": lengths, "scales": scales})
