@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .errors import Error, FeedError, ModelError, RunError
+from .errors import Error, FeedError, ModelError, RunError, TextError
 
 if TYPE_CHECKING:
     from . import backend
@@ -22,6 +22,7 @@ __all__ = [
     "InferenceSession",
     "ModelError",
     "RunError",
+    "TextError",
     "backend",
     "explain",
 ]

@@ -17,3 +17,7 @@ class FeedError(Error, ValueError):
 
 class RunError(Error):
     """A node cannot run on the values that reach it."""
+
+
+class TextError(Error, ValueError):
+    """Something given as text is not text."""

@@ -1,0 +1,1 @@
+"""What text models share: their files, weights, tokenizers and lookup tables."""

@@ -1,0 +1,57 @@
+"""Lookup tables that may be larger than one binding."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+import wgpu_ops as ops
+
+
+class Table:
+    """A matrix on the GPU, in as few pieces of whole rows as the device allows."""
+
+    def __init__(self, rows: NDArray[np.floating], dtype: str, device: ops.Device) -> None:
+        row_bytes = rows.shape[1] * np.dtype(dtype).itemsize
+        self.spans = row_spans(len(rows), row_bytes, device.info.limits)
+        self.pieces = [ops.tensor(rows[span], dtype, device=device) for span in self.spans]
+
+    def look_up(self, graph: ops.Graph, ids: ops.Value) -> ops.Value:
+        def read(index: int, rows: ops.Value) -> ops.Value:
+            found: ops.Value = graph.call(ops.Gather(), self.pieces[index], rows)
+            return found
+
+        return look_up(graph, ids, self.spans, read)
+
+
+def row_spans(rows: int, row_bytes: int, limits: ops.Limits) -> list[slice]:
+    """Nearly equal runs of rows, each of which fits one binding."""
+    most_bytes = min(limits.max_storage_buffer_binding_size, limits.max_buffer_size) // 4 * 4
+    step = math.ceil(rows / math.ceil(rows / max(most_bytes // row_bytes, 1)))
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def look_up(
+    graph: ops.Graph,
+    ids: ops.Value,
+    spans: Sequence[slice],
+    read: Callable[[int, ops.Value], ops.Value],
+) -> ops.Value:
+    """The rows at `ids`, which must be in range. `read(index, rows)` gathers from one piece.
+
+    Each piece is read at the nearest row that it has, and the right piece's row is kept.
+    """
+    if len(spans) == 1:
+        return read(0, ids)
+
+    def nearest(index: int) -> ops.Value:
+        span = spans[index]
+        rows = graph.call(ops.Clip(), ids, span.start, span.stop - 1)
+        return read(index, graph.call(ops.Sub(), rows, span.start) if span.start else rows)
+
+    result = nearest(0)
+    for index, span in enumerate(spans[1:], 1):
+        is_earlier = graph.call(ops.Less(), ids.reshape((*ids.shape, 1)), span.start)
+        result = graph.call(ops.Where(), is_earlier, result, nearest(index))
+    return result
