@@ -115,7 +115,7 @@ def test_a_destroyed_device_leaves_the_others_alone(survive):
     """)
 
 
-@pytest.mark.parametrize("moment", ["Submit", "MapAsync", "Poll"])
+@pytest.mark.parametrize("moment", ["SubmitForIndex", "MapAsync", "Poll"])
 def test_a_device_destroyed_during_a_read(survive, moment):
     survive(f"""
         y = ops.tensor([1.0], device=ops.Device.open())

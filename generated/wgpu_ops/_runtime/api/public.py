@@ -17,6 +17,7 @@ from . import former_names
 from .creation import empty, tensor, wrap, zeros
 from .graphs.graph import Graph
 from .profiling import PassTime, Profile, profile
+from .reading import PendingRead
 from .recordings.recording import Recording, record
 from .tensor import Tensor
 from .tuning import load_tuning
@@ -35,6 +36,7 @@ __all__ = [
     "MemoryStats",
     "NoVariantError",
     "PassTime",
+    "PendingRead",
     "PlanError",
     "Profile",
     "Recording",

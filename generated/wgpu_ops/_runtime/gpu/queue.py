@@ -1,6 +1,7 @@
 """Gathers the dispatches of many calls into one compute pass and one submit."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from .encoding import listeners, submit_profiled
 from .uniforms import Uniforms
@@ -12,6 +13,8 @@ from .work import Command, Work
 # until a submit's cost vanishes.
 _FIRST_BATCH = 16
 _FULL_BATCH = 128
+# A program that has started a read keeps the GPU busy itself: its work goes with the next read.
+_PACED_BATCH = 1024
 
 # The host waits for the GPU when it is this far ahead, since wgpu frees nothing that is in flight.
 _MAX_SUBMITS_IN_FLIGHT = 64
@@ -19,6 +22,14 @@ _MAX_BYTES_IN_FLIGHT = 256 * 2**20
 
 # Beside a longer wait, waking up costs little.
 _SPIN_SECONDS = 0.01
+
+
+class Mark(NamedTuple):
+    """A submit that can be waited for apart from later ones."""
+
+    ordinal: int
+    driver_index: int | None
+    """A profiled submit has none."""
 
 
 class Queue:
@@ -38,7 +49,8 @@ class Queue:
         self.weight = 0
         self.batch = _FIRST_BATCH
         """The weight at which pending work is submitted."""
-        self._submits_in_flight = 0
+        self._submits = self._submits_done = 0
+        self._driver_index: int | None = None
         self._bytes_in_flight = 0
 
     def add(self, work: Work) -> None:
@@ -66,7 +78,7 @@ class Queue:
         """Raises now what wgpu would raise only when the whole batch is finished."""
         # Empty grids, submitted, because wgpu leaks a command buffer that is merely dropped.
         self.driver.submit([(*command[:2], 0, 0, 0, None) for command in commands])
-        self._submits_in_flight += 1
+        self._submits += 1
 
     def flush(self) -> None:
         if self.pending or self.uploads.waiting:
@@ -77,6 +89,16 @@ class Queue:
         self._send(copies)
         self._keep_pace()
 
+    def submit_marked(self, copies: Sequence[Copy]) -> Mark:
+        self.submit(copies)
+        self.batch = _PACED_BATCH
+        return Mark(self._submits, self._driver_index)
+
+    def note_done(self, mark: Mark) -> None:
+        self._submits_done = max(self._submits_done, mark.ordinal)
+        if self._submits_done == self._submits:
+            self.note_idle()
+
     def wait(self) -> None:
         """Submits what is pending, and blocks until it has run."""
         self._send()
@@ -84,7 +106,7 @@ class Queue:
         self.note_idle()
 
     def note_idle(self) -> None:
-        self._submits_in_flight = self._bytes_in_flight = 0
+        self._submits_done, self._bytes_in_flight = self._submits, 0
         self.batch = _FIRST_BATCH
 
     def release_later(self, nbytes: int) -> None:
@@ -103,7 +125,7 @@ class Queue:
         self.flush()
 
     def _keep_pace(self) -> None:
-        if self._submits_in_flight >= _MAX_SUBMITS_IN_FLIGHT:
+        if self._submits - self._submits_done >= _MAX_SUBMITS_IN_FLIGHT:
             self.wait()
 
     def _send(self, copies: Sequence[Copy] = ()) -> None:
@@ -116,7 +138,8 @@ class Queue:
         uploads = self.uploads.stage() if self.uploads.waiting else ()
         if listeners and commands:
             submit_profiled(self.gpu, self.driver, commands, copies, uploads)
+            self._driver_index = None
         else:
-            self.driver.submit(commands, copies, uploads)
+            self._driver_index = self.driver.submit(commands, copies, uploads)
         self.uploads.note_sent()
-        self._submits_in_flight += 1
+        self._submits += 1

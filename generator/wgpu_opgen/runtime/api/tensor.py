@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Iterable
 from sys import is_finalizing
 from typing import Any, SupportsIndex
@@ -15,13 +14,13 @@ from ..gpu.forms import Form, form_of
 from ..gpu.memory import Lease
 from ..gpu.routine import Routine
 from ..gpu.steps import Slot
-from ..gpu.webgpu import BufferBinding
-from ..language.dtypes import DTYPES
+from ..gpu.webgpu import BufferBinding, GPUBuffer
 from ..language.errors import ArgumentError
 from ..planning.buffers import padded
 from ..planning.spec import Shape, TensorSpec, reshaped
 from .array_methods import ArrayMethods
-from .host_data import elements, nibbles
+from .host_data import elements
+from .reading import PendingRead, Readable
 from .tracing.active import (
     current_trace,
     recorder_is_foreign,
@@ -31,7 +30,7 @@ from .tracing.active import (
 )
 
 
-class Tensor(ArrayMethods):
+class Tensor(ArrayMethods, Readable):
     """A row-major array on a GPU. `tensor`, `empty`, `wrap` and ops make them."""
 
     __slots__ = ("__weakref__", "_form", "_lease")
@@ -81,23 +80,11 @@ class Tensor(ArrayMethods):
         """
         self._lease = None
 
-    def tolist(self) -> Any:
-        """Nested lists of Python numbers, or one number for rank 0."""
-        return elements.nested_list(self._host_bytes(), self.spec)
-
-    def item(self) -> Any:
-        """Its one element, as a Python number."""
-        if self.size != 1:
-            raise ArgumentError(f"item() takes a tensor of one element, and this is {self.spec}")
-        return self.reshape(()).tolist()
-
-    def numpy(self) -> Any:
-        """A new numpy array. The program must have imported numpy."""
-        return self.__array__()
-
-    def tobytes(self) -> bytes:
-        """The elements in row-major order, each at its dtype's own width."""
-        return self._host_bytes().tobytes()
+    def start_read(self) -> PendingRead:
+        """Starts reading what the tensor holds after the calls so far, and does not wait."""
+        lease = self._held_to("read a tensor")
+        with self._form.engine.access():
+            return PendingRead(self._form, self._buffer_to_read(lease))
 
     def gpu_buffer(self) -> BufferBinding:
         """The tensor's `buffer`, `offset` and `size`, with all work on it submitted.
@@ -128,23 +115,6 @@ class Tensor(ArrayMethods):
 
     def __float__(self) -> float:
         return float(self.item())
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        if copy is False:
-            raise ArgumentError("a tensor cannot leave the GPU without a copy")
-        self._form.engine.check_caller()
-        numpy = sys.modules.get("numpy")
-        if numpy is None:
-            raise ArgumentError("import numpy before converting a tensor to an array")
-        with self._form.engine.lock:
-            data = self._form.engine.landing.array(numpy, self.nbytes)
-        self._read_into(memoryview(data))
-        if self.dtype in nibbles.DTYPES:
-            data = numpy.asarray(nibbles.unpacked(memoryview(data), self.dtype, self.size))
-        own = DTYPES[self.dtype].host_name
-        values = data.view(elements.ON_GPU.get(own, own))
-        values = values.astype(own, copy=False).reshape(self.shape)
-        return values if dtype is None else values.astype(dtype, copy=False)
 
     def __dlpack__(self, **options: Any) -> Any:
         """A copy on the CPU, as for `torch.from_dlpack`."""
@@ -177,27 +147,26 @@ class Tensor(ArrayMethods):
             refuse_outside_recording([self._held()])
         return self._held()
 
-    def _host_bytes(self) -> memoryview:
-        data = bytearray(self.nbytes)
-        self._read_into(memoryview(data))
-        return elements.narrowed(data, self.dtype)
-
     def _read_into(self, data: memoryview) -> None:
         lease, engine = self._held_to("read a tensor"), self._form.engine
         if not data and not engine.faults.armed:
             return
         with engine.access():
-            block = lease.block
-            if block.shared and data:
-                # Its holder may have destroyed it, which aborts a copy but only fails a binding.
-                engine.check_shared(block, "the tensor")
-                blocks = [*engine.pool.scratch([self.nbytes]), block]
-                target, source = Slot(0, self.nbytes), Slot(1, self.nbytes)
-                for step in kernels.assign(engine.compiler, None, target, kernels.COPY, source):
-                    engine.queue.add(step.bind(engine.gpu, blocks))
-                block = blocks[0]
-            (engine.faults if engine.faults.armed else engine.transfers).read(block.buffer, data)
+            buffer = self._buffer_to_read(lease)
+            (engine.faults if engine.faults.armed else engine.transfers).read(buffer, data)
             engine.pool.trim()
+
+    def _buffer_to_read(self, lease: Lease) -> GPUBuffer:
+        engine, block = self._form.engine, lease.block
+        if not (block.shared and self.nbytes):
+            return block.buffer
+        # Its holder may have destroyed it, which aborts a copy but only fails a binding.
+        engine.check_shared(block, "the tensor")
+        blocks = [*engine.pool.scratch([self.nbytes]), block]
+        target, source = Slot(0, self.nbytes), Slot(1, self.nbytes)
+        for step in kernels.assign(engine.compiler, None, target, kernels.COPY, source):
+            engine.queue.add(step.bind(engine.gpu, blocks))
+        return blocks[0].buffer
 
 
 def launch(routine: Routine, tensors: list[Tensor]) -> list[Tensor]:

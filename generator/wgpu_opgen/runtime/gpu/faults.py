@@ -18,7 +18,7 @@ from ..planning.spec import TensorSpec
 from .kernels import UNPACK, scan
 from .memory import Pool
 from .steps import Compiler, Resource, Slot, Step
-from .transfer import Transfers
+from .transfer import Part, Transfers
 from .webgpu import BufferUsage, GPUBuffer
 from .work import Block, Label
 
@@ -112,6 +112,15 @@ class Faults:
         self.armed = bool(self._untold)
         if message:
             raise ArgumentError(message)
+
+    def snapshot(self) -> Part:
+        """The record, for a read that is waited for later to bring along."""
+        return self.block.buffer, 0, memoryview(bytearray(_RECORD.size))
+
+    def raise_seen(self, snapshot: Part) -> None:
+        """Other reads may have come since the snapshot, so the record itself says who is told."""
+        if any(snapshot[2]) or current_thread() in self._untold:
+            self.raise_found()
 
     def raise_found(self) -> None:
         if self.armed:

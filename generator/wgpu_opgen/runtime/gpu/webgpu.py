@@ -109,12 +109,13 @@ class Driver:
         dispatches: Sequence[Dispatch],
         after: Sequence[Copy] = (),
         before: Sequence[Copy] = (),
-    ) -> None:
-        """Submits the dispatches in one compute pass, between two lists of copies."""
-        finished = self._finished
+    ) -> int:
+        """Submits one compute pass between two lists of copies, and gives the submit's index."""
+        finished, queue = self._finished, self._gpu.queue._internal
         try:
             self._checked_encode(self, before, dispatches, after)
-            self._checked.wgpuQueueSubmit(self._gpu.queue._internal, 1, finished)
+            index: int = self._checked.wgpuQueueSubmitForIndex(queue, 1, finished)
+            return index
         finally:
             if commands := finished[0]:
                 finished[0] = self._ffi.NULL
@@ -125,11 +126,16 @@ class Driver:
         request, queue = self._checked.wgpuQueueOnSubmittedWorkDone, self._gpu.queue._internal
         self._complete(request, (queue,), self._on_done, self._lib.WGPUQueueWorkDoneStatus_Success)
 
-    def map(self, buffer: Any, mode: int, offset: int, size: int) -> memoryview:
-        """Waits for the work on a buffer, and gives some of its bytes, for `unmap` to take back."""
+    def map(
+        self, buffer: Any, mode: int, offset: int, size: int, submit: int | None = None
+    ) -> memoryview:
+        """Waits for the work on a buffer, and gives some of its bytes, for `unmap` to take back.
+
+        Without the index of the last submit to use it, a long wait lasts until the GPU is idle.
+        """
         lib, handle = self._lib, buffer._internal
         request, success = self._checked.wgpuBufferMapAsync, lib.WGPUMapAsyncStatus_Success
-        self._complete(request, (handle, mode, offset, size), self._on_mapped, success)
+        self._complete(request, (handle, mode, offset, size), self._on_mapped, success, submit)
         start = lib.wgpuBufferGetMappedRange(handle, offset, size)
         return memoryview(self._ffi.buffer(start, size))
 
@@ -173,10 +179,16 @@ class Driver:
             lib.wgpuComputePassEncoderRelease(compute)
 
     def _complete(
-        self, request: Callable[..., object], arguments: Sequence[object], info: Any, success: int
+        self,
+        request: Callable[..., object],
+        arguments: Sequence[object],
+        info: Any,
+        success: int,
+        submit: int | None = None,
     ) -> None:
         """Polls in this thread. wgpu would hand the wait to its own, and have two to wake."""
-        poll, null = self._checked.wgpuDevicePoll, self._ffi.NULL
+        poll = self._checked.wgpuDevicePoll
+        until = self._ffi.NULL if submit is None else self._ffi.new("uint64_t *", submit)
         info.userdata1 = ticket = self._ffi.cast("void *", next(_tickets))
         deadline, sleeps = perf_counter() + self.spin_seconds, False
         try:
@@ -184,7 +196,7 @@ class Driver:
             request(*arguments, info[0])
             while ticket not in _outcomes:
                 self.refuse_destroyed()
-                poll(self._gpu._internal, sleeps, null)
+                poll(self._gpu._internal, sleeps, until)
                 sleeps = perf_counter() >= deadline
         finally:
             status = _outcomes.pop(ticket, None)
