@@ -49,7 +49,7 @@ class ArgMin(arg_extreme.ArgExtremeOp):
     definition = Definition(
         name="ai.onnx.ArgMin",
         since_version=1,
-        inputs=(Input("data", "T"),),
+        inputs=(Input("data", "T", packed=True),),
         outputs=(Output("reduced", "int64"),),
         types={"T": ("float32", "float16", "int64", "int32", "int16", "int8", "uint32", "uint8")},
         attributes=(

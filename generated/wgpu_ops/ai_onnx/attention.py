@@ -309,7 +309,7 @@ class Attention(Op):
             Input("q", "T"),
             Input("k", "T"),
             Input("v", "V"),
-            Input("attn_mask", "U", optional=True),
+            Input("attn_mask", "U", optional=True, packed=True),
             Input("past_key", "T", optional=True),
             Input("past_value", "V", optional=True),
             Input("nonpad_kv_seqlen", "int64", optional=True, range=Call.nonpad_kv_seqlen_range),

@@ -12,7 +12,7 @@ from ..shaders.lib.attention.flash import flash_attention
 from ..shaders.lib.attention.kernel import AttentionKernel
 from ..shaders.lib.attention.operands import score_reader, strided_operands
 from ..shaders.lib.indices import unsigned
-from ..shaders.lib.scalars.types import convert, widen
+from ..shaders.lib.scalars.types import convert, element_at, widen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,11 +39,13 @@ class AttentionShader(Shader):
             w("  return Sequence(params.mask_keys, params.offset, true);\n")
         w("}\n\n")
         if self.mask_dtype == "bool":
-            w("fn is_set(index: u32) -> bool { return mask[index] != 0u; }\n")
+            w(
+                f"fn is_set(index: u32) -> bool {{ return {element_at('bool', 'mask', 'index')} != 0u; }}\n"
+            )
             w(f"{score_reader('is_kept', 'bool', 'is_set', 'mask_stride', self.rows_share_mask)}\n")
         elif self.mask_dtype:
             w(
-                f"fn bias_at(index: u32) -> f32 {{ return {convert(text(self.mask_dtype), 'float32', widen(text(self.mask_dtype), 'mask[index]'))}; }}\n"
+                f"fn bias_at(index: u32) -> f32 {{ return {convert(text(self.mask_dtype), 'float32', widen(text(self.mask_dtype), element_at(text(self.mask_dtype), 'mask', 'index')))}; }}\n"
             )
             w(
                 f"{score_reader('score_bias', 'f32', 'bias_at', 'mask_stride', self.rows_share_mask)}\n"

@@ -17,7 +17,8 @@ from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
 from ..shaders.lib.elementwise.layout import Operand
-from ..shaders.lib.functions.casts import bits_dtype, define_cast, onnx_bits
+from ..shaders.lib.functions.casts import bits_dtype, define_cast
+from ..shaders.lib.scalars.types import Scalar
 from ..strategies import elementwise, elementwise_passes
 
 
@@ -65,7 +66,7 @@ class Call(elementwise.Elementwise):
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T1))
     require(f16_ok(c.device, c.T2))
-    require(onnx_bits(c.input.dtype) == onnx_bits(c.output.dtype))
+    require(Scalar(dtype=c.input.dtype).bits == Scalar(dtype=c.output.dtype).bits)
     elementwise_passes.check(c)
     return first_match(
         c,

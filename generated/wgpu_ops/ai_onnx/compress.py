@@ -24,6 +24,9 @@ class Call(kept_slices.KeptSlices, scans.Scans):
     input: Port
     condition: Port
 
+    scan_dtype: str = "bool"
+    keeps_dtype: str = "bool"
+
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return self.most_kept_shape
@@ -70,6 +73,7 @@ class Call(kept_slices.KeptSlices, scans.Scans):
 
 def select(c: Call) -> Plan:
     require(c.condition.rank == 1)
+    require(4 * c.condition.numel <= c.device.limits.max_storage_buffer_binding_size)
     require(
         c.condition.numel <= (dim(c.input.shape, c.axis) if c.axis is not None else c.input.numel)
     )
@@ -117,7 +121,7 @@ class Compress(Op):
         since_version=9,
         inputs=(
             Input("input", "T"),
-            Input("condition", "bool"),
+            Input("condition", "bool", packed=True),
         ),
         outputs=(
             Output("output", "T", counted_by=("found", 0), counted_axis=Call.output_counted_axis),

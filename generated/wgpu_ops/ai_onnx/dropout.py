@@ -57,7 +57,7 @@ class Call(copying.Copying):
     @derived
     def unit(self) -> Unit:
         """Of the mask."""
-        return widest_unit(32, (self.count,))
+        return widest_unit(8, (self.count,))
 
 
 def select(c: Call) -> Plan:
@@ -111,7 +111,7 @@ def drop(c: Call) -> Plan:
     pass_0 = Pass(
         "Dropout.Drop",
         shader=DropoutShader(
-            t=c.T, mask_present=c.mask.present, draw_present=c.draw.present, threads=c.threads
+            t=c.T, draw_present=c.draw.present, mask_present=c.mask.present, threads=c.threads
         ),
         bindings=[
             read("data", c.data, c.T),
@@ -125,7 +125,7 @@ def drop(c: Call) -> Plan:
                 **numbered("seed", u32, words_of((c.seed,), "int64")),
             ),
         ],
-        dispatch=balanced_thread_grid(ceil_div(c.count, 2), c.threads),
+        dispatch=balanced_thread_grid(ceil_div(c.count, 4), c.threads),
     )
     return Plan("drop", pass_0)
 
@@ -168,7 +168,7 @@ class Dropout(Op):
         ),
         outputs=(
             Output("output", "T", packed=True),
-            Output("mask", "bool", optional=True),
+            Output("mask", "bool", optional=True, packed=True),
         ),
         types={"T": ("float32", "float16"), "T1": ("float32", "float16")},
         attributes=(Parameter("seed", "int", default=0),),

@@ -19,27 +19,32 @@ class DropoutShader(Shader):
     template = "moves/dropout.wgsl.jinja"
 
     t: str
-    mask_present: bool
     draw_present: bool
+    mask_present: bool
     threads: int
 
     def render(self, declarations: str) -> str:
         w = Writer()
         w(f"{declarations}\n\n")
         w(f"{define_threefry()}\n\n")
-        w("fn apply(index: u32, random: u32) {\n")
-        w("  if (index >= params.count) { return; }\n")
+        w("// Gives 1 if the element is kept.\n")
+        w("fn apply(index: u32, random: u32) -> u32 {\n")
+        w("  if (index >= params.count) { return 0u; }\n")
         w("  let is_kept = random >= params.threshold;\n")
         w(f"  output[index] = {self.t}(f32(data[index]) * select(0.0, params.scale, is_kept));\n")
-        if self.mask_present:
-            w("  mask[index] = u32(is_kept);\n")
+        w("  return u32(is_kept);\n")
         w("}\n\n")
-        w("fn run(pair: u32) {\n")
+        w("fn apply_to_pair(pair: u32) -> u32 {\n")
         w(
             f"  let random = threefry(vec2(pair, {'draw[0]' if self.draw_present else '0u'}), vec2(params.seed0, params.seed1));\n"
         )
-        w("  apply(2u * pair, random.x);\n")
-        w("  apply(2u * pair + 1u, random.y);\n")
+        w("  return apply(2u * pair, random.x) | (apply(2u * pair + 1u, random.y) << 8u);\n")
+        w("}\n\n")
+        w("fn run(quad: u32) {\n")
+        w("  if (4u * quad >= params.count) { return; }\n")
+        w("  let kept = apply_to_pair(2u * quad) | (apply_to_pair(2u * quad + 1u) << 16u);\n")
+        if self.mask_present:
+            w("  mask[quad] = kept;\n")
         w("}\n\n")
         w(flat_entry_point(self.threads))
         return w.text()

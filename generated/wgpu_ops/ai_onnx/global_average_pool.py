@@ -42,7 +42,7 @@ class GlobalAveragePool(global_pool.GlobalPoolOp):
     definition = Definition(
         name="ai.onnx.GlobalAveragePool",
         since_version=1,
-        inputs=(Input("x", "T"),),
+        inputs=(Input("x", "T", packed=True),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},
         variants={

@@ -55,7 +55,7 @@ class GlobalLpPool(global_pool.GlobalPoolOp):
     definition = Definition(
         name="ai.onnx.GlobalLpPool",
         since_version=2,
-        inputs=(Input("x", "T"),),
+        inputs=(Input("x", "T", packed=True),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},
         attributes=(Parameter("p", "int", default=2),),

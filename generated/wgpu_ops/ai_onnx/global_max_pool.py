@@ -42,7 +42,7 @@ class GlobalMaxPool(global_pool.GlobalPoolOp):
     definition = Definition(
         name="ai.onnx.GlobalMaxPool",
         since_version=1,
-        inputs=(Input("x", "T"),),
+        inputs=(Input("x", "T", packed=True),),
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},
         variants={

@@ -105,7 +105,7 @@ class Hardmax(Op):
     definition = Definition(
         name="ai.onnx.Hardmax",
         since_version=13,
-        inputs=(Input("input", "T"),),
+        inputs=(Input("input", "T", packed=True),),
         outputs=(Output("output", "T"),),
         types={"T": ("float32", "float16")},
         attributes=(Parameter("axis", "int", default=-1),),

@@ -57,7 +57,7 @@ class IsInf(float_test.FloatTestOp):
         name="ai.onnx.IsInf",
         since_version=10,
         inputs=(Input("x", "T"),),
-        outputs=(Output("y", "bool"),),
+        outputs=(Output("y", "bool", packed=True),),
         types={"T": ("float32", "float16")},
         attributes=(
             Parameter("detect_negative", "int", default=1, values=(0, 1)),

@@ -46,7 +46,7 @@ class IsNaN(float_test.FloatTestOp):
         name="ai.onnx.IsNaN",
         since_version=9,
         inputs=(Input("x", "T"),),
-        outputs=(Output("y", "bool"),),
+        outputs=(Output("y", "bool", packed=True),),
         types={"T": ("float32", "float16")},
         variants={
             "vec4": elementwise.vec4,

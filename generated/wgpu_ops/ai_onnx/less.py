@@ -50,7 +50,7 @@ class Less(comparison.ComparisonOp):
             Input("a", "T", packed=True),
             Input("b", "T", packed=True),
         ),
-        outputs=(Output("c", "bool"),),
+        outputs=(Output("c", "bool", packed=True),),
         types={"T": ("float32", "float16", "int64", "int32", "int16", "int8", "uint32", "uint8")},
         variants={
             "vec4": elementwise.vec4,

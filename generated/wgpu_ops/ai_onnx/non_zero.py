@@ -109,7 +109,7 @@ class NonZero(Op):
     definition = Definition(
         name="ai.onnx.NonZero",
         since_version=9,
-        inputs=(Input("x", "T"),),
+        inputs=(Input("x", "T", packed=True),),
         outputs=(Output("y", "int64", counted_by=("found", 0), counted_axis=Call.y_counted_axis),),
         types={
             "T": (

@@ -50,7 +50,7 @@ class ReduceL1(reduce.ReduceOp):
         name="ai.onnx.ReduceL1",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

@@ -51,7 +51,7 @@ class ReduceL2(reduce.ReduceOp):
         name="ai.onnx.ReduceL2",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

@@ -49,7 +49,7 @@ class ReduceLogSum(reduce.ReduceOp):
         name="ai.onnx.ReduceLogSum",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

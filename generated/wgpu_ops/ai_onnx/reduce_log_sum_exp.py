@@ -49,7 +49,7 @@ class ReduceLogSumExp(reduce.ReduceOp):
         name="ai.onnx.ReduceLogSumExp",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

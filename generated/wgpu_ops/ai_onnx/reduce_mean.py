@@ -51,7 +51,7 @@ class ReduceMean(reduce.ReduceOp):
         name="ai.onnx.ReduceMean",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

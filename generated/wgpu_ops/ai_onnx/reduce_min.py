@@ -52,7 +52,7 @@ class ReduceMin(reduce.ReduceOp):
         name="ai.onnx.ReduceMin",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

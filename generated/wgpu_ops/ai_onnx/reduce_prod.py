@@ -50,7 +50,7 @@ class ReduceProd(reduce.ReduceOp):
         name="ai.onnx.ReduceProd",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

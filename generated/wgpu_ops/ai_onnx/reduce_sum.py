@@ -50,7 +50,7 @@ class ReduceSum(reduce.ReduceOp):
         name="ai.onnx.ReduceSum",
         since_version=1,
         inputs=(
-            Input("data", "T"),
+            Input("data", "T", packed=True),
             Input("axes", "int64", optional=True, host=True),
         ),
         outputs=(Output("reduced", "T"),),

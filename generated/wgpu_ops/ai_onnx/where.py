@@ -98,7 +98,7 @@ class Where(Op):
         name="ai.onnx.Where",
         since_version=9,
         inputs=(
-            Input("condition", "bool"),
+            Input("condition", "bool", packed=True),
             Input("x", "T", packed=True),
             Input("y", "T", packed=True),
         ),

@@ -31,6 +31,9 @@ class KeptSlices(flat_threads.FlatThreads):
     place_count: int
     """The length of `places`, whose last entry is the number of slices kept."""
 
+    keeps_dtype: str = "uint32"
+    """The dtype of `keeps`, which is packed."""
+
     @derived
     def sliced_shape(self) -> tuple[int, ...]:
         return self.x.shape if self.axis is not None else (self.x.numel,)
@@ -77,7 +80,9 @@ class KeptSlices(flat_threads.FlatThreads):
         loads = self.x.numel // vec
         pass_0 = Pass(
             f"{self.op_name}.Keep",
-            shader=KeepSlicesShader(threads=self.threads, element=element),
+            shader=KeepSlicesShader(
+                threads=self.threads, keeps_dtype=self.keeps_dtype, element=element
+            ),
             bindings=[
                 read("x", self.x, element),
                 *self.choices(),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._runtime.language.rendering import Writer
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.flat_index import flat_entry_point
+from ..shaders.lib.scalars.types import element_at
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,7 @@ class KeepSlicesShader(Shader):
     template = "counted/keep-slices.wgsl.jinja"
 
     threads: int
+    keeps_dtype: str
     element: str
 
     def render(self, declarations: str) -> str:
@@ -31,8 +33,10 @@ class KeepSlicesShader(Shader):
             w(f"  let at{item} = first + {item * self.threads}u;\n")
             w(f"  let position{item} = at{item} / params.stride % params.width;\n")
             w(
-                f"  let is_kept{item} = (at{item} < params.count) & (position{item} < params.tested) & (keeps[position{item}] != 0u);\n"
+                f"  let is_kept{item} = (at{item} < params.count) & (position{item} < params.tested) & ("
             )
+            w(element_at(self.keeps_dtype, "keeps", f"position{item}"))
+            w(" != 0u);\n")
             w(f"  let place{item} = places[position{item}] - 1u;\n")
             w(f"  var v{item}: {self.element};\n")
             w(f"  if (is_kept{item}) {{ v{item} = x[at{item}]; }}\n")

@@ -124,7 +124,7 @@ class Scans(flat_threads.FlatThreads):
         return Scratch("scanPartials", "uint32", (max(self.scan_rows * self.scan_splits, 1), 2))
 
     def scan_source(self) -> Bindings:
-        """The elements, as `x`."""
+        """The elements, as `x`, which is packed."""
         raise NotImplementedError
 
     def scan_result(self) -> Bindings:

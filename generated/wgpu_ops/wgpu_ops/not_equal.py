@@ -52,7 +52,7 @@ class NotEqual(comparison.ComparisonOp):
             Input("a", "T", packed=True),
             Input("b", "T", packed=True),
         ),
-        outputs=(Output("c", "bool"),),
+        outputs=(Output("c", "bool", packed=True),),
         types={
             "T": (
                 "float32",

@@ -82,7 +82,7 @@ def _port(
         reader.report(place, "an input has narrowing if, and only if, it is stored in 32 bits")
     # An op may narrow a type variable to wide dtypes, and must still state its strategy's layout.
     if "layout" in value and dtype in DTYPES and not DTYPES[dtype].packed_bits:
-        reader.report(place.key("layout"), "only a port of 8-bit or 4-bit integers may be packed")
+        reader.report(place.key("layout"), "only bools and 8-bit or 4-bit integers may be packed")
     for bounded in ("range", "indexes"):
         if bounded in value and allowed & {"float32", "float16"}:
             reader.report(place.key(bounded), "only an integer input may have a range")

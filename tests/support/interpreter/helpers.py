@@ -178,6 +178,8 @@ def onnx_dtype_code(dtype):
 
 def dtype_bits(dtype):
     onnx_dtype_code(dtype)
+    if dtype == "bool":
+        return 8
     return int(dtype[-1]) if dtype.endswith(("int8", "int4")) else 8 * DTYPES[dtype][1]
 
 
@@ -190,7 +192,7 @@ def words_of(numbers, dtype):
         ]
     with np.errstate(over="ignore"):
         data = np.array(_list(numbers), dtype)
-    data = (data.astype("int32") if dtype in ("int16", "bool") else data).tobytes()
+    data = (data.astype("int32") if dtype == "int16" else data).tobytes()
     return np.frombuffer(data + bytes(-len(data) % 4), np.uint32).tolist()
 
 

@@ -96,7 +96,7 @@ def wrap(
     Calls that use the tensor are submitted at once, so they stay in order with your own work.
 
     Args:
-        buffer: A buffer with the STORAGE usage. Bool and int16 take four bytes each.
+        buffer: A buffer with the STORAGE usage. An int16 takes four bytes, and a bool one.
         offset: In bytes, a multiple of the device's `min_storage_buffer_offset_alignment`.
         device: The device that made the buffer, if it is not the default device.
     """

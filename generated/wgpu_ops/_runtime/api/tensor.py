@@ -61,7 +61,7 @@ class Tensor(ArrayMethods, Readable):
 
     @property
     def nbytes(self) -> int:
-        """The size on the GPU, where bool and int16 take four bytes each."""
+        """The size on the GPU, where int16 takes four bytes an element."""
         return self._form.nbytes
 
     @property

@@ -17,7 +17,7 @@ ZERO = "0u"
 POISON = "0xffffffffu"  # NaN as one float32 and as two float16
 COPY = "source[i]"
 FROM_PORT = {
-    **dict.fromkeys(("int8", "uint8"), "pack(i, 8u)"),
+    **dict.fromkeys(("int8", "uint8", "bool"), "pack(i, 8u)"),
     **dict.fromkeys(("int4", "uint4"), "pack(i, 4u)"),
     "int32": "select(source[i / 2], sign_word(source[i / 2]), i % 2 == 1)",
     "uint32": "select(source[i / 2], 0u, i % 2 == 1)",
@@ -26,7 +26,7 @@ FROM_PORT = {
 UNPACK = {
     "int8": "bitcast<u32>(extractBits(bitcast<i32>(source[i / 4]), i % 4 * 8, 8u))",
     "int4": "bitcast<u32>(extractBits(bitcast<i32>(source[i / 8]), i % 8 * 4, 4u))",
-    "uint8": "extractBits(source[i / 4], i % 4 * 8, 8u)",
+    **dict.fromkeys(("uint8", "bool"), "extractBits(source[i / 4], i % 4 * 8, 8u)"),
     "uint4": "extractBits(source[i / 8], i % 8 * 4, 4u)",
 }
 SATURATE = {

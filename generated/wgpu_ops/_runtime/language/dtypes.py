@@ -41,7 +41,7 @@ DTYPES = {
         DType("uint32", "u32", 4, "I", 12),
         DType("uint8", "u32", 4, "B", 2, packed_bits=8),
         DType("uint4", "u32", 4, "B", 21, packed_bits=4),
-        DType("bool", "u32", 4, "?", 9),
+        DType("bool", "u32", 4, "?", 9, packed_bits=8),
         DType("int64", "vec2<u32>", 8, "q", 7),
     )
 }

@@ -15,7 +15,7 @@ from .axis import define_offset
 from .kernel import Tile
 from .monoids.by_name import monoid_functions
 from .monoids.monoid import Monoid
-from .scalars.types import Scalar, is_nonzero, narrow, widen
+from .scalars.types import Scalar, element_at, is_nonzero, narrow, widen
 from .workgroup import Workgroup, entry_point
 
 
@@ -107,7 +107,8 @@ def place_functions(scan: Scan) -> str:
     w("}\n\n")
     w("// A place that is not live gives some other element.\n")
     w(f"fn load(at: Place) -> {Scalar(dtype=scan.source).stored} {{\n")
-    w("  return x[min(at.offset, params.rows * params.width - 1u)];\n")
+    w("  let offset = min(at.offset, params.rows * params.width - 1u);\n")
+    w(f"  return {element_at(scan.source, 'x', 'offset')};\n")
     w("}\n")
     return w.text()
 

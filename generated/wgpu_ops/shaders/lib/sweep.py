@@ -15,7 +15,7 @@ from .kernel import Gpu, Tile
 from .monoids.by_name import monoid_functions
 from .monoids.monoid import Monoid
 from .remap import Axes, remap
-from .scalars.types import widen
+from .scalars.types import element_at, unpack, widen
 from .values import Load, vector
 from .workgroup import Workgroup, entry_point, lane_reduction
 
@@ -53,6 +53,14 @@ class Sweep(Record):
             fixed_subgroup_width=self.gpu.fixed_subgroup_width,
         )
 
+    @property
+    def reads_words(self) -> bool:
+        return not self.merges and self.monoid.scalar.per_word > 1
+
+    @property
+    def element(self) -> str:
+        return vector(self.load.scalar, 1 if self.reads_words else self.load.vec)
+
 
 def runs_of(shape: tuple[int, ...], reduced: tuple[bool, ...]) -> Runs:
     """Leaves out the axes of size 1, and merges neighbours that are both kept or both reduced."""
@@ -88,6 +96,26 @@ def offset_functions(runs: Runs, load: Load) -> str:
     w("}\n\n")
     w("fn column_offset(column: u32) -> u32 {\n")
     w(f"  return {remap('column', axes, runs.reduced, every_axis, load.per_row, load.vec)};\n")
+    w("}\n")
+    return w.text()
+
+
+def load_function(sweep: Sweep) -> str:
+    w = Writer()
+    vec = sweep.load.vec
+    dtype = sweep.monoid.dtype
+    w(f"fn load(offset: u32) -> {vector(sweep.load.scalar, vec)} {{\n")
+    if not sweep.reads_words:
+        w("  return x[offset];\n")
+    elif vec == 1:
+        w(f"  return {element_at(dtype, 'x', 'offset')};\n")
+    else:
+        w("  let word = ")
+        w("x[offset]" if vec == 4 else "x[offset / 2u] >> (offset % 2u * 16u)")
+        w(";\n")
+        w(f"  return vec{vec}(")
+        w(join(tuple(unpack(dtype, "word", f"{i}u") for i in range(vec)), ", "))
+        w(");\n")
     w("}\n")
     return w.text()
 
@@ -147,7 +175,7 @@ def reduce_chunk(tile: Tile, whole: bool) -> str:
         w(f"column{item}" if whole else f"min(column{item}, params.width - 1u)")
         w(");\n")
         for batch in count_up(tile.batches):
-            w(f"    let row{batch}_v{item} = x[start{batch} + offset{item}];\n")
+            w(f"    let row{batch}_v{item} = load(start{batch} + offset{item});\n")
     for batch in count_up(tile.batches):
         for loop, item in with_loop(count_up(tile.items)):
             loaded = f"totals_of(row{batch}_v{item}, column{item})"
@@ -166,6 +194,7 @@ def sweep_kernel(sweep: Sweep) -> str:
     workgroup = sweep.workgroup
     rows = sweep.load.rows_per_value
     w(f"{monoid_functions(sweep.monoid)}\n")
+    w(f"{load_function(sweep)}\n")
     w(f"{totals_functions(sweep)}\n")
     w(f"{entry_point(workgroup)}\n")
     w(offset_functions(sweep.runs, sweep.load))

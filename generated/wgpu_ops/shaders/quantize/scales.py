@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ..._runtime.language.filters import join
 from ..._runtime.language.rendering import Writer
 from ..._runtime.language.values import Record
-from ..lib.scalars.types import Scalar, unpack
+from ..lib.scalars.types import element_at
 from ..lib.strides import define_coordinates
 
 
@@ -28,14 +28,7 @@ class Scales(Record):
 
 def packed_element(port: str, dtype: str, index: str) -> str:
     """WGSL for element `index` of a packed port, as an i32."""
-    per_word = Scalar(dtype=dtype).per_word
-    return (
-        f"{port}[{index}]"
-        if per_word == 1
-        else "i32("
-        + unpack(dtype, f"{port}[({index}) / {per_word}u]", f"({index}) % {per_word}u")
-        + ")"
-    )
+    return f"i32({element_at(dtype, port, index)})"
 
 
 def define_step_of(scales: Scales) -> str:

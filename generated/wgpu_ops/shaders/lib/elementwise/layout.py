@@ -132,11 +132,7 @@ def group_bytes(dtype: str) -> int:
     """Of four elements. A packed dtype counts as float16 does, since more loads would only
     lengthen the shader.
     """
-    return (
-        32
-        if dtype == "int64"
-        else 16 if dtype in ("float32", "int32", "uint32", "int16", "bool") else 8
-    )
+    return 32 if dtype == "int64" else 16 if dtype in ("float32", "int32", "uint32", "int16") else 8
 
 
 def layout_of(

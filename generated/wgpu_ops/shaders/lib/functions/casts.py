@@ -15,11 +15,6 @@ def bits_dtype(dtype: str) -> str:
     return "uint32" if dtype == "float32" else "uint16" if dtype == "float16" else dtype
 
 
-def onnx_bits(dtype: str) -> int:
-    """The bits of an element as ONNX stores it."""
-    return 8 if dtype == "bool" else Scalar(dtype=dtype).bits
-
-
 def define_cast(source: str, target: str, name: str = "apply") -> str:
     """As `convert`, but a float16 is rounded to nearest, with ties to even, on any GPU."""
     w = Writer()

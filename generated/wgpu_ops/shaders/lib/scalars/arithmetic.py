@@ -47,6 +47,8 @@ def highest(dtype: str) -> str:
         w("f32_infinity()")
     elif scalar.is_int64:
         w("vec2(0xffffffffu, 0x7fffffffu)")
+    elif dtype == "bool":
+        w("1u")
     else:
         w(
             f"{lenient_text(pow(2, scalar.bits - 1) - 1)}i"

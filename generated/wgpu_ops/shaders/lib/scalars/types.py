@@ -38,18 +38,14 @@ class Scalar(Record):
     @property
     def bits(self) -> int:
         """The bits that carry its value."""
-        return (
-            1
-            if self.dtype == "bool"
-            else 16 if ends_with(self.dtype, "16") else dtype_bits(self.dtype)
-        )
+        return 16 if ends_with(self.dtype, "16") else dtype_bits(self.dtype)
 
     @property
     def per_word(self) -> int:
         """How many share a word of a packed port."""
         return (
             4
-            if self.dtype in ("int8", "uint8")
+            if self.dtype in ("int8", "uint8", "bool")
             else 8 if self.dtype in ("int4", "uint4") else 2 if self.dtype == "uint16" else 1
         )
 
@@ -119,6 +115,16 @@ def unpack(dtype: str, word: str, position: str) -> str:
     """The value at `position`, a u32 expression, in a word of a packed port."""
     bits = Scalar(dtype=dtype).bits
     return f"extractBits({word}, ({position}) * {bits}u, {bits}u)"
+
+
+def element_at(dtype: str, buffer: str, index: str) -> str:
+    """The element at `index`, a u32 expression, of a packed port that is bound as `buffer`."""
+    per_word = f"{Scalar(dtype=dtype).per_word}u"
+    return (
+        f"{buffer}[{index}]"
+        if per_word == "1u"
+        else unpack(dtype, f"{buffer}[({index}) / {per_word}]", f"({index}) % {per_word}")
+    )
 
 
 def pack_macro(dtype: str, values: tuple[str, ...]) -> str:

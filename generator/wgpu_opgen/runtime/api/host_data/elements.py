@@ -20,8 +20,8 @@ from . import nibbles
 
 DLPACK_CPU = 1
 NARROW = ("int16", "int8", "int4", "uint8", "uint4", "bool")
-ON_GPU = {"int16": "int32", "bool": "uint32"}
-"""The dtypes that a tensor holds in a word each."""
+ON_GPU = {"int16": "int32", "bool": "uint8"}
+"""The dtypes that a tensor holds as another."""
 _DEFAULTS = {"float": "float32", "int": "int32", "uint": "int32", "bool": "bool"}
 _BUFFER_KINDS = {"efd": "float", "bhilqn": "int", "BHILQN": "uint", "?": "bool"}
 _OVERFLOWS = {"float16": 2**16 - 2**4, "float32": 2**128 - 2**103}
@@ -235,11 +235,9 @@ def from_bfloat16(data: memoryview) -> memoryview:
 
 def narrowed(data: bytearray, dtype: str) -> memoryview:
     """The host's bytes for the GPU's bytes of a tensor."""
-    if dtype not in ON_GPU:
-        return memoryview(data)
     if dtype == "int16":
         return memoryview(array.array("h", data)[::2]).cast("B")
-    return memoryview(data[::4])
+    return memoryview(data)
 
 
 def nested_list(data: memoryview, spec: TensorSpec) -> Any:
