@@ -130,3 +130,68 @@ def multi_head_attention(
     past = 0 if past_key is None else past_key.shape[2]
     output, scores = filtered_attention(q, k, v, mask, attention_bias, past, **attrs)
     return output, k, v, scores
+
+
+def rotate(x: Array, cosines: Array, sines: Array, interleaved: bool) -> Array:
+    """Turns as many pairs of each head as there are angles."""
+    pairs = np.arange(cosines.shape[-1])
+    first, second = (2 * pairs, 2 * pairs + 1) if interleaved else (pairs, len(pairs) + pairs)
+    turned = x.copy()
+    turned[..., first] = cosines * x[..., first] - sines * x[..., second]
+    turned[..., second] = sines * x[..., first] + cosines * x[..., second]
+    return turned
+
+
+def _rms_norm(x: Array, weight: Array, epsilon: float) -> Array:
+    return np.asarray(x / np.sqrt((x * x).mean(axis=-1, keepdims=True) + epsilon) * weight)
+
+
+def group_query_attention(*inputs: Any, cache_dtype: str = "float32", **attrs: Any) -> list[Array]:
+    """A padding token's query counts as zeros. The cache rounds what it takes to its dtype."""
+    query, key, value, past_key, past_value, last, total, cosines, sines, *rest = inputs
+    ids, bias, sinks, _, _, q_norm, k_norm, counts = (*rest, *[None] * 8)[:8]
+    heads, key_heads = attrs["num_heads"], attrs["kv_num_heads"]
+    packed = query if key is None else np.concatenate([query, key, value], axis=2)
+    q, k, v = np.split(split_heads(packed, heads + 2 * key_heads), [heads, heads + key_heads], 1)
+    batch, _, tokens, size = q.shape
+    lengths = np.reshape(last, (batch, 1)) + 1
+    fresh = np.minimum(tokens, lengths) if counts is None else counts[:, None]
+    places = lengths - fresh + np.arange(tokens)
+    is_real = places < lengths
+
+    if q_norm is not None:
+        epsilon = attrs.get("qk_norm_epsilon", 1e-6)
+        q = _rms_norm(q, q_norm, attrs.get("q_norm_epsilon", epsilon))
+        k = _rms_norm(k, k_norm, attrs.get("k_norm_epsilon", epsilon))
+    if attrs.get("do_rotary"):
+        rows = np.where(is_real, places, 0) if ids is None else ids
+        if ids is not None and total == tokens and counts is None:
+            rows = ids[:1, :1] + np.arange(tokens)
+        angles = cosines[rows][:, None], sines[rows][:, None], attrs.get("rotary_interleaved", 0)
+        q, k = rotate(q, *angles), rotate(k, *angles)
+
+    caches = []
+    for past, new in (past_key, k), (past_value, v):
+        past = new[:, :, :0] if past is None else past
+        cache = np.zeros((batch, key_heads, max(past.shape[2], total), size), cache_dtype)
+        cache[:, :, : past.shape[2]] = past
+        cache.swapaxes(1, 2)[is_real.nonzero()[0], places[is_real]] = new.swapaxes(1, 2)[is_real]
+        caches.append(cache)
+    keys, values = (np.repeat(x[:, :, :total], heads // key_heads, 1).astype(float) for x in caches)
+
+    q = np.where(is_real[:, None, :, None], q, 0)
+    scores = q @ keys.swapaxes(2, 3) * (attrs.get("scale") or size**-0.5)
+    if cap := attrs.get("softcap"):
+        scores = cap * np.tanh(scores / cap)
+    behind = places[:, None, :, None] - np.arange(total)
+    window = attrs.get("local_window_size", -1)
+    seen = (np.arange(total) < lengths[..., None, None]) & ((window < 0) | (behind < window))
+    seen = seen & ((behind >= 0) | (attrs.get("causal") == 0))
+    if bias is not None:
+        scores, seen = scores + bias[..., :total], seen & (bias[..., :total] != -np.inf)
+    if sinks is not None or attrs.get("smooth_softmax") == 1:
+        last_axis = [(0, 0)] * 3 + [(0, 1)]
+        scores, seen = np.pad(scores, last_axis), np.pad(seen, last_axis, constant_values=True)
+        scores[..., -1] = 0 if sinks is None else sinks[:, None]
+        values = _after(values, np.zeros((batch, heads, 1, size)))
+    return [join_heads(attend(scores, seen, values)[0]), *caches]

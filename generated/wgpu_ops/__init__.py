@@ -232,6 +232,7 @@ if TYPE_CHECKING:
     from .com_microsoft import FusedGemm
     from .com_microsoft import FusedMatMul
     from .com_microsoft import GroupNorm
+    from .com_microsoft import GroupQueryAttention
     from .com_microsoft import MultiHeadAttention
     from .com_microsoft import QuickGelu
     from .com_microsoft import SkipLayerNormalization
@@ -435,6 +436,7 @@ else:
             "FusedGemm": ".com_microsoft",
             "FusedMatMul": ".com_microsoft",
             "GroupNorm": ".com_microsoft",
+            "GroupQueryAttention": ".com_microsoft",
             "MultiHeadAttention": ".com_microsoft",
             "QuickGelu": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
@@ -634,8 +636,10 @@ OPS = {
     "com.microsoft.FusedMatMul": "FusedMatMul",
     "com.microsoft.Gelu": "Gelu",
     "com.microsoft.GroupNorm": "GroupNorm",
+    "com.microsoft.GroupQueryAttention": "GroupQueryAttention",
     "com.microsoft.MultiHeadAttention": "MultiHeadAttention",
     "com.microsoft.QuickGelu": "QuickGelu",
+    "com.microsoft.RotaryEmbedding": "RotaryEmbedding",
     "com.microsoft.SkipLayerNormalization": "SkipLayerNormalization",
     "com.microsoft.SkipSimplifiedLayerNormalization": "SkipSimplifiedLayerNormalization",
     "wgpu.ops.Elementwise": "Elementwise",
@@ -746,6 +750,7 @@ __all__ = [
     "GridSample",
     "GroupNorm",
     "GroupNormalization",
+    "GroupQueryAttention",
     "HammingWindow",
     "HannWindow",
     "HardSigmoid",

@@ -176,7 +176,7 @@ class Call(growing_cache.GrowingCache):
             rows_share_mask=self.rows_share_mask,
         )
 
-    def attention_inputs(self) -> Bindings:
+    def attention_inputs(self, *, kernel: AttentionKernel) -> Bindings:
         return [
             read("queries", self.q, self.key_element),
             *self.keys_and_values(),

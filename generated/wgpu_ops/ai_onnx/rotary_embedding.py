@@ -7,30 +7,24 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import dim, f16_ok, same_shape
-from .._runtime.language.values import floor_div, mod
-from .._runtime.planning.bindings import read, u32, uniform, write
+from .._runtime.language.helpers import dim
+from .._runtime.language.values import mod, whole
 from .._runtime.planning.buffers import Port
-from .._runtime.planning.call import BaseCall, derived, output_of_shape
+from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
-from .._runtime.planning.plan import Pass, Plan, thread_grid
+from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
-from ..shaders.lib.values import vector
-from .rotary_embedding_shaders import RotaryEmbeddingShader
+from ..strategies import rotation
 
 
-class Call(BaseCall):
+class Call(rotation.Rotation):
     """One request on one device, and the values that the manifest names."""
 
-    x: Port
     cos_cache: Port
     sin_cache: Port
     position_ids: Port
-    T: str
-    interleaved: int
     num_heads: int
-    rotary_embedding_dim: int
 
     @output_of_shape
     def y(self) -> tuple[int, ...]:
@@ -40,82 +34,31 @@ class Call(BaseCall):
         return (0, dim(self.cos_cache.shape, 0))
 
     @derived
-    def has_head_axis(self) -> bool:
-        return self.x.rank == 4
+    def cosines(self) -> Port:
+        return self.cos_cache
+
+    @derived
+    def sines(self) -> Port:
+        return self.sin_cache
+
+    @derived
+    def positions(self) -> Port:
+        return self.position_ids
 
     @derived
     def head_count(self) -> int:
-        return dim(self.x.shape, 1) if self.has_head_axis else self.num_heads
-
-    @derived
-    def head_size(self) -> int:
-        return floor_div(dim(self.x.shape, -1), 1 if self.has_head_axis else self.head_count)
-
-    @derived
-    def token_shape(self) -> tuple[int, ...]:
-        return (dim(self.x.shape, 0), dim(self.x.shape, -2))
-
-    @derived
-    def angle_count(self) -> int:
-        return floor_div(self.rotary_embedding_dim or self.head_size, 2)
+        return whole(dim(self.x.shape, 1) if self.has_head_axis else self.num_heads)
 
 
 def select(c: Call) -> Plan:
-    require(f16_ok(c.device, c.T))
     require(c.x.rank in (3, 4))
-    require(c.has_head_axis or (c.num_heads is not None and c.num_heads >= 1))
-    require(mod(dim(c.x.shape, -1), 2 if c.has_head_axis else 2 * c.num_heads) == 0)
-    require(c.rotary_embedding_dim >= 0 and c.rotary_embedding_dim <= c.head_size)
-    require(c.rotary_embedding_dim % 2 == 0)
-    require(
-        same_shape(
-            c.cos_cache.shape,
-            ((dim(c.cos_cache.shape, 0),) if c.position_ids.present else c.token_shape)
-            + (c.angle_count,),
-        )
-    )
-    require(same_shape(c.sin_cache.shape, c.cos_cache.shape))
-    require(not c.position_ids.present or same_shape(c.position_ids.shape, c.token_shape))
+    require(c.x.rank == 4 or (c.num_heads is not None and c.num_heads >= 1))
+    require(mod(dim(c.x.shape, -1), 2 if c.x.rank == 4 else 2 * c.num_heads) == 0)
+    rotation.check(c)
     return first_match(
         c,
-        pairs,
+        rotation.pairs,
     )
-
-
-def pairs(c: Call) -> Plan:
-    """An invocation rotates one pair, or four."""
-    c.commit()
-
-    width = 4 if c.head_size % 8 == 0 and c.angle_count % 4 == 0 else 1
-    element = vector(c.T, width)
-    items = c.x.numel // (2 * width)
-    rotate = Pass(
-        "RotaryEmbedding.Rotate",
-        shader=RotaryEmbeddingShader(
-            width=width,
-            interleaved=c.interleaved,
-            has_head_axis=c.has_head_axis,
-            positions_present=c.position_ids.present,
-            element=element,
-        ),
-        bindings=[
-            read("x", c.x, element),
-            read("cosines", c.cos_cache, element),
-            read("sines", c.sin_cache, element),
-            read("positions", c.position_ids, "vec2<u32>") if c.position_ids.present else None,
-            write("y", c.y, element),
-            uniform(
-                items=u32(items),
-                pairs=u32(floor_div(c.head_size, 2 * width)),
-                turning=u32(floor_div(c.angle_count, width)),
-                heads=u32(c.head_count),
-                length=u32(dim(c.x.shape, -2)),
-                positions=u32(dim(c.cos_cache.shape, 0)),
-            ),
-        ],
-        dispatch=thread_grid(items, 128),
-    )
-    return Plan("pairs", rotate)
 
 
 class RotaryEmbeddingOutputs(NamedTuple):
@@ -128,9 +71,9 @@ class RotaryEmbedding(Op):
     """Rotates pairs of each head's elements by angles that depend on the token's position.
 
     Attributes:
+        num_heads (int): The number of heads, for an input of rank 3.
         interleaved (0 or 1): With 1, neighbours are paired. With 0, the two halves of what is
             rotated are.
-        num_heads (int): The number of heads, for an input of rank 3.
         rotary_embedding_dim (int): How many of a head's first elements are rotated, or 0 for
             all.
 
@@ -159,12 +102,12 @@ class RotaryEmbedding(Op):
         outputs=(Output("y", "T"),),
         types={"T": ("float32", "float16")},
         attributes=(
-            Parameter("interleaved", "int", default=0, values=(0, 1)),
             Parameter("num_heads", "int"),
+            Parameter("interleaved", "int", default=0, values=(0, 1)),
             Parameter("rotary_embedding_dim", "int", default=0),
         ),
         variants={
-            "pairs": pairs,
+            "pairs": rotation.pairs,
         },
         call=Call,
         select=select,
@@ -173,8 +116,8 @@ class RotaryEmbedding(Op):
     def __init__(
         self,
         *,
-        interleaved: int = 0,
         num_heads: int | None = None,
+        interleaved: int = 0,
         rotary_embedding_dim: int = 0,
         tunables: Tunables = None,
         variant: str | None = None,
@@ -182,8 +125,8 @@ class RotaryEmbedding(Op):
         """`tunables` overrides tunables by name; `variant` forces one variant."""
         super().__init__(
             {
-                "interleaved": interleaved,
                 "num_heads": num_heads,
+                "interleaved": interleaved,
                 "rotary_embedding_dim": rotary_embedding_dim,
             },
             tunables,

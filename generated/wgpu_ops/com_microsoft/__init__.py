@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from .fused_mat_mul import FusedMatMul
     from .gelu import Gelu
     from .group_norm import GroupNorm
+    from .group_query_attention import GroupQueryAttention
     from .multi_head_attention import MultiHeadAttention
     from .quick_gelu import QuickGelu
+    from .rotary_embedding import RotaryEmbedding
     from .skip_layer_normalization import SkipLayerNormalization
     from .skip_simplified_layer_normalization import SkipSimplifiedLayerNormalization
 else:
@@ -38,8 +40,10 @@ else:
             "FusedMatMul": ".fused_mat_mul",
             "Gelu": ".gelu",
             "GroupNorm": ".group_norm",
+            "GroupQueryAttention": ".group_query_attention",
             "MultiHeadAttention": ".multi_head_attention",
             "QuickGelu": ".quick_gelu",
+            "RotaryEmbedding": ".rotary_embedding",
             "SkipLayerNormalization": ".skip_layer_normalization",
             "SkipSimplifiedLayerNormalization": ".skip_simplified_layer_normalization",
         },
@@ -57,8 +61,10 @@ __all__ = [
     "FusedMatMul",
     "Gelu",
     "GroupNorm",
+    "GroupQueryAttention",
     "MultiHeadAttention",
     "QuickGelu",
+    "RotaryEmbedding",
     "SkipLayerNormalization",
     "SkipSimplifiedLayerNormalization",
 ]

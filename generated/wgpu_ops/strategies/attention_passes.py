@@ -75,6 +75,12 @@ class AttentionPasses(BaseCall):
     """Whether the shader defines `score_bias`."""
     mask_effect: str = ""
     """'hides' or 'filters', if the shader defines `is_kept`."""
+    has_sink: bool = False
+    """Whether the shader defines `sink_of`."""
+    heads_are_fixed: bool = False
+    """Whether the numbers of heads are attributes, so that shaders may have them as constants."""
+    may_split: bool = True
+    """Whether a merge has room for the one more buffer that it binds."""
     shown_scores: str = ""
     """If the scores are an output, how far they are taken: 'scaled', 'capped', 'masked' or
     'normalized'.
@@ -116,6 +122,8 @@ class AttentionPasses(BaseCall):
             value_blocks=min(4, max(1, ceil_div(self.value_size, 32))),
             key_size=self.key_size if self.device.exact_sizes else 0,
             value_size=self.value_size if self.device.exact_sizes else 0,
+            key_heads=self.key_heads if self.heads_are_fixed else 0,
+            group_size=self.group_size if self.heads_are_fixed else 0,
         )
 
     @derived
@@ -137,8 +145,10 @@ class AttentionPasses(BaseCall):
 
     @derived
     def most_splits(self) -> int:
-        return max(
-            1, self.device.limits.max_storage_buffer_binding_size // max(1, self.split_bytes)
+        return (
+            max(1, self.device.limits.max_storage_buffer_binding_size // max(1, self.split_bytes))
+            if self.may_split
+            else 1
         )
 
     @derived
@@ -156,13 +166,14 @@ class AttentionPasses(BaseCall):
             capped=self.score_cap > 0 and self.score_cap < 3.402823669209385e38,
             biased=self.biases_scores,
             mask=self.mask_effect,
+            sink=self.has_sink,
         )
 
     def attention_shader(self, *, kernel: AttentionKernel) -> Shader:
         """The op's template, for any stage."""
         raise NotImplementedError
 
-    def attention_inputs(self) -> Bindings:
+    def attention_inputs(self, *, kernel: AttentionKernel) -> Bindings:
         """What the template reads. Heads are bound `head_vector` elements at a time."""
         raise NotImplementedError
 
@@ -220,9 +231,12 @@ class AttentionPasses(BaseCall):
             )
         ]
 
-    def attend(self, *, stage: str, height: int, step: int, fewest_steps: int) -> Passes:
+    def attend(
+        self, *, stage: str, height: int, step: int, fewest_steps: int, unsplit_keys: int = 128
+    ) -> Passes:
         """Each workgroup takes `height` rows through their keys, `step` at a time. If that would
-        leave the GPU idle, the keys are split too, and a second pass merges the results.
+        leave the GPU idle, and there are more than `unsplitKeys`, the keys are split too, and
+        a second pass merges the results.
         """
         tiles = (
             self.batch_size
@@ -232,7 +246,9 @@ class AttentionPasses(BaseCall):
         )
         steps = max(1, ceil_div(self.keys_in_reach, step))
         wanted_splits = (
-            max(1, self.ATTENTION_WORKGROUPS // max(1, tiles)) if steps > 2 * fewest_steps else 1
+            max(1, self.ATTENTION_WORKGROUPS // max(1, tiles))
+            if self.keys_in_reach > unsplit_keys
+            else 1
         )
         span = min(
             max(ceil_div(steps, min(wanted_splits, self.most_splits)), fewest_steps),
@@ -257,7 +273,7 @@ class AttentionPasses(BaseCall):
             f"{self.op_name}.Attend",
             shader=self.attention_shader(kernel=kernel),
             bindings=[
-                *self.attention_inputs(),
+                *self.attention_inputs(kernel=kernel),
                 *(self.attention_output() if not is_split else ()),
                 write("partials", key_splits, "vec4<f32>") if is_split else None,
                 *self.attention_params(items=items, splits=splits),
@@ -277,7 +293,7 @@ class AttentionPasses(BaseCall):
                 f"{self.op_name}.MergeKeys",
                 shader=self.attention_shader(kernel=merge_keys_kernel),
                 bindings=[
-                    *self.attention_inputs(),
+                    *self.attention_inputs(kernel=merge_keys_kernel),
                     read("partials", key_splits, "vec4<f32>"),
                     *self.attention_output(),
                     *self.attention_params(items=merge_keys_items, splits=splits),
@@ -297,7 +313,7 @@ class AttentionPasses(BaseCall):
                 f"{self.op_name}.Scores",
                 shader=self.attention_shader(kernel=show_scores_kernel),
                 bindings=[
-                    *self.attention_inputs(),
+                    *self.attention_inputs(kernel=show_scores_kernel),
                     *self.score_output(),
                     *self.attention_params(items=show_scores_items, splits=splits),
                 ],

@@ -82,7 +82,7 @@ class FilteredAttention(attention_passes.AttentionPasses):
             mask_has_starts=self.mask_has_starts,
         )
 
-    def attention_inputs(self) -> Bindings:
+    def attention_inputs(self, *, kernel: AttentionKernel) -> Bindings:
         return [
             *self.attention_heads(),
             (

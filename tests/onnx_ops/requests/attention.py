@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 
 from reference import attention as formulas
@@ -131,7 +133,68 @@ def rotary_embedding(draw):
     )
 
 
+def microsoft_rotary_embedding(draw):
+    dtype, size = draw.dtype(), draw.one_of([2, 6, 8, 24, 64])
+    batch, heads, length = draw.shape(3, 3, most=200, empty=False)
+    rotated = draw.one_of([None, 2 * draw.integer(1, size // 2)])
+    x = draw.data((batch, heads, length, size), dtype)
+    return draw.request(
+        formulas.join_heads(x) if draw.coin() else x,
+        draw.data((1,) if draw.index % 2 else (batch, length), "int64", 0, 9),
+        *(draw.data((8 + length, (rotated or size) // 2), dtype, -1, 1) for _ in "cs"),
+        num_heads=heads if rotated else draw.maybe(heads),
+        rotary_embedding_dim=rotated,
+        interleaved=draw.maybe(1),
+    )
+
+
+def group_query_attention(draw):
+    dtype, batch, key_heads = draw.dtype(), draw.integer(1, 2), draw.integer(1, 2)
+    heads, size = key_heads * draw.one_of([1, 2, 3, 7]), draw.one_of([8, 16, 40, 64, 128, 136])
+    tokens = 0 if draw.index % 8 == 2 else draw.one_of([1, 1, 1, 2, 37])
+    past = draw.one_of([None, 0, 5, 300, 300])
+    lengths = np.maximum(draw.data((batch,), "int32", 0, (past or 0) + 1) + tokens, 1)
+    total = lengths.max() + draw.one_of([0, 0, 9])
+    if not tokens:
+        past = total
+    new = [draw.data((batch, tokens, own * size), dtype) for own in (heads, key_heads, key_heads)]
+    rotates, causal = draw.coin(0.7), draw.coin(0.8)
+    angles = total + 9, draw.one_of([max(4, size // 16 * 4), size // 2])
+    norms = draw.maybe([draw.data((size,), dtype) for _ in "qk"]) or (None, None)
+    bias = draw.one_of([1, batch]), draw.one_of([1, heads]), tokens, total
+    cache = batch, key_heads, past, size
+    return draw.request(
+        *(new if draw.coin() else (np.concatenate(new, axis=2), None, None)),
+        *(None if past is None else draw.data(cache, dtype) for _ in "kv"),
+        lengths - 1,
+        np.int32(total),
+        *(draw.data(angles, dtype, -1, 1) if rotates else None for _ in "cs"),
+        draw.data((batch, tokens), "int64", 0, 9) if draw.coin(0.3) else None,
+        draw.data(bias, dtype) if draw.coin(0.3) else None,
+        draw.data((heads,), dtype) if draw.coin(0.3) else None,
+        None,
+        None,
+        *norms,
+        draw.maybe(np.int32([draw.integer(max(0, n - (past or 0)), tokens) for n in lengths])),
+        num_heads=heads,
+        kv_num_heads=key_heads,
+        causal=int(causal),
+        local_window_size=draw.one_of([None, None, 1, 150]) if causal else None,
+        do_rotary=int(rotates),
+        rotary_interleaved=draw.maybe(1),
+        scale=draw.maybe(0.25),
+        softcap=draw.one_of([None, None, 2.0]),
+        smooth_softmax=draw.one_of([None, None, 1]),
+        q_norm_epsilon=draw.maybe(0.5),
+        outputs=3,
+        tunables=draw.one_of([{}, {"ATTENTION_WORKGROUPS": 1}, {"UNSPLIT_ELEMENTS": 0}]),
+        formula=partial(formulas.group_query_attention, cache_dtype=dtype),
+    )
+
+
 REQUESTS = {
+    "com.microsoft.GroupQueryAttention": group_query_attention,
+    "com.microsoft.RotaryEmbedding": microsoft_rotary_embedding,
     "ai.onnx.RotaryEmbedding": rotary_embedding,
     "ai.onnx.Attention": attention,
     "com.microsoft.MultiHeadAttention": multi_head_attention,

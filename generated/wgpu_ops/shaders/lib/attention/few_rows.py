@@ -21,7 +21,7 @@ def few_rows(kernel: AttentionKernel) -> str:
     eight = (0, 1, 2, 3, 4, 5, 6, 7)
     value_blocks = count_up(kernel.heads.value_blocks)
     w(f"{define_work(kernel, 64)}\n")
-    w(f"{define_deliver(kernel.splits, 1)}\n")
+    w(f"{define_deliver(kernel, 1)}\n")
     w(f"{define_add_values()}\n")
     w("// Eight addends to a row, and a ninth that puts neighbouring rows in different banks.\n")
     w("var<workgroup> addends: array<vec4<f32>, 64 * 9>;  // @uninitialized\n")

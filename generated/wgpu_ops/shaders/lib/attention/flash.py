@@ -18,8 +18,23 @@ from .slow_path import define_wide_scores
 from .tiles import tiles
 
 
+def attention_functions(kernel: AttentionKernel, dtypes: tuple[str, ...] = ()) -> str:
+    """What every stage has."""
+    w = Writer()
+    w(f"{scalar_functions(('float32',) + dtypes)}\n")
+    if kernel.scoring.capped:
+        w(f"{define_tanh('safe_tanh')}\n")
+    w(f"{mean_functions()}\n")
+    w(f"{define_add_product()}\n")
+    w(f"{define_rows(kernel)}\n")
+    w(f"{define_scores(kernel.scoring)}\n")
+    if not kernel.splits:
+        w(f"{define_wide_scores(kernel.scoring)}\n")
+    return w.text()
+
+
 def flash_attention(kernel: AttentionKernel, dtypes: tuple[str, ...] = ()) -> str:
-    """Any stage of attention, with its entry point. The op's template defines:
+    """Any stage of attention but "one_token", with its entry point. The op's template defines:
 
     - `read_query`, `read_key` and `read_value`, as `head_reader` does; - `sequence_of(batch)
     -> Sequence`, whose lengths may come from a tensor; - what its Scoring calls for; -
@@ -31,21 +46,13 @@ def flash_attention(kernel: AttentionKernel, dtypes: tuple[str, ...] = ()) -> st
     """
     w = Writer()
     w("var<private> unknown_zero: u32;\n\n")
-    w(f"{scalar_functions(('float32',) + dtypes)}\n")
-    if kernel.scoring.capped:
-        w(f"{define_tanh('safe_tanh')}\n")
-    w(f"{mean_functions()}\n")
-    w(f"{define_add_product()}\n")
-    w(f"{define_rows(kernel)}\n")
-    w(f"{define_scores(kernel.scoring)}\n")
-    if not kernel.splits:
-        w(f"{define_wide_scores(kernel.scoring)}\n")
+    w(f"{attention_functions(kernel, dtypes)}\n")
     if kernel.stage == "tiles":
         w(f"{tiles(kernel)}\n")
     elif kernel.stage == "few_rows":
         w(f"{few_rows(kernel)}\n")
     elif kernel.stage == "merge":
-        w(f"{merge(kernel.lanes)}\n")
+        w(f"{merge(kernel)}\n")
     else:
         w(f"{shown_scores(kernel.shown_scores)}\n")
     return w.text()

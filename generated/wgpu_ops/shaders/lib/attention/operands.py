@@ -85,6 +85,19 @@ def store_quad(buffer: str, scalar: str, size: str, whole: bool) -> str:
     return w.text()
 
 
+def output_writer(kernel: AttentionKernel, output_scalar: str) -> str:
+    """Defines `write_output` on `output`, for a kernel that calls it."""
+    w = Writer()
+    if kernel.stage != "scores" and not kernel.splits:
+        w(
+            "fn write_output(batch: u32, head: u32, position: u32, quad: u32, elements: vec4<f32>) {\n"
+        )
+        w(f"  let start = {head_start('output')};\n")
+        w(store_quad("output", output_scalar, "value_size()", kernel.heads.whole))
+        w("}\n")
+    return w.text()
+
+
 def strided_operands(
     kernel: AttentionKernel,
     output_scalar: str,
@@ -100,13 +113,7 @@ def strided_operands(
         f"{head_reader('query', 'queries', '0u', 'key_size()', whole, '0u' if biases_queries else '')}\n"
     )
     w(key_and_value_readers(whole, biases_keys))
-    if kernel.stage != "scores" and not kernel.splits:
-        w(
-            "fn write_output(batch: u32, head: u32, position: u32, quad: u32, elements: vec4<f32>) {\n"
-        )
-        w(f"  let start = {head_start('output')};\n")
-        w(store_quad("output", output_scalar, "value_size()", whole))
-        w("}\n")
+    w(output_writer(kernel, output_scalar))
     return w.text()
 
 

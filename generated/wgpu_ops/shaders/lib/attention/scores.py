@@ -118,6 +118,13 @@ def define_scores(scoring: Scoring) -> str:
         "  return bitcast<vec4<f32>>(select(bitcast<vec4<u32>>(v), vec4(f32_bits(f32_nan())), condition));\n"
     )
     w("}\n\n")
+    if scoring.sink:
+        w("// Minus infinity is valid, and takes no weight.\n")
+        w("fn is_invalid_sink(sink: vec4<f32>) -> vec4<bool> {\n")
+        w(
+            "  return not_finite(sink) & ((bitcast<vec4<u32>>(sink) ^ vec4(unknown_zero)) != vec4(0xff800000u));\n"
+        )
+        w("}\n\n")
     w("// A row that sees no key has weights of 0, and so a result of 0.\n")
     w("fn divisor_of(softmax: Softmax) -> vec4<f32> {\n")
     w("  return softmax.total + select(vec4(0.0), vec4(1.0), softmax.largest == vec4(NO_SCORE));\n")

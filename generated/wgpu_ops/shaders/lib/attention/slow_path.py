@@ -72,11 +72,25 @@ def define_wide_scores(scoring: Scoring) -> str:
     w(
         "struct WideSoftmax { best: WideScores, total: vec4<f32>, shrink: vec4<f32>, weight: vec4<f32> }\n\n"
     )
-    w("fn empty_softmax(rows: Rows) -> WideSoftmax {\n")
     w(
-        "  let lowest = WideScores(widen(vec4(-1.0), vec4(2048)), widen(vec4(0.0), vec4(0)), vec4(true), vec4(!rows.sequence.is_valid));\n"
+        "// The weight of the largest score: a power of two so small that all add up to at most a half, and no sum overflows.\n"
     )
-    w("  return WideSoftmax(lowest, vec4(0.0), vec4(0.0), vec4(0.0));\n")
+    w(
+        "fn full_weight(rows: Rows) -> f32 { return 0.25 / f32(1u << firstLeadingBit(rows.sequence.keys)); }\n\n"
+    )
+    w("fn empty_softmax(rows: Rows) -> WideSoftmax {\n")
+    if scoring.sink:
+        w("  let sink = sink_of(rows);\n")
+        w("  let exponent = select(vec4(0), vec4(2048), not_finite(sink));\n")
+        w(
+            "  let best = WideScores(widen(sink, exponent), widen(vec4(0.0), vec4(0)), vec4(false), is_invalid_sink(sink) | vec4(!rows.sequence.is_valid));\n"
+        )
+        w("  return WideSoftmax(best, vec4(full_weight(rows)), vec4(0.0), vec4(0.0));\n")
+    else:
+        w(
+            "  let lowest = WideScores(widen(vec4(-1.0), vec4(2048)), widen(vec4(0.0), vec4(0)), vec4(true), vec4(!rows.sequence.is_valid));\n"
+        )
+        w("  return WideSoftmax(lowest, vec4(0.0), vec4(0.0), vec4(0.0));\n")
     w("}\n\n")
     w("fn take_key(before: WideSoftmax, rows: Rows, key: u32) -> WideSoftmax {\n")
     w("  let scores = wide_scores(rows, key);\n")
@@ -91,13 +105,9 @@ def define_wide_scores(scoring: Scoring) -> str:
     w("  best.term = wide_select(best.term, scores.term, lead > vec4(0.0));\n")
     w("  best.hidden &= scores.hidden;\n")
     w("  best.invalid |= scores.invalid;\n")
-    w(
-        "  // A power of two so small that the weights add up to under a half, and no sum overflows.\n"
-    )
-    w("  let full_weight = 0.25 / f32(1u << firstLeadingBit(rows.sequence.keys));\n")
     w("  let shrink = exp(min(-lead, vec4(0.0)));\n")
     w(
-        "  let weight = select(exp(min(lead, vec4(0.0))) * full_weight, vec4(-1.0), scores.hidden);\n"
+        "  let weight = select(exp(min(lead, vec4(0.0))) * full_weight(rows), vec4(-1.0), scores.hidden);\n"
     )
     w(
         "  return WideSoftmax(best, fma(before.total, shrink, max(weight, vec4(0.0))), shrink, weight);\n"

@@ -35,7 +35,7 @@ def tiles(kernel: AttentionKernel) -> str:
     pitch = kernel.rows // 4 + 2
     share = count_up(256 // threads)
     w(f"{define_work(kernel, 32)}\n")
-    w(f"{define_deliver(kernel.splits, heads.value_blocks)}\n")
+    w(f"{define_deliver(kernel, heads.value_blocks)}\n")
     w(f"{define_add_values()}\n")
     w(
         "// The lines of these two have room to spare, which puts their neighbours in different banks.\n"
