@@ -233,12 +233,15 @@ if TYPE_CHECKING:
     from .com_microsoft import FusedMatMul
     from .com_microsoft import GroupNorm
     from .com_microsoft import GroupQueryAttention
+    from .com_microsoft import MatMulNBits
     from .com_microsoft import MultiHeadAttention
     from .com_microsoft import QuickGelu
     from .com_microsoft import SkipLayerNormalization
     from .com_microsoft import SkipSimplifiedLayerNormalization
     from .wgpu_ops import Elementwise
     from .wgpu_ops import FloorDiv
+    from .wgpu_ops import Linear
+    from .wgpu_ops import LinearNBits
     from .wgpu_ops import MaskedMean
     from .wgpu_ops import NotEqual
 else:
@@ -437,12 +440,15 @@ else:
             "FusedMatMul": ".com_microsoft",
             "GroupNorm": ".com_microsoft",
             "GroupQueryAttention": ".com_microsoft",
+            "MatMulNBits": ".com_microsoft",
             "MultiHeadAttention": ".com_microsoft",
             "QuickGelu": ".com_microsoft",
             "SkipLayerNormalization": ".com_microsoft",
             "SkipSimplifiedLayerNormalization": ".com_microsoft",
             "Elementwise": ".wgpu_ops",
             "FloorDiv": ".wgpu_ops",
+            "Linear": ".wgpu_ops",
+            "LinearNBits": ".wgpu_ops",
             "MaskedMean": ".wgpu_ops",
             "NotEqual": ".wgpu_ops",
         },
@@ -637,6 +643,7 @@ OPS = {
     "com.microsoft.Gelu": "Gelu",
     "com.microsoft.GroupNorm": "GroupNorm",
     "com.microsoft.GroupQueryAttention": "GroupQueryAttention",
+    "com.microsoft.MatMulNBits": "MatMulNBits",
     "com.microsoft.MultiHeadAttention": "MultiHeadAttention",
     "com.microsoft.QuickGelu": "QuickGelu",
     "com.microsoft.RotaryEmbedding": "RotaryEmbedding",
@@ -644,6 +651,8 @@ OPS = {
     "com.microsoft.SkipSimplifiedLayerNormalization": "SkipSimplifiedLayerNormalization",
     "wgpu.ops.Elementwise": "Elementwise",
     "wgpu.ops.FloorDiv": "FloorDiv",
+    "wgpu.ops.Linear": "Linear",
+    "wgpu.ops.LinearNBits": "LinearNBits",
     "wgpu.ops.MaskedMean": "MaskedMean",
     "wgpu.ops.NotEqual": "NotEqual",
 }
@@ -767,7 +776,9 @@ __all__ = [
     "Less",
     "LessOrEqual",
     "Limits",
+    "Linear",
     "LinearAttention",
+    "LinearNBits",
     "Log",
     "LogSoftmax",
     "LpNormalization",
@@ -775,6 +786,7 @@ __all__ = [
     "MaskedMean",
     "MatMul",
     "MatMulInteger",
+    "MatMulNBits",
     "Max",
     "MaxPool",
     "MaxUnpool",

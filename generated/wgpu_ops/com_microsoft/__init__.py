@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .gelu import Gelu
     from .group_norm import GroupNorm
     from .group_query_attention import GroupQueryAttention
+    from .mat_mul_n_bits import MatMulNBits
     from .multi_head_attention import MultiHeadAttention
     from .quick_gelu import QuickGelu
     from .rotary_embedding import RotaryEmbedding
@@ -41,6 +42,7 @@ else:
             "Gelu": ".gelu",
             "GroupNorm": ".group_norm",
             "GroupQueryAttention": ".group_query_attention",
+            "MatMulNBits": ".mat_mul_n_bits",
             "MultiHeadAttention": ".multi_head_attention",
             "QuickGelu": ".quick_gelu",
             "RotaryEmbedding": ".rotary_embedding",
@@ -62,6 +64,7 @@ __all__ = [
     "Gelu",
     "GroupNorm",
     "GroupQueryAttention",
+    "MatMulNBits",
     "MultiHeadAttention",
     "QuickGelu",
     "RotaryEmbedding",

@@ -10,6 +10,8 @@ from .._runtime.api.lazy import lazy_members
 if TYPE_CHECKING:
     from .elementwise import Elementwise
     from .floor_div import FloorDiv
+    from .linear import Linear
+    from .linear_n_bits import LinearNBits
     from .masked_mean import MaskedMean
     from .not_equal import NotEqual
 else:
@@ -18,6 +20,8 @@ else:
         {
             "Elementwise": ".elementwise",
             "FloorDiv": ".floor_div",
+            "Linear": ".linear",
+            "LinearNBits": ".linear_n_bits",
             "MaskedMean": ".masked_mean",
             "NotEqual": ".not_equal",
         },
@@ -26,6 +30,8 @@ else:
 __all__ = [
     "Elementwise",
     "FloorDiv",
+    "Linear",
+    "LinearNBits",
     "MaskedMean",
     "NotEqual",
 ]
