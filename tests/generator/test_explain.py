@@ -68,15 +68,19 @@ def guarded(build_package, tmp_path_factory):
         "feature": "device.features.has('subgroups')",
         "limit": "device.limits.maxBindGroups > 4",
         "failing": "shapes.x[2] > 1",
+        "sliced": "numel(shapes.x[1:]) == 1",
+        "chosen": "fits",
         "inexact": "attrs.mode and ranks.x",
     }
     variants = [variant(name, when=[guard]) for name, guard in guards.items()]
     variants += [variant("fraction", passes=[step(dispatch={"x": "ranks.x / 4"})])]
+    too_long_for_a_line = " + ".join(f"dim(shapes.x, {axis})" for axis in range(4))
+    fits = f"ranks.x == 7 if present.bias else {too_long_for_a_line} > 0"
     source = manifest(
         inputs={"x": {"dtype": "T"}, "bias": {"dtype": "T", "optional": True}},
         attributes={"mode": {"default": "a"}},
         tunables={"TILE": {"default": 2}},
-        derive={"width": "dim(shapes.x, 0) + 1"},
+        derive={"width": "dim(shapes.x, 0) + 1", "fits": fits},
         variants=variants,
     )
     return build_package(write_op(tmp_path_factory.mktemp("guarded"), source))
@@ -96,7 +100,9 @@ def guarded(build_package, tmp_path_factory):
         ("branch", "x has rank 2; expected x.rank == 5"),
         ("feature", "the device lacks subgroups"),
         ("limit", "the device's max_bind_groups is 4; expected device.limits.max_bind_groups > 4"),
-        ("failing", "x has shape [2, 3], a value in it is undefined; expected at(x.shape, 2) > 1"),
+        ("failing", "x has shape [2, 3], a list in it has no such entry; expected x.shape[2] > 1"),
+        ("sliced", "x has shape [2, 3]; expected numel(x.shape[1:]) == 1"),
+        ("chosen", "x has rank 2; expected x.rank == 7"),
         ("inexact", "a guard is not exactly true"),
     ],
 )

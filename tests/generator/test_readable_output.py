@@ -54,8 +54,8 @@ def test_a_guard_uses_the_variants_name_where_it_computes_the_value_anyway(tmp_p
     passes = [step(dispatch={"x": "size"})]
     only = variant(when=guards, derive={"size": "shapes.x[1] + 1"}, passes=passes)
     assert """
-    require(c.x.rank > 5 or at(c.x.shape, 1) + 1 > 0)
-    size = at(c.x.shape, 1) + 1
+    require(c.x.rank > 5 or c.x.shape[1] + 1 > 0)
+    size = c.x.shape[1] + 1
     require(size * 2 > 8)
 """ in op_module(tmp_path, manifest(variants=[only]))
 

@@ -36,6 +36,24 @@ def grid_of(tmp_path, size, when=None, **keys):
         (["numel(shapes.x) % 2 == 0"], "numel(shapes.x) / 4", "c.x.numel / 4"),
         (None, "ranks.x / 1", "c.x.rank"),
         (None, "ceilDiv(10, 4) * ranks.x + 0", "3 * c.x.rank"),
+        (None, "numel(shapes.x[:-1])", "numel(c.x.shape[:-1])"),
+        (None, "numel(shapes.x[1::2])", "numel(c.x.shape[1::2])"),
+        (
+            None,
+            "numel(shapes.x[:ranks.x / 2])",
+            "numel(sliced(c.x.shape, UNDEFINED, c.x.rank / 2))",
+        ),
+        (None, "shapes.x[1] + shapes.x | length", "c.x.shape[1] + len(c.x.shape)"),
+        (None, "shapes.x[0] if present.bias else 2", "c.x.shape[0] if c.bias.present else 2"),
+        # These take undefined, so a missing entry must not fail.
+        (None, "shapes.x[1] | default(1)", "default(at(c.x.shape, 1), 1)"),
+        (None, "2 if shapes.x[1] == 4 else 3", "2 if at(c.x.shape, 1) == 4 else 3"),
+        (
+            ["present.bias"],
+            "sum([size for size in shapes.bias])",
+            "sum((size for size in c.bias.shape))",
+        ),
+        (None, "sum([size for size in shapes.bias])", "sum((size for size in each(c.bias.shape)))"),
     ],
 )
 def test_what_guards_and_constants_decide(tmp_path, when, size, emitted):
@@ -45,6 +63,17 @@ def test_what_guards_and_constants_decide(tmp_path, when, size, emitted):
 def test_a_quotient_by_an_axis_of_the_same_tensor_is_whole(tmp_path):
     assert "floor_div(" in grid_of(tmp_path, "numel(shapes.x) / max(1, dim(shapes.x, 0))")
     assert "floor_div(" not in grid_of(tmp_path, "numel(shapes.y) / max(1, dim(shapes.x, 0))")
+
+
+def test_a_long_choice_is_a_statement(tmp_path):
+    long = " + ".join(f"dim(shapes.x, {axis})" for axis in range(5))
+    text = code(tmp_path, variant(), derive={"a": f"{long} if present.bias else 1"}, when=["a > 0"])
+    assert "if self.bias.present:\n            return dim(" in text and "return 1\n" in text
+
+
+def test_a_pass_without_an_id_goes_by_its_name(tmp_path):
+    unnamed = {key: value for key, value in step(name="Tiny.Open").items() if key != "id"}
+    assert "open_pass = Pass(" in code(tmp_path, variant(passes=[unnamed]))
 
 
 def test_a_guard_is_tested_once(tmp_path):

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length, to_int
+from .._runtime.language.filters import to_int
 from .._runtime.language.helpers import ceil_div, dim, f16_ok, numel, same_shape, suffix
 from .._runtime.planning.bindings import numbered, read, u32, uniform, write
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -24,7 +24,7 @@ class Call(flat_threads.FlatThreads):
     """One request on one device, and the values that the manifest names."""
 
     theta: Port
-    size: Port
+    size: HostPort[int]
     T1: str
     align_corners: int
 
@@ -42,7 +42,7 @@ class Call(flat_threads.FlatThreads):
 
     @derived
     def spatial_rank(self) -> int:
-        return length(self.grid_sizes)
+        return len(self.grid_sizes)
 
     @derived
     def points(self) -> int:
@@ -56,7 +56,7 @@ class Call(flat_threads.FlatThreads):
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T1))
-    require(length(c.size.values) in (4, 5))
+    require(len(c.size.values) in (4, 5))
     require(all(size >= 0 for size in c.size.values))
     require(same_shape(c.theta.shape, (dim(c.size.values, 0), c.spatial_rank, c.spatial_rank + 1)))
     return first_match(
@@ -70,7 +70,7 @@ def points(c: Call) -> Plan:
     c.commit()
 
     written = f"vec2<{c.T1}>" if c.spatial_rank == 2 else c.T1
-    pass_0 = Pass(
+    transform = Pass(
         "AffineGrid.Transform",
         shader=AffineGridShader(
             spatial_rank=c.spatial_rank,
@@ -90,7 +90,7 @@ def points(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.images * c.lanes, c.threads),
     )
-    return Plan("points", pass_0)
+    return Plan("points", transform)
 
 
 class AffineGridOutputs(NamedTuple):

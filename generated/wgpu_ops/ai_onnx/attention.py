@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import broadcastable, dim, f16_ok, pow, prefix, same_shape
-from .._runtime.language.values import at, floor_div, mod, number, sliced, text, whole, wholes
+from .._runtime.language.values import floor_div, mod, whole
 from .._runtime.planning.bindings import Bindings, Fields, i32, numbered, read, u32, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -44,11 +44,9 @@ class Call(growing_cache.GrowingCache):
 
     @output_of_shape
     def y(self) -> tuple[int, ...]:
-        return (
-            (self.batch_size, self.query_heads, self.query_count, self.value_size)
-            if self.has_head_axis
-            else (self.batch_size, self.query_count, self.query_heads * self.value_size)
-        )
+        if self.has_head_axis:
+            return (self.batch_size, self.query_heads, self.query_count, self.value_size)
+        return (self.batch_size, self.query_count, self.query_heads * self.value_size)
 
     @output_of_shape
     def present_key(self) -> tuple[int, ...]:
@@ -119,7 +117,7 @@ class Call(growing_cache.GrowingCache):
 
     @derived
     def score_scale(self) -> float:
-        return number(self.scale if self.scale is not None else pow(self.key_size, -0.5))
+        return self.scale if self.scale is not None else pow(self.key_size, -0.5)
 
     @derived
     def score_cap(self) -> float:
@@ -139,11 +137,11 @@ class Call(growing_cache.GrowingCache):
 
     @derived
     def mask_strides(self) -> tuple[int, ...]:
-        return score_strides(wholes(self.attn_mask.shape)) if self.attn_mask.present else ()
+        return score_strides(self.attn_mask.shape) if self.attn_mask.present else ()
 
     @derived
     def rows_share_mask(self) -> bool:
-        return self.attn_mask.present and sum(sliced(self.mask_strides, 1)) == 0
+        return self.attn_mask.present and sum(self.mask_strides[1:]) == 0
 
     @derived
     def biases_scores(self) -> bool:
@@ -155,11 +153,9 @@ class Call(growing_cache.GrowingCache):
 
     @derived
     def shown_scores(self) -> str:
-        return text(
-            at(("scaled", "capped", "masked", "normalized"), self.qk_matmul_output_mode)
-            if self.qk_matmul_output.present
-            else ""
-        )
+        if self.qk_matmul_output.present:
+            return ("scaled", "capped", "masked", "normalized")[self.qk_matmul_output_mode]
+        return ""
 
     def new_keys_and_values(self) -> Bindings:
         return [

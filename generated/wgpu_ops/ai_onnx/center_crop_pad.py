@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import axis_value, ceil_div, is_unique_int_list
 from .._runtime.language.rendering import count_up
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -23,7 +22,7 @@ class Call(padding.Padding):
     """One request on one device, and the values that the manifest names."""
 
     input_data: Port
-    shape: Port
+    shape: HostPort[int]
     Tind: str
     axes: tuple[int, ...]
 
@@ -67,7 +66,7 @@ def select(c: Call) -> Plan:
         c.axes is None
         or is_unique_int_list(c.axes, -c.input_data.rank, c.input_data.rank, c.input_data.rank)
     )
-    require(length(c.shape.values) == length(c.changed_axes))
+    require(len(c.shape.values) == len(c.changed_axes))
     require(all(size >= 0 for size in c.shape.values))
     moves.check(c)
     return first_match(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import f16_ok, numel
+from .._runtime.language.helpers import f16_ok
 from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
@@ -64,8 +64,8 @@ class Call(elementwise.Elementwise):
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
-    require(not c.min.present or numel(c.min.shape) == 1)
-    require(not c.max.present or numel(c.max.shape) == 1)
+    require(not c.min.present or c.min.numel == 1)
+    require(not c.max.present or c.max.numel == 1)
     elementwise_passes.check(c)
     return first_match(
         c,

@@ -10,7 +10,7 @@ from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, Ten
 from .._runtime.language.helpers import ceil_div, dim, f16_ok, numel, same_shape
 from .._runtime.language.values import floor_div, mod
 from .._runtime.planning.bindings import read, u32, uniform, write
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -24,8 +24,8 @@ class Call(sliding_windows.SlidingWindows):
     """One request on one device, and the values that the manifest names."""
 
     input: Port
-    image_shape: Port
-    block_shape: Port
+    image_shape: HostPort[int]
+    block_shape: HostPort[int]
     T: str
 
     @output_of_shape

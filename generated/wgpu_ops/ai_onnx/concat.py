@@ -7,9 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import ceil_div, concat_shape, numel, sizes_at
-from .._runtime.language.values import at, sliced
 from .._runtime.planning.bindings import read_each, uniform, write
 from .._runtime.planning.buffers import Ports, between
 from .._runtime.planning.call import derived, output_of_shape
@@ -46,8 +44,8 @@ class Call(pieces.Pieces):
 
 
 def select(c: Call) -> Plan:
-    require(c.axis >= -at(c.inputs.ranks, 0))
-    require(c.axis < at(c.inputs.ranks, 0))
+    require(c.axis >= -c.inputs.ranks[0])
+    require(c.axis < c.inputs.ranks[0])
     moves.check(c)
     return first_match(
         c,
@@ -59,7 +57,7 @@ def batches(c: Call) -> Plan:
     """A pass for as many inputs as can be bound together."""
     c.commit()
 
-    is_one_pass = length(c.widths) <= c.most_pieces
+    is_one_pass = len(c.widths) <= c.most_pieces
     # Pieces of different passes may share a word, so each pass copies what the others wrote.
     rewrites_all = not is_one_pass and c.unit.per_word > 1
     move = Move(
@@ -70,13 +68,13 @@ def batches(c: Call) -> Plan:
         in_order=is_one_pass or rewrites_all,
     )
     passes = PassList()
-    group_count = ceil_div(length(c.widths), c.most_pieces)
+    group_count = ceil_div(len(c.widths), c.most_pieces)
     for group in repeat(group_count):
         first = group * c.most_pieces
-        own_widths = sliced(c.widths, first, first + c.most_pieces)
-        piece_count = length(own_widths)
+        own_widths = c.widths[first : first + c.most_pieces]
+        piece_count = len(own_widths)
         walk_sizes = (c.row_count, c.whole_width if rewrites_all else sum(own_widths))
-        pass_0 = Pass(
+        move_pass = Pass(
             "Concat.Move",
             shader=ConcatShader(
                 piece_count=piece_count, unit=c.unit, rewrites_all=rewrites_all, move=move
@@ -93,7 +91,7 @@ def batches(c: Call) -> Plan:
                 ceil_div(numel(walk_sizes), move.per_store), move.threads, move.stores
             ),
         )
-        passes.append(pass_0)
+        passes.append(move_pass)
     return Plan("batches", *passes)
 
 

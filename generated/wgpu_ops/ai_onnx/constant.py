@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, Tensor, Tunables
-from .._runtime.language.filters import default, length
+from .._runtime.language.filters import default
 from .._runtime.language.helpers import onnx_dtype_code, words_of
 from .._runtime.language.values import member, wholes
 from .._runtime.planning.call import derived, output_of_shape
@@ -29,11 +29,9 @@ class Call(known_words.KnownWords):
 
     @output_of_shape
     def output(self) -> Any:
-        return (
-            member(self.value, "shape")
-            if self.value is not None
-            else (length(self.numbers),) if self.is_list else ()
-        )
+        if self.value is not None:
+            return member(self.value, "shape")
+        return (len(self.numbers),) if self.is_list else ()
 
     def output_dtype_code(self) -> int:
         return onnx_dtype_code(self.dtype)
@@ -44,19 +42,15 @@ class Call(known_words.KnownWords):
 
     @derived
     def dtype(self) -> Any:
-        return (
-            member(self.value, "dtype")
-            if self.value is not None
-            else "int64" if self.value_int is not None or self.value_ints is not None else "float32"
-        )
+        if self.value is not None:
+            return member(self.value, "dtype")
+        return "int64" if self.value_int is not None or self.value_ints is not None else "float32"
 
     @derived
     def numbers(self) -> tuple[float, ...]:
-        return (
-            default(self.value_floats, self.value_ints)
-            if self.is_list
-            else (default(self.value_float, self.value_int),)
-        )
+        if self.is_list:
+            return default(self.value_floats, self.value_ints)
+        return (default(self.value_float, self.value_int),)
 
     @derived
     def words(self) -> tuple[int, ...]:
@@ -69,7 +63,7 @@ class Call(known_words.KnownWords):
 
 def select(c: Call) -> Plan:
     require(
-        length(
+        len(
             tuple(
                 given
                 for given in (

@@ -10,7 +10,7 @@ from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, Ten
 from .._runtime.language.helpers import numel, onnx_dtype_code
 from .._runtime.language.values import member, to_numbers
 from .._runtime.planning.bindings import Fields, numbered, u32
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -26,7 +26,7 @@ from .constant_of_shape_shaders import FillShader
 class Call(ordered_move.OrderedMove):
     """One request on one device, and the values that the manifest names."""
 
-    input: Port
+    input: HostPort[int]
     value: dict[str, Any]
 
     @output_of_shape

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import each, length
 from .._runtime.language.helpers import ceil_div, dim, f16_ok, fill, max, numel, same_shape
-from .._runtime.language.values import UNDEFINED, mod, sliced, whole
+from .._runtime.language.values import mod, whole
 from .._runtime.planning.bindings import Bindings, numbered, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -55,15 +54,15 @@ class Call(conv_kernel.ConvKernel, auto_pad.AutoPad, tiled_product.TiledProduct)
 
     @derived
     def spatial_sizes(self) -> tuple[int, ...]:
-        return sliced(self.image_shape, 2)
+        return self.image_shape[2:]
 
     @derived
     def kernel_sizes(self) -> tuple[int, ...]:
-        return sliced(self.weight_shape, 2)
+        return self.weight_shape[2:]
 
     @derived
     def spatial_rank(self) -> int:
-        return length(self.spatial_sizes)
+        return len(self.spatial_sizes)
 
     @derived
     def group_outputs(self) -> int:
@@ -71,9 +70,9 @@ class Call(conv_kernel.ConvKernel, auto_pad.AutoPad, tiled_product.TiledProduct)
 
     @derived
     def output_padding_value(self) -> tuple[int, ...]:
-        return (
-            self.output_padding if self.output_padding is not None else fill(0, self.spatial_rank)
-        )
+        if self.output_padding is not None:
+            return self.output_padding
+        return fill(0, self.spatial_rank)
 
     @derived
     def full_sizes(self) -> tuple[int, ...]:
@@ -99,37 +98,31 @@ class Call(conv_kernel.ConvKernel, auto_pad.AutoPad, tiled_product.TiledProduct)
             size - before - after
             for size, before, after in zip(
                 self.full_sizes,
-                sliced(self.given_pads, UNDEFINED, self.spatial_rank),
-                sliced(self.given_pads, self.spatial_rank),
+                self.given_pads[: self.spatial_rank],
+                self.given_pads[self.spatial_rank :],
                 strict=True,
             )
         )
 
     @derived
     def output_sizes(self) -> tuple[int, ...]:
-        return (
-            self.output_shape
-            if self.output_shape is not None
-            else (
-                tuple(
-                    size * stride
-                    for size, stride in zip(self.spatial_sizes, self.window_strides, strict=True)
-                )
-                if self.pads_to_same
-                else self.sizes_after_pads
+        if self.output_shape is not None:
+            return self.output_shape
+        if self.pads_to_same:
+            return tuple(
+                size * stride
+                for size, stride in zip(self.spatial_sizes, self.window_strides, strict=True)
             )
-        )
+        return self.sizes_after_pads
 
     @derived
     def pads_before(self) -> tuple[int, ...]:
-        return (
-            tuple(
+        if self.pads_to_same or self.output_shape is not None:
+            return tuple(
                 padding_before(max(0, full - size), self.auto_pad)
                 for full, size in zip(self.full_sizes, self.output_sizes, strict=True)
             )
-            if self.pads_to_same or self.output_shape is not None
-            else sliced(self.given_pads, UNDEFINED, self.spatial_rank)
-        )
+        return self.given_pads[: self.spatial_rank]
 
     @derived
     def phases(self) -> Phases:
@@ -239,10 +232,10 @@ class Call(conv_kernel.ConvKernel, auto_pad.AutoPad, tiled_product.TiledProduct)
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
     require(not c.b.present or same_shape(c.b.shape, (c.group_outputs * c.group,)))
-    require(c.output_padding is None or length(c.output_padding) == c.x.rank - 2)
-    require(c.output_padding is None or all(extra >= 0 for extra in each(c.output_padding)))
-    require(c.output_shape is None or length(c.output_shape) == c.x.rank - 2)
-    require(c.output_shape is None or all(size >= 0 for size in each(c.output_shape)))
+    require(c.output_padding is None or len(c.output_padding) == c.x.rank - 2)
+    require(c.output_padding is None or all(extra >= 0 for extra in c.output_padding))
+    require(c.output_shape is None or len(c.output_shape) == c.x.rank - 2)
+    require(c.output_shape is None or all(size >= 0 for size in c.output_shape))
     conv_kernel.check(c)
     auto_pad.check(c)
     window_steps.check(c)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok, numel, same_shape
-from .._runtime.language.values import UNDEFINED, floor_div, mod, sliced
+from .._runtime.language.values import floor_div, mod
 from .._runtime.planning.bindings import Bindings, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -98,7 +98,7 @@ def select(c: Call) -> Plan:
     require(c.x.rank <= 5)
     require(c.offset_group >= 1)
     require(mod(dim(c.x.shape, 1), c.offset_group) == 0)
-    require(not c.b.present or same_shape(c.b.shape, sliced(c.w.shape, UNDEFINED, 1)))
+    require(not c.b.present or same_shape(c.b.shape, c.w.shape[:1]))
     require(
         same_shape(
             c.offset.shape,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import dtype_bytes, f16_ok, numel, onnx_dtype_code, same_shape
+from .._runtime.language.helpers import dtype_bytes, f16_ok, onnx_dtype_code, same_shape
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -83,7 +83,7 @@ def select(c: Call) -> Plan:
     require(
         not c.x_zero_point.present
         or (
-            numel(c.x_zero_point.shape) == 1
+            c.x_zero_point.numel == 1
             if c.per_tensor
             else same_shape(c.x_zero_point.shape, c.x_scale.shape)
         )

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, numel, outer, prefix, suffix
-from .._runtime.language.values import UNDEFINED, contains, sliced, whole
-from .._runtime.planning.buffers import Port
+from .._runtime.language.values import contains, whole
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -22,8 +22,8 @@ class Call(fourier.Fourier):
     """One request on one device, and the values that the manifest names."""
 
     input: Port
-    dft_length: Port
-    axis: Port
+    dft_length: HostPort[int]
+    axis: HostPort[int]
     T2: str
     inverse: int
     onesided: int
@@ -75,7 +75,7 @@ class Call(fourier.Fourier):
 
     @derived
     def inner_shape(self) -> tuple[int, ...]:
-        return sliced(suffix(self.input.shape, self.signal_axis + 1), UNDEFINED, -1)
+        return suffix(self.input.shape, self.signal_axis + 1)[:-1]
 
     @derived
     def inner_size(self) -> int:
@@ -83,11 +83,9 @@ class Call(fourier.Fourier):
 
     @derived
     def dft_length_value(self) -> int:
-        return (
-            dim(self.dft_length.values, 0)
-            if self.dft_length.present
-            else 2 * (self.given_size - 1) if self.mirrors else self.given_size
-        )
+        if self.dft_length.present:
+            return dim(self.dft_length.values, 0)
+        return 2 * (self.given_size - 1) if self.mirrors else self.given_size
 
     @derived
     def transform_size(self) -> int:
@@ -105,11 +103,11 @@ class Call(fourier.Fourier):
 def select(c: Call) -> Plan:
     require(c.input.rank >= 2 and contains((1, 2), dim(c.input.shape, -1)))
     require(c.onesided == 0 or dim(c.input.shape, -1) == (2 if c.is_inverse else 1))
-    require(not c.axis.present or numel(c.axis.shape) == 1)
+    require(not c.axis.present or c.axis.numel == 1)
     require(
         c.given_axis >= -c.input.rank and c.given_axis != -1 and c.given_axis < c.input.rank - 1
     )
-    require(not c.dft_length.present or numel(c.dft_length.shape) == 1)
+    require(not c.dft_length.present or c.dft_length.numel == 1)
     require(c.dft_length_value >= 1 and c.dft_length_value <= 268435456)
     fourier.check(c)
     relay.check(c)

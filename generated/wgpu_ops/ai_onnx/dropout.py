@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import ceil_div, f16_ok, floor, numel, words_of
 from .._runtime.language.values import at, div
 from .._runtime.planning.bindings import f32, numbered, read, u32, uniform, write
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -26,8 +25,8 @@ from .dropout_shaders import DropoutShader, FillShader
 class Call(copying.Copying):
     """One request on one device, and the values that the manifest names."""
 
-    ratio: Port
-    training_mode: Port
+    ratio: HostPort[float]
+    training_mode: HostPort[int]
     draw: Port
     T1: str
     seed: int
@@ -46,9 +45,9 @@ class Call(copying.Copying):
 
     @derived
     def chance(self) -> float:
-        return (
-            0 if not self.is_training else at(self.ratio.values, 0) if self.ratio.present else 0.5
-        )
+        if not self.is_training:
+            return 0
+        return at(self.ratio.values, 0) if self.ratio.present else 0.5
 
     @derived
     def count(self) -> int:
@@ -61,12 +60,12 @@ class Call(copying.Copying):
 
 
 def select(c: Call) -> Plan:
-    require(not c.ratio.present or length(c.ratio.values) == 1)
-    require(not c.training_mode.present or length(c.training_mode.values) == 1)
+    require(not c.ratio.present or len(c.ratio.values) == 1)
+    require(not c.training_mode.present or len(c.training_mode.values) == 1)
     require(
         not c.is_training
         or not c.ratio.present
-        or (at(c.ratio.values, 0) >= 0 and at(c.ratio.values, 0) < 1)
+        or (c.ratio.values[0] >= 0 and c.ratio.values[0] < 1)
     )
     moves.check(c)
     return first_match(
@@ -86,7 +85,7 @@ def keep_all(c: Call) -> Plan:
     if c.mask.present:
         move = Move(unit=c.unit, rank=1, threads=c.threads, bytes=c.BYTES_IN_FLIGHT)
         walk_sizes = (c.count // c.unit.elements,)
-        pass_1 = Pass(
+        mask = Pass(
             "Dropout.Mask",
             shader=FillShader(move=move),
             bindings=[
@@ -97,7 +96,7 @@ def keep_all(c: Call) -> Plan:
                 ceil_div(numel(walk_sizes), move.per_store), move.threads, move.stores
             ),
         )
-        passes.append(pass_1)
+        passes.append(mask)
     return Plan("keep_all", *passes)
 
 
@@ -108,7 +107,7 @@ def drop(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
     c.commit()
 
-    pass_0 = Pass(
+    drop = Pass(
         "Dropout.Drop",
         shader=DropoutShader(
             t=c.T, draw_present=c.draw.present, mask_present=c.mask.present, threads=c.threads
@@ -127,7 +126,7 @@ def drop(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(ceil_div(c.count, 4), c.threads),
     )
-    return Plan("drop", pass_0)
+    return Plan("drop", drop)
 
 
 class DropoutOutputs(NamedTuple):

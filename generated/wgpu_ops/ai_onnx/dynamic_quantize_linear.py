@@ -88,7 +88,7 @@ def range_then_quads(c: Call) -> Plan:
     ends = Scratch("ends", "float32", (c.parts, 2))
     passes = PassList()
     if c.parts > 1:
-        pass_0 = Pass(
+        ranges = Pass(
             "DynamicQuantizeLinear.Ranges",
             shader=RangeShader(threads=c.threads, chooses=False, width=c.vec),
             bindings=[
@@ -98,8 +98,8 @@ def range_then_quads(c: Call) -> Plan:
             ],
             dispatch=grid(c.parts),
         )
-        passes.append(pass_0)
-    pass_1 = Pass(
+        passes.append(ranges)
+    choose_scale = Pass(
         "DynamicQuantizeLinear.ChooseScale",
         shader=RangeShader(threads=c.threads, chooses=True, width=2 if c.parts > 1 else c.vec),
         bindings=[
@@ -111,7 +111,7 @@ def range_then_quads(c: Call) -> Plan:
         ],
         dispatch=grid(1),
     )
-    passes.append(pass_1)
+    passes.append(choose_scale)
     passes.extend(c.map_all())
     return Plan("range_then_quads", *passes)
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.filters import largest
 from .._runtime.language.helpers import ceil_div, f16_ok, max, numel
-from .._runtime.language.values import UNDEFINED, at, sliced
 from .._runtime.planning.bindings import Bindings, numbered, read, read_each, u32, uniform, write
 from .._runtime.planning.buffers import Scratch, between
 from .._runtime.planning.call import derived, output_of_shape
@@ -41,7 +40,7 @@ class Call(einsum_equation.EinsumEquation, tiled_product.TiledProduct):
 
     @output_of_shape
     def output(self) -> tuple[int, ...]:
-        return sliced(self.label_sizes, UNDEFINED, self.output_rank)
+        return self.label_sizes[: self.output_rank]
 
     @derived
     def batch_count(self) -> int:
@@ -81,7 +80,11 @@ class Call(einsum_equation.EinsumEquation, tiled_product.TiledProduct):
             (
                 largest(
                     (0,)
-                    + tuple(words for at, words in enumerate(self.carried_words) if at % 2 == 0)
+                    + tuple(
+                        words
+                        for position, words in enumerate(self.carried_words)
+                        if position % 2 == 0
+                    )
                 ),
             ),
         )
@@ -94,7 +97,11 @@ class Call(einsum_equation.EinsumEquation, tiled_product.TiledProduct):
             (
                 largest(
                     (0,)
-                    + tuple(words for at, words in enumerate(self.carried_words) if at % 2 == 1)
+                    + tuple(
+                        words
+                        for position, words in enumerate(self.carried_words)
+                        if position % 2 == 1
+                    )
                 ),
             ),
         )
@@ -121,18 +128,18 @@ class Call(einsum_equation.EinsumEquation, tiled_product.TiledProduct):
                 "geometry",
                 "Geometry",
                 **numbered("batch_size", u32, step.batches.sizes),
-                **numbered("batch_a", u32, at(step.batches.strides, 0)),
-                **numbered("batch_b", u32, at(step.batches.strides, 1)),
-                **numbered("batch_y", u32, at(step.batches.strides, 2)),
+                **numbered("batch_a", u32, step.batches.strides[0]),
+                **numbered("batch_b", u32, step.batches.strides[1]),
+                **numbered("batch_y", u32, step.batches.strides[2]),
                 **numbered("row_size", u32, step.rows.sizes),
-                **numbered("row_a", u32, at(step.rows.strides, 0)),
-                **numbered("row_y", u32, at(step.rows.strides, 2)),
+                **numbered("row_a", u32, step.rows.strides[0]),
+                **numbered("row_y", u32, step.rows.strides[2]),
                 **numbered("column_size", u32, step.columns.sizes),
-                **numbered("column_b", u32, at(step.columns.strides, 1)),
-                **numbered("column_y", u32, at(step.columns.strides, 2)),
+                **numbered("column_b", u32, step.columns.strides[1]),
+                **numbered("column_y", u32, step.columns.strides[2]),
                 **numbered("term_size", u32, step.terms.sizes),
-                **numbered("term_a", u32, at(step.terms.strides, 0)),
-                **numbered("term_b", u32, at(step.terms.strides, 1)),
+                **numbered("term_a", u32, step.terms.strides[0]),
+                **numbered("term_b", u32, step.terms.strides[1]),
             )
         ]
 
@@ -212,17 +219,15 @@ def direct(c: Call) -> Plan:
     product: a thread sums an output by itself.
     """
     require(c.input_count <= 2)
-    require(numel(sliced(c.label_sizes, c.output_rank)) >= 1)
-    require(numel(sliced(c.label_sizes, c.output_rank)) <= 8)
+    require(numel(c.label_sizes[c.output_rank :]) >= 1)
+    require(numel(c.label_sizes[c.output_rank :]) <= 8)
     c.commit()
 
     kept = merged_axes(
-        sliced(c.label_sizes, UNDEFINED, c.output_rank),
-        tuple(sliced(own, UNDEFINED, c.output_rank) for own in c.input_strides),
+        c.label_sizes[: c.output_rank], tuple(own[: c.output_rank] for own in c.input_strides)
     )
     summed = merged_axes(
-        sliced(c.label_sizes, c.output_rank),
-        tuple(sliced(own, c.output_rank) for own in c.input_strides),
+        c.label_sizes[c.output_rank :], tuple(own[c.output_rank :] for own in c.input_strides)
     )
     direct = Pass(
         "Einsum.Direct",
@@ -240,11 +245,11 @@ def direct(c: Call) -> Plan:
                 outputs=u32(c.output.numel),
                 terms=u32(numel(summed.sizes)),
                 **numbered("output_size", u32, kept.sizes),
-                **numbered("output_a", u32, at(kept.strides, 0)),
-                **numbered("output_b", u32, at(kept.strides, -1)),
+                **numbered("output_a", u32, kept.strides[0]),
+                **numbered("output_b", u32, kept.strides[-1]),
                 **numbered("term_size", u32, summed.sizes),
-                **numbered("term_a", u32, at(summed.strides, 0)),
-                **numbered("term_b", u32, at(summed.strides, -1)),
+                **numbered("term_a", u32, summed.strides[0]),
+                **numbered("term_b", u32, summed.strides[-1]),
             ),
         ],
         dispatch=balanced_grid(ceil_div(c.output.numel, 512)),

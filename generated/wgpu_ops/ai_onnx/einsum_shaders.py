@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .._runtime.language.filters import join, show
 from .._runtime.language.rendering import Writer
-from .._runtime.language.values import UNDEFINED, at, sliced, text, whole
+from .._runtime.language.values import at
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.einsum.offsets import walk_offsets
 from ..shaders.lib.flat_index import flat_entry_point
@@ -31,11 +31,11 @@ class ContractionShader(Shader):
         w = Writer()
         product = self.stage.product
         w(f"{declarations}\n\n")
-        w(f"{walk_offsets('batch', whole(at(self.walk_ranks, 0)), ('a', 'b', 'y'))}\n")
-        w(f"{walk_offsets('row', whole(at(self.walk_ranks, 1)), ('a', 'y'))}\n")
-        w(f"{walk_offsets('column', whole(at(self.walk_ranks, 2)), ('b', 'y'))}\n")
+        w(f"{walk_offsets('batch', self.walk_ranks[0], ('a', 'b', 'y'))}\n")
+        w(f"{walk_offsets('row', self.walk_ranks[1], ('a', 'y'))}\n")
+        w(f"{walk_offsets('column', self.walk_ranks[2], ('b', 'y'))}\n")
         if self.stage.loads:
-            w(f"{walk_offsets('term', whole(at(self.walk_ranks, 3)), ('a', 'b'))}\n")
+            w(f"{walk_offsets('term', self.walk_ranks[3], ('a', 'b'))}\n")
             w("alias Row = u32;\n")
             w("alias Column = u32;\n\n")
             w("fn a_row(batch: u32, row: u32) -> Row {\n")
@@ -94,11 +94,11 @@ class DirectShader(Shader):
     def render(self, declarations: str) -> str:
         w = Writer()
         dtype = self.t_logical_type
-        tensors = sliced(("a", "b"), UNDEFINED, self.input_count)
+        tensors = ("a", "b")[: self.input_count]
         w(f"{declarations}\n\n")
         w(f"{scalar_functions((dtype,)) if dtype == 'int64' else ''}\n")
-        w(f"{walk_offsets('output', whole(at(self.walk_ranks, 0)), tensors)}\n")
-        w(f"{walk_offsets('term', whole(at(self.walk_ranks, 1)), tensors)}\n")
+        w(f"{walk_offsets('output', self.walk_ranks[0], tensors)}\n")
+        w(f"{walk_offsets('term', self.walk_ranks[1], tensors)}\n")
         w(f"fn product_at(output: u32, term: u32) -> {Scalar(dtype=dtype).type} {{\n")
         w("  let first = output_offsets(min(output, geometry.outputs - 1u));\n")
         w("  let step = term_offsets(term);\n")
@@ -106,7 +106,7 @@ class DirectShader(Shader):
             widen(dtype, f"x{i}[first[{i}] + step[{i}]]") for i in range(self.input_count)
         )
         w(
-            f"  return {show(at(factors, 0) if self.input_count == 1 else combine('mul', dtype, text(at(factors, 0)), text(at(factors, 1))))};\n"
+            f"  return {show(at(factors, 0) if self.input_count == 1 else combine('mul', dtype, factors[0], factors[1]))};\n"
         )
         w("}\n\n")
         w(f"{flat_entry_point(128)}\n")

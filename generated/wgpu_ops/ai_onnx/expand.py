@@ -7,10 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import broadcast_shape, min
-from .._runtime.language.values import sliced
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
@@ -23,7 +21,7 @@ from ..strategies import moves, ordered_move, strided_copy
 class Call(strided_copy.StridedCopy):
     """One request on one device, and the values that the manifest names."""
 
-    shape: Port
+    shape: HostPort[int]
 
     @output_of_shape
     def output(self) -> tuple[int, ...]:
@@ -31,7 +29,7 @@ class Call(strided_copy.StridedCopy):
 
     @derived
     def shared_rank(self) -> int:
-        return min(self.input.rank, length(self.shape.values))
+        return min(self.input.rank, len(self.shape.values))
 
     @derived
     def view_sizes(self) -> tuple[int, ...]:
@@ -48,8 +46,8 @@ def select(c: Call) -> Plan:
         all(
             own == wanted or own == 1 or wanted == 1
             for own, wanted in zip(
-                sliced(c.input.shape, c.input.rank - c.shared_rank),
-                sliced(c.shape.values, length(c.shape.values) - c.shared_rank),
+                c.input.shape[c.input.rank - c.shared_rank :],
+                c.shape.values[len(c.shape.values) - c.shared_rank :],
                 strict=True,
             )
         )

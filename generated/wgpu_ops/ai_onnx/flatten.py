@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import numel
-from .._runtime.language.values import UNDEFINED, sliced
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import BaseCall, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
@@ -26,10 +25,7 @@ class Call(BaseCall):
 
     @output_of_shape
     def output(self) -> tuple[int, ...]:
-        return (
-            numel(sliced(self.input.shape, UNDEFINED, self.axis)),
-            numel(sliced(self.input.shape, self.axis)),
-        )
+        return (numel(self.input.shape[: self.axis]), numel(self.input.shape[self.axis :]))
 
 
 def select(c: Call) -> Plan:

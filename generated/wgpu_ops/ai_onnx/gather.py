@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, inner, outer
-from .._runtime.language.values import UNDEFINED, sliced, wholes
+from .._runtime.language.values import wholes
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -28,9 +28,9 @@ class Call(gathering.Gathering):
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return (
-            sliced(self.data.shape, UNDEFINED, self.indexed_axis)
+            self.data.shape[: self.indexed_axis]
             + self.indices.shape
-            + sliced(self.data.shape, self.indexed_axis + 1)
+            + self.data.shape[self.indexed_axis + 1 :]
         )
 
     def indices_range(self) -> tuple[float, float]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import ceil_div, dim, f16_ok, max, min, numel, prefix, suffix
-from .._runtime.language.values import sliced
 from .._runtime.planning.bindings import numbered, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -44,7 +43,7 @@ class Call(flat_threads.FlatThreads):
 
     @derived
     def grid_sizes(self) -> tuple[int, ...]:
-        return sliced(self.grid.shape, 1, -1)
+        return self.grid.shape[1:-1]
 
     @derived
     def points(self) -> int:
@@ -87,7 +86,7 @@ def points(c: Call) -> Plan:
         mode="linear" if c.mode == "bilinear" else "cubic" if c.mode == "bicubic" else c.mode,
         dtype=c.x.dtype,
     )
-    pass_0 = Pass(
+    sample = Pass(
         "GridSample.Sample",
         shader=GridSampleShader(
             spatial_rank=c.spatial_rank,
@@ -111,7 +110,7 @@ def points(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.count, c.threads),
     )
-    return Plan("points", pass_0)
+    return Plan("points", sample)
 
 
 class GridSampleOutputs(NamedTuple):

@@ -58,7 +58,7 @@ class Call(sweeps.Sweeps):
         return {"stride": u32(inner(self.input.shape, self.axis))}
 
     def before(self) -> Passes:
-        pass_0 = Pass(
+        clear = Pass(
             "Clear",
             shader=ClearShader(threads=self.threads),
             bindings=[
@@ -67,7 +67,7 @@ class Call(sweeps.Sweeps):
             ],
             dispatch=balanced_thread_grid(self.words, self.threads, 8),
         )
-        return [pass_0]
+        return [clear]
 
 
 def select(c: Call) -> Plan:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import broadcastable, shape_outline
-from .._runtime.language.values import wholes
 from .._runtime.planning.bindings import Bindings, read, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -51,7 +50,7 @@ class Call(trailing_axes.TrailingAxes):
     def bias_operand(self) -> Operand:
         return Operand(
             name="bias",
-            shape=wholes(self.bias_shape if self.prints_sizes else shape_outline(self.bias_shape)),
+            shape=self.bias_shape if self.prints_sizes else shape_outline(self.bias_shape),
             row_shape=self.known_row_shape,
             uniform="" if self.prints_sizes else "bias_sizes.row",
         )
@@ -76,7 +75,7 @@ class Call(trailing_axes.TrailingAxes):
             *self.scale_bindings(),
             read("bias", self.b, bias_type) if self.b.present else None,
             (
-                uniform("bias_sizes", "Sizes", **self.operand_sizes(shape=wholes(self.bias_shape)))
+                uniform("bias_sizes", "Sizes", **self.operand_sizes(shape=self.bias_shape))
                 if self.b.present and self.bias_operand.needs_sizes
                 else None
             ),

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import each, length
 from .._runtime.language.helpers import f16_ok, fill, numel, prefix, same_shape, suffix
 from .._runtime.planning.bindings import read, u32, uniform, write
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -25,7 +24,7 @@ class Call(flat_threads.FlatThreads):
 
     x: Port
     i: Port
-    output_shape: Port
+    output_shape: HostPort[int]
     T1: str
     kernel_shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -52,20 +51,17 @@ class Call(flat_threads.FlatThreads):
 
     @derived
     def unpooled_shape(self) -> tuple[int, ...]:
-        return (
-            self.output_shape.values
-            if self.output_shape.present
-            else prefix(self.x.shape, 2)
-            + tuple(
-                (windows - 1) * stride + taps - before - after
-                for windows, stride, taps, before, after in zip(
-                    suffix(self.x.shape, 2),
-                    self.strides_value,
-                    self.kernel_shape,
-                    prefix(self.pads_value, self.spatial_rank),
-                    suffix(self.pads_value, self.spatial_rank),
-                    strict=True,
-                )
+        if self.output_shape.present:
+            return self.output_shape.values
+        return prefix(self.x.shape, 2) + tuple(
+            (windows - 1) * stride + taps - before - after
+            for windows, stride, taps, before, after in zip(
+                suffix(self.x.shape, 2),
+                self.strides_value,
+                self.kernel_shape,
+                prefix(self.pads_value, self.spatial_rank),
+                suffix(self.pads_value, self.spatial_rank),
+                strict=True,
             )
         )
 
@@ -82,16 +78,13 @@ def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T1))
     require(c.x.rank >= 3)
     require(same_shape(c.i.shape, c.x.shape))
-    require(length(c.kernel_shape) == c.spatial_rank and all(taps >= 1 for taps in c.kernel_shape))
+    require(len(c.kernel_shape) == c.spatial_rank and all(taps >= 1 for taps in c.kernel_shape))
     require(
-        length(c.strides_value) == c.spatial_rank
-        and all(stride >= 1 for stride in each(c.strides_value))
+        len(c.strides_value) == c.spatial_rank and all(stride >= 1 for stride in c.strides_value)
     )
-    require(
-        length(c.pads_value) == 2 * c.spatial_rank and all(pad >= 0 for pad in each(c.pads_value))
-    )
+    require(len(c.pads_value) == 2 * c.spatial_rank and all(pad >= 0 for pad in c.pads_value))
     require(not c.output_shape.present or same_shape(c.output_shape.shape, (c.x.rank,)))
-    require(all(size >= 0 for size in each(c.unpooled_shape)))
+    require(all(size >= 0 for size in c.unpooled_shape))
     require(c.total > 0 or c.count == 0)
     return first_match(
         c,
@@ -105,7 +98,7 @@ def clear_and_scatter(c: Call) -> Plan:
 
     vec = 4 if c.total % 4 == 0 else 1
     cleared = f"vec4<{c.T1}>" if vec == 4 else c.T1
-    pass_0 = Pass(
+    clear = Pass(
         "MaxUnpool.Clear",
         shader=ClearShader(threads=c.threads, cleared=cleared),
         bindings=[
@@ -114,7 +107,7 @@ def clear_and_scatter(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.total // vec, c.threads, 4),
     )
-    pass_1 = Pass(
+    scatter = Pass(
         "MaxUnpool.Scatter",
         shader=UnpoolShader(threads=c.threads),
         bindings=[
@@ -125,7 +118,7 @@ def clear_and_scatter(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.count, c.threads, 4),
     )
-    return Plan("clear_and_scatter", pass_0, pass_1)
+    return Plan("clear_and_scatter", clear, scatter)
 
 
 class MaxUnpoolOutputs(NamedTuple):

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import broadcast_shapes, pow2ceil
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -33,11 +32,11 @@ class Call(elementwise_fold.ElementwiseFold):
 
     @derived
     def weight(self) -> float:
-        return 1 / pow2ceil(length(self.data_0.shapes))
+        return 1 / pow2ceil(len(self.data_0.shapes))
 
     @derived
     def coefficients(self) -> tuple[float, ...]:
-        return (self.weight, self.weight * length(self.data_0.shapes))
+        return (self.weight, self.weight * len(self.data_0.shapes))
 
 
 def select(c: Call) -> Plan:

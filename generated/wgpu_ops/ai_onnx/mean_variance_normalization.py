@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import largest, length, smallest, total
+from .._runtime.language.filters import largest, smallest, total
 from .._runtime.language.helpers import (
     fill,
     has_axis,
@@ -17,7 +17,7 @@ from .._runtime.language.helpers import (
     same_shape,
     suffix,
 )
-from .._runtime.language.values import at, to_numbers, truthy, whole
+from .._runtime.language.values import at, to_numbers, truthy
 from .._runtime.planning.bindings import Fields, f32, u32
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
@@ -45,11 +45,9 @@ class Call(any_axes.AnyAxes):
 
     @derived
     def axes_value(self) -> tuple[int, ...]:
-        return (
-            (0, 2)
-            if self.x.rank == 3 and same_shape(self.axes, (0, 2, 3))
-            else self.axes or reversed_axes(self.x.rank)
-        )
+        if self.x.rank == 3 and same_shape(self.axes, (0, 2, 3)):
+            return (0, 2)
+        return self.axes or reversed_axes(self.x.rank)
 
     @derived
     def lowest_axis(self) -> float:
@@ -79,7 +77,7 @@ class Call(any_axes.AnyAxes):
     @derived
     def repeated_axes(self) -> float:
         """Entries of `axes` that name the same axis as an earlier one."""
-        return length(self.axes_value) - total(to_numbers(self.view_reduced))
+        return len(self.axes_value) - total(to_numbers(self.view_reduced))
 
     @derived
     def view_sizes(self) -> tuple[int, ...]:
@@ -123,26 +121,26 @@ class Call(any_axes.AnyAxes):
     def last_reduced(self) -> int:
         """The innermost reduced axis longer than 1, or 0."""
         return max(
-            1 if at(self.reduced_sizes, 1) > 1 else 0,
-            2 if at(self.reduced_sizes, 2) > 1 else 0,
-            3 if at(self.reduced_sizes, 3) > 1 else 0,
-            4 if at(self.reduced_sizes, 4) > 1 else 0,
-            5 if at(self.reduced_sizes, 5) > 1 else 0,
-            6 if at(self.reduced_sizes, 6) > 1 else 0,
-            7 if at(self.reduced_sizes, 7) > 1 else 0,
+            1 if self.reduced_sizes[1] > 1 else 0,
+            2 if self.reduced_sizes[2] > 1 else 0,
+            3 if self.reduced_sizes[3] > 1 else 0,
+            4 if self.reduced_sizes[4] > 1 else 0,
+            5 if self.reduced_sizes[5] > 1 else 0,
+            6 if self.reduced_sizes[6] > 1 else 0,
+            7 if self.reduced_sizes[7] > 1 else 0,
         )
 
     @derived
     def last_kept(self) -> int:
         """The innermost kept axis longer than 1, or 0."""
         return max(
-            1 if at(self.kept_sizes, 1) > 1 else 0,
-            2 if at(self.kept_sizes, 2) > 1 else 0,
-            3 if at(self.kept_sizes, 3) > 1 else 0,
-            4 if at(self.kept_sizes, 4) > 1 else 0,
-            5 if at(self.kept_sizes, 5) > 1 else 0,
-            6 if at(self.kept_sizes, 6) > 1 else 0,
-            7 if at(self.kept_sizes, 7) > 1 else 0,
+            1 if self.kept_sizes[1] > 1 else 0,
+            2 if self.kept_sizes[2] > 1 else 0,
+            3 if self.kept_sizes[3] > 1 else 0,
+            4 if self.kept_sizes[4] > 1 else 0,
+            5 if self.kept_sizes[5] > 1 else 0,
+            6 if self.kept_sizes[6] > 1 else 0,
+            7 if self.kept_sizes[7] > 1 else 0,
         )
 
     @derived
@@ -158,19 +156,15 @@ class Call(any_axes.AnyAxes):
 
     @derived
     def kept_run(self) -> int:
-        return whole(
-            numel(suffix(self.sizes, self.last_reduced + 1))
-            if self.side_by_side
-            else at(self.sizes, self.last_kept) if self.last_kept > 0 else 1
-        )
+        if self.side_by_side:
+            return numel(suffix(self.sizes, self.last_reduced + 1))
+        return self.sizes[self.last_kept] if self.last_kept > 0 else 1
 
     @derived
     def reduced_run(self) -> int:
-        return (
-            self.reduced_count
-            if self.x.rank == 1
-            else numel(suffix(self.sizes, self.last_kept + 1))
-        )
+        if self.x.rank == 1:
+            return self.reduced_count
+        return numel(suffix(self.sizes, self.last_kept + 1))
 
     @derived
     def foldable(self) -> int:
@@ -181,13 +175,13 @@ class Call(any_axes.AnyAxes):
 
     def view_fields(self) -> Fields:
         return {
-            "size0": u32(at(self.sizes, 1)),
-            "size1": u32(at(self.sizes, 2)),
-            "size2": u32(at(self.sizes, 3)),
-            "size3": u32(at(self.sizes, 4)),
-            "size4": u32(at(self.sizes, 5)),
-            "size5": u32(at(self.sizes, 6)),
-            "size6": u32(at(self.sizes, 7)),
+            "size0": u32(self.sizes[1]),
+            "size1": u32(self.sizes[2]),
+            "size2": u32(self.sizes[3]),
+            "size3": u32(self.sizes[4]),
+            "size4": u32(self.sizes[5]),
+            "size5": u32(self.sizes[6]),
+            "size6": u32(self.sizes[7]),
         }
 
     def uniforms(self) -> Fields:

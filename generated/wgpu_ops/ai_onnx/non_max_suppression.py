@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import ceil_div, dim, max, min, numel, rows
+from .._runtime.language.helpers import ceil_div, dim, max, min, rows
 from .._runtime.language.values import at, floor_div, whole
 from .._runtime.planning.bindings import Bindings, Fields, read, u32, uniform, write
-from .._runtime.planning.buffers import Port, Scratch
+from .._runtime.planning.buffers import HostPort, Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, tunable
 from .._runtime.planning.explanation import Explanation
@@ -33,7 +33,7 @@ class Call(sorting.Sorting, scans.Scans):
 
     boxes: Port
     scores: Port
-    max_output_boxes_per_class: Port
+    max_output_boxes_per_class: HostPort[int]
     iou_threshold: Port
     score_threshold: Port
     center_point_box: int
@@ -60,11 +60,9 @@ class Call(sorting.Sorting, scans.Scans):
     @derived
     def limit(self) -> int:
         """The most boxes that a class can give."""
-        return (
-            min(max(at(self.max_output_boxes_per_class.values, 0), 0), self.sort_width)
-            if self.max_output_boxes_per_class.present
-            else 0
-        )
+        if self.max_output_boxes_per_class.present:
+            return min(max(at(self.max_output_boxes_per_class.values, 0), 0), self.sort_width)
+        return 0
 
     @derived
     def sort_rows(self) -> int:
@@ -122,11 +120,9 @@ def select(c: Call) -> Plan:
     require(c.scores.rank == 3)
     require(dim(c.scores.shape, 0) == dim(c.boxes.shape, 0))
     require(dim(c.scores.shape, 2) == dim(c.boxes.shape, 1))
-    require(
-        not c.max_output_boxes_per_class.present or numel(c.max_output_boxes_per_class.shape) == 1
-    )
-    require(not c.iou_threshold.present or numel(c.iou_threshold.shape) == 1)
-    require(not c.score_threshold.present or numel(c.score_threshold.shape) == 1)
+    require(not c.max_output_boxes_per_class.present or c.max_output_boxes_per_class.numel == 1)
+    require(not c.iou_threshold.present or c.iou_threshold.numel == 1)
+    require(not c.score_threshold.present or c.score_threshold.numel == 1)
     require(c.chunk_steps <= 60000)
     require(c.sorted_bytes <= c.device.limits.max_storage_buffer_binding_size)
     return first_match(
@@ -145,7 +141,7 @@ def greedy(c: Call) -> Plan:
     passes.extend(c.sort_passes())
     turn_count = ceil_div(c.sort_width, c.pass_candidates)
     for turn in repeat(turn_count):
-        pass_0 = Pass(
+        suppress = Pass(
             "Suppress",
             shader=SuppressShader(
                 threads=c.threads,
@@ -174,9 +170,9 @@ def greedy(c: Call) -> Plan:
             ],
             dispatch=balanced_grid(c.sort_rows),
         )
-        passes.append(pass_0)
+        passes.append(suppress)
     passes.extend(c.scan_passes())
-    pass_3 = Pass(
+    store = Pass(
         "Store",
         shader=SelectedBoxesShader(threads=c.threads),
         bindings=[
@@ -189,7 +185,7 @@ def greedy(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.sort_rows * c.limit, c.threads),
     )
-    passes.append(pass_3)
+    passes.append(store)
     return Plan("greedy", *passes)
 
 

@@ -67,7 +67,7 @@ def counted(c: Call) -> Plan:
     """A running count gives each element that is not zero its column."""
     c.commit()
 
-    pass_1 = Pass(
+    store = Pass(
         "Store",
         shader=NonZeroShader(x_rank=c.x.rank, threads=c.threads),
         bindings=[
@@ -83,7 +83,7 @@ def counted(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(max(c.scan_width, 1), c.threads, 4),
     )
-    return Plan("counted", *c.scan_passes(), pass_1)
+    return Plan("counted", *c.scan_passes(), store)
 
 
 class NonZeroOutputs(NamedTuple):

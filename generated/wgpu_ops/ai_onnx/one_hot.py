@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import f16_ok, floor, numel
-from .._runtime.language.values import UNDEFINED, at, floor_div, sliced
+from .._runtime.language.values import at, floor_div
 from .._runtime.planning.bindings import Bindings, Fields, read, u32
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -28,7 +27,7 @@ class Call(ordered_move.OrderedMove):
     """One request on one device, and the values that the manifest names."""
 
     indices: Port
-    depth: Port
+    depth: HostPort[float]
     values: Port
     T1: str
     T2: str
@@ -37,9 +36,9 @@ class Call(ordered_move.OrderedMove):
     @output_of_shape
     def output(self) -> tuple[int, ...]:
         return (
-            sliced(self.indices.shape, UNDEFINED, self.new_axis)
+            self.indices.shape[: self.new_axis]
             + (self.classes,)
-            + sliced(self.indices.shape, self.new_axis)
+            + self.indices.shape[self.new_axis :]
         )
 
     @derived
@@ -52,20 +51,18 @@ class Call(ordered_move.OrderedMove):
 
     @derived
     def inner_count(self) -> int:
-        return numel(sliced(self.indices.shape, self.new_axis))
+        return numel(self.indices.shape[self.new_axis :])
 
     @derived
     def unit(self) -> Unit:
-        return (
-            widest_unit(self.element_bits, (self.classes,))
-            if self.inner_count == 1
-            else self.element
-        )
+        if self.inner_count == 1:
+            return widest_unit(self.element_bits, (self.classes,))
+        return self.element
 
     @derived
     def walk_sizes(self) -> tuple[int, ...]:
         return (
-            numel(sliced(self.indices.shape, UNDEFINED, self.new_axis)),
+            numel(self.indices.shape[: self.new_axis]),
             floor_div(self.classes, self.unit.elements),
         ) + (() if self.inner_count == 1 else (self.inner_count,))
 
@@ -88,8 +85,8 @@ def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T1))
     require(c.axis >= -c.indices.rank - 1)
     require(c.axis <= c.indices.rank)
-    require(length(c.depth.values) == 1)
-    require(at(c.depth.values, 0) >= 0 and at(c.depth.values, 0) < 2147483648)
+    require(len(c.depth.values) == 1)
+    require(c.depth.values[0] >= 0 and c.depth.values[0] < 2147483648)
     require(c.values.numel == 2)
     moves.check(c)
     return first_match(

@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import axis_value, is_unique_int_list, numel
 from .._runtime.language.rendering import count_up
-from .._runtime.language.values import sliced, wholes
+from .._runtime.language.values import wholes
 from .._runtime.planning.bindings import Bindings, read
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -25,9 +24,9 @@ class Call(padding.Padding):
     """One request on one device, and the values that the manifest names."""
 
     data: Port
-    pads: Port
+    pads: HostPort[int]
     constant_value: Port
-    axes: Port
+    axes: HostPort[int]
     Tind: str
     mode: str
 
@@ -45,7 +44,7 @@ class Call(padding.Padding):
 
     @derived
     def axis_count(self) -> int:
-        return length(self.padded_axes)
+        return len(self.padded_axes)
 
     @derived
     def pads_before(self) -> tuple[int, ...]:
@@ -61,11 +60,7 @@ class Call(padding.Padding):
         return wholes(
             tuple(
                 axis_value(
-                    sliced(self.pads.values, self.axis_count),
-                    self.padded_axes,
-                    axis,
-                    self.data.rank,
-                    0,
+                    self.pads.values[self.axis_count :], self.padded_axes, axis, self.data.rank, 0
                 )
                 for axis in range(self.data.rank)
             )
@@ -88,8 +83,8 @@ def select(c: Call) -> Plan:
         not c.axes.present
         or is_unique_int_list(c.axes.values, -c.data.rank, c.data.rank, c.data.rank)
     )
-    require(length(c.pads.values) == 2 * c.axis_count)
-    require(not c.constant_value.present or numel(c.constant_value.shape) == 1)
+    require(len(c.pads.values) == 2 * c.axis_count)
+    require(not c.constant_value.present or c.constant_value.numel == 1)
     require(
         all(
             size + pad_before + pad_after >= 0

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import same_shape
-from .._runtime.language.values import UNDEFINED, sliced
 from .._runtime.planning.bindings import Bindings, read
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -83,8 +82,8 @@ class Call(quantized_conv.QuantizedConv, requantized.Requantized):
 
 def select(c: Call) -> Plan:
     require(c.x_scale.numel == 1)
-    require(c.w_scale.numel == 1 or same_shape(c.w_scale.shape, sliced(c.w.shape, UNDEFINED, 1)))
-    require(not c.b.present or same_shape(c.b.shape, sliced(c.w.shape, UNDEFINED, 1)))
+    require(c.w_scale.numel == 1 or same_shape(c.w_scale.shape, c.w.shape[:1]))
+    require(not c.b.present or same_shape(c.b.shape, c.w.shape[:1]))
     quantized_conv.check(c)
     auto_pad.check(c)
     conv_as_product.check(c)

@@ -7,14 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import (
-    dtype_bits,
-    dtype_bytes,
-    f16_ok,
-    numel,
-    onnx_dtype_code,
-    same_shape,
-)
+from .._runtime.language.helpers import dtype_bits, dtype_bytes, f16_ok, onnx_dtype_code, same_shape
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -45,11 +38,9 @@ class Call(scale_layout.ScaleLayout):
         return self.x.shape
 
     def y_dtype_code(self) -> int:
-        return (
-            self.output_dtype
-            if self.output_dtype != 0
-            else onnx_dtype_code(self.y_zero_point.dtype if self.y_zero_point.present else "uint8")
-        )
+        if self.output_dtype != 0:
+            return self.output_dtype
+        return onnx_dtype_code(self.y_zero_point.dtype if self.y_zero_point.present else "uint8")
 
     @derived
     def scale(self) -> Port:
@@ -107,7 +98,7 @@ def select(c: Call) -> Plan:
     require(
         not c.y_zero_point.present
         or (
-            numel(c.y_zero_point.shape) == 1
+            c.y_zero_point.numel == 1
             if c.per_tensor
             else same_shape(c.y_zero_point.shape, c.y_scale.shape)
         )

@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import words_of
-from .._runtime.language.values import at, div, number, plain
+from .._runtime.language.values import at, div, plain
 from .._runtime.planning.bindings import Fields, numbered, u32
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -28,9 +27,9 @@ from .range_shaders import RangeShader
 class Call(ordered_move.OrderedMove):
     """One request on one device, and the values that the manifest names."""
 
-    start: Port
-    limit: Port
-    delta: Port
+    start: HostPort[float]
+    limit: HostPort[float]
+    delta: HostPort[float]
     stash_type: int
 
     @output_of_shape
@@ -53,9 +52,9 @@ class Call(ordered_move.OrderedMove):
     def walk_sizes(self) -> tuple[int, ...]:
         return (
             range_count(
-                plain(number(at(self.start.values, 0))),
-                plain(number(at(self.limit.values, 0))),
-                plain(number(at(self.delta.values, 0))),
+                plain(self.start.values[0]),
+                plain(self.limit.values[0]),
+                plain(self.delta.values[0]),
                 not self.is_float,
             ),
         )
@@ -71,12 +70,12 @@ class Call(ordered_move.OrderedMove):
 
 
 def select(c: Call) -> Plan:
-    require(length(c.start.values) == 1)
-    require(length(c.limit.values) == 1)
-    require(length(c.delta.values) == 1)
+    require(len(c.start.values) == 1)
+    require(len(c.limit.values) == 1)
+    require(len(c.delta.values) == 1)
     require(at(c.delta.values, 0) != 0)
-    require(div(at(c.limit.values, 0) - at(c.start.values, 0), at(c.delta.values, 0)) < 4294967296)
-    require(abs(at(c.delta.values, 0)) < 3.402823669209385e38)
+    require(div(c.limit.values[0] - c.start.values[0], c.delta.values[0]) < 4294967296)
+    require(abs(c.delta.values[0]) < 3.402823669209385e38)
     moves.check(c)
     return first_match(
         c,

@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import dim, numel
-from .._runtime.language.values import floor_div, mod, sliced
-from .._runtime.planning.buffers import Port
+from .._runtime.language.values import floor_div, mod
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import BaseCall, derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -22,7 +21,7 @@ class Call(BaseCall):
     """One request on one device, and the values that the manifest names."""
 
     data: Port
-    shape: Port
+    shape: HostPort[int]
     T: str
     allowzero: int
 
@@ -47,8 +46,8 @@ class Call(BaseCall):
 
 def select(c: Call) -> Plan:
     require(all(size >= -1 for size in c.shape.values))
-    require(length(tuple(size for size in c.shape.values if size == -1)) <= 1)
-    require(c.allowzero == 1 or all(size != 0 for size in sliced(c.shape.values, c.data.rank)))
+    require(len(tuple(size for size in c.shape.values if size == -1)) <= 1)
+    require(c.allowzero == 1 or all(size != 0 for size in c.shape.values[c.data.rank :]))
     require(
         c.known_count > 0 and mod(c.data.numel, c.known_count) == 0
         if -1 in c.shape.values

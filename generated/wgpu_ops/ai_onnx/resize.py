@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import default, each, first, length
+from .._runtime.language.filters import default, first
 from .._runtime.language.helpers import (
     dim,
     fill,
@@ -15,13 +15,12 @@ from .._runtime.language.helpers import (
     has_axis,
     is_unique_int_list,
     max,
-    numel,
     prefix,
     suffix,
 )
 from .._runtime.language.rendering import count_up
 from .._runtime.language.values import div, plain, whole
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -41,9 +40,9 @@ from ..strategies import relay, resizing
 class Call(resizing.Resizing):
     """One request on one device, and the values that the manifest names."""
 
-    roi: Port
-    scales: Port
-    sizes: Port
+    roi: HostPort[float]
+    scales: HostPort[float]
+    sizes: HostPort[int]
     T2: str
     mode_attribute: str
     coordinate_transformation_mode: str
@@ -101,26 +100,22 @@ class Call(resizing.Resizing):
 
     @derived
     def given_roi(self) -> tuple[float, ...]:
-        return (
-            self.roi.values
-            if self.crops and self.roi.present and numel(self.roi.shape) > 0
-            else fill(0, length(self.axes_value)) + fill(1, length(self.axes_value))
-        )
+        if self.crops and self.roi.present and self.roi.numel > 0:
+            return self.roi.values
+        return fill(0, len(self.axes_value)) + fill(1, len(self.axes_value))
 
     @derived
     def by_sizes(self) -> bool:
-        return length(self.given_sizes) > 0
+        return len(self.given_sizes) > 0
 
     @derived
     def asked_ratios(self) -> tuple[Ratio, ...]:
-        return (
-            tuple(
+        if self.by_sizes:
+            return tuple(
                 Ratio(over=size, under=max(dim(self.x.shape, axis), 1))
                 for size, axis in zip(self.given_sizes, self.axes_value, strict=True)
             )
-            if self.by_sizes
-            else tuple(ratio_of(plain(scale)) for scale in each(self.given_scales))
-        )
+        return tuple(ratio_of(plain(scale)) for scale in self.given_scales)
 
     @derived
     def keeps_aspect(self) -> bool:
@@ -128,28 +123,22 @@ class Call(resizing.Resizing):
 
     @derived
     def ratios(self) -> tuple[Ratio, ...]:
-        return (
-            common_ratios(self.asked_ratios, self.keep_aspect_ratio_policy == "not_larger")
-            if self.keeps_aspect
-            else self.asked_ratios
-        )
+        if self.keeps_aspect:
+            return common_ratios(self.asked_ratios, self.keep_aspect_ratio_policy == "not_larger")
+        return self.asked_ratios
 
     @derived
     def new_sizes(self) -> tuple[int, ...]:
-        return (
-            tuple(
+        if self.keeps_aspect:
+            return tuple(
                 floor(div(dim(self.x.shape, axis) * ratio.over, ratio.under) + 0.5)
                 for axis, ratio in zip(self.axes_value, self.ratios, strict=True)
             )
-            if self.keeps_aspect
-            else (
-                self.given_sizes
-                if self.by_sizes
-                else tuple(
-                    scaled_size(whole(dim(self.x.shape, axis)), plain(scale))
-                    for axis, scale in zip(self.axes_value, self.given_scales, strict=True)
-                )
-            )
+        if self.by_sizes:
+            return self.given_sizes
+        return tuple(
+            scaled_size(whole(dim(self.x.shape, axis)), plain(scale))
+            for axis, scale in zip(self.axes_value, self.given_scales, strict=True)
         )
 
     @derived
@@ -167,16 +156,16 @@ class Call(resizing.Resizing):
                 self.axes_value,
                 self.new_sizes,
                 self.ratios,
-                prefix(self.given_roi, length(self.axes_value)),
-                suffix(self.given_roi, length(self.axes_value)),
+                prefix(self.given_roi, len(self.axes_value)),
+                suffix(self.given_roi, len(self.axes_value)),
                 strict=True,
             )
         )
 
     @derived
     def mappings(self) -> tuple[Mapping, ...]:
-        return (
-            tuple(
+        if self.axes is not None:
+            return tuple(
                 default(
                     first(
                         tuple(
@@ -189,9 +178,7 @@ class Call(resizing.Resizing):
                 )
                 for axis, size in enumerate(self.x.shape)
             )
-            if self.axes is not None
-            else self.asked_mappings
-        )
+        return self.asked_mappings
 
     @derived
     def counts(self) -> tuple[int, ...]:
@@ -200,16 +187,11 @@ class Call(resizing.Resizing):
 
 def select(c: Call) -> Plan:
     require(c.axes is None or is_unique_int_list(c.axes, -c.x.rank, c.x.rank, c.x.rank))
-    require(length(c.given_scales) == 0 or length(c.given_sizes) == 0)
-    require(
-        length(c.given_scales) == length(c.axes_value)
-        or length(c.given_sizes) == length(c.axes_value)
-    )
-    require(
-        all(scale >= 9.313225746154785e-10 and scale <= 536870912 for scale in each(c.given_scales))
-    )
-    require(all(size >= 0 and size < 536870912 for size in each(c.given_sizes)))
-    require(length(c.given_roi) == 2 * length(c.axes_value))
+    require(len(c.given_scales) == 0 or len(c.given_sizes) == 0)
+    require(len(c.given_scales) == len(c.axes_value) or len(c.given_sizes) == len(c.axes_value))
+    require(all(scale >= 9.313225746154785e-10 and scale <= 536870912 for scale in c.given_scales))
+    require(all(size >= 0 and size < 536870912 for size in c.given_sizes))
+    require(len(c.given_roi) == 2 * len(c.axes_value))
     require(
         not c.crops
         or all(

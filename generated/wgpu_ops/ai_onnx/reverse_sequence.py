@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, inner, same_shape
-from .._runtime.language.values import UNDEFINED, sliced
 from .._runtime.planning.bindings import Bindings, Fields, read, u32
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -48,9 +47,7 @@ class Call(ordered_move.OrderedMove):
 
     @derived
     def walk_sizes(self) -> tuple[int, ...]:
-        return sliced(self.input.shape, UNDEFINED, 2) + (
-            inner(self.input.shape, 1) // self.unit.elements,
-        )
+        return self.input.shape[:2] + (inner(self.input.shape, 1) // self.unit.elements,)
 
     def sources(self) -> Bindings:
         return [

@@ -55,11 +55,9 @@ class Call(flat_threads.FlatThreads):
     @derived
     def most_samples(self) -> int:
         """In one bin, without those that are far outside the image."""
-        return (
-            (dim(self.x.shape, 2) + 16) * (dim(self.x.shape, 3) + 16)
-            if self.adapts
-            else self.sampling_ratio * self.sampling_ratio
-        )
+        if self.adapts:
+            return (dim(self.x.shape, 2) + 16) * (dim(self.x.shape, 3) + 16)
+        return self.sampling_ratio * self.sampling_ratio
 
     @derived
     def lanes(self) -> int:
@@ -91,7 +89,7 @@ def bins(c: Call) -> Plan:
     c.commit()
 
     box = f"vec4<{c.T1}>"
-    pass_0 = Pass(
+    pool = Pass(
         "RoiAlign.Pool",
         shader=RoiAlignShader(
             lanes=c.lanes,
@@ -121,7 +119,7 @@ def bins(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.count * c.lanes, c.threads),
     )
-    return Plan("bins", pass_0)
+    return Plan("bins", pool)
 
 
 class RoiAlignOutputs(NamedTuple):

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import default, length
+from .._runtime.language.filters import default
 from .._runtime.language.helpers import words_of
-from .._runtime.language.values import sliced
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
@@ -29,7 +28,7 @@ class Call(known_words.KnownWords):
 
     @output_of_shape
     def shape(self) -> tuple[int, ...]:
-        return (length(self.sizes),)
+        return (len(self.sizes),)
 
     @derived
     def output(self) -> Port:
@@ -37,7 +36,7 @@ class Call(known_words.KnownWords):
 
     @derived
     def sizes(self) -> tuple[int, ...]:
-        return sliced(self.data.shape, self.start, default(self.end, self.data.rank))
+        return self.data.shape[self.start : default(self.end, self.data.rank)]
 
     @derived
     def words(self) -> tuple[int, ...]:

@@ -7,11 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import each, length
 from .._runtime.language.helpers import fill, index_of, is_unique_int_list
 from .._runtime.language.rendering import count_up
-from .._runtime.language.values import at, whole
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
@@ -26,10 +24,10 @@ class Call(strided_copy.StridedCopy):
     """One request on one device, and the values that the manifest names."""
 
     data: Port
-    starts: Port
-    ends: Port
-    axes: Port
-    steps: Port
+    starts: HostPort[int]
+    ends: HostPort[int]
+    axes: HostPort[int]
+    steps: HostPort[int]
     Tind: str
 
     @output_of_shape
@@ -42,15 +40,13 @@ class Call(strided_copy.StridedCopy):
 
     @derived
     def slice_count(self) -> int:
-        return length(self.starts.values)
+        return len(self.starts.values)
 
     @derived
     def sliced_axes(self) -> tuple[int, ...]:
-        return (
-            tuple(axis + self.data.rank if axis < 0 else axis for axis in each(self.axes.values))
-            if self.axes.present
-            else count_up(self.slice_count)
-        )
+        if self.axes.present:
+            return tuple(axis + self.data.rank if axis < 0 else axis for axis in self.axes.values)
+        return count_up(self.slice_count)
 
     @derived
     def slice_steps(self) -> tuple[int, ...]:
@@ -67,14 +63,14 @@ class Call(strided_copy.StridedCopy):
             (
                 span_of(
                     size,
-                    whole(at(self.starts.values, at_)),
-                    whole(at(self.ends.values, at_)),
-                    whole(at(self.slice_steps, at_)),
+                    self.starts.values[place],
+                    self.ends.values[place],
+                    self.slice_steps[place],
                 )
-                if at_ >= 0
+                if place >= 0
                 else span_of(size, 0, size, 1)
             )
-            for size, at_ in zip(self.data.shape, self.places, strict=True)
+            for size, place in zip(self.data.shape, self.places, strict=True)
         )
 
     @derived
@@ -99,15 +95,15 @@ class Call(strided_copy.StridedCopy):
 
 
 def select(c: Call) -> Plan:
-    require(length(c.ends.values) == c.slice_count)
-    require(not c.axes.present or length(c.axes.values) == c.slice_count)
-    require(not c.steps.present or length(c.steps.values) == c.slice_count)
+    require(len(c.ends.values) == c.slice_count)
+    require(not c.axes.present or len(c.axes.values) == c.slice_count)
+    require(not c.steps.present or len(c.steps.values) == c.slice_count)
     require(c.slice_count <= c.data.rank)
     require(
         not c.axes.present
         or is_unique_int_list(c.axes.values, -c.data.rank, c.data.rank, c.data.rank)
     )
-    require(not c.steps.present or all(step != 0 for step in each(c.steps.values)))
+    require(not c.steps.present or all(step != 0 for step in c.steps.values))
     moves.check(c)
     return first_match(
         c,

@@ -7,11 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import each, length
 from .._runtime.language.helpers import ceil_div, dim, max, min, numel, split_shapes
-from .._runtime.language.values import sliced, wholes
 from .._runtime.planning.bindings import read, uniform, write_each
-from .._runtime.planning.buffers import Port, between
+from .._runtime.planning.buffers import HostPort, Port, between
 from .._runtime.planning.call import derived, outputs_of_shapes
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -26,7 +24,7 @@ class Call(pieces.Pieces):
     """One request on one device, and the values that the manifest names."""
 
     input: Port
-    split: Port
+    split: HostPort[int]
     axis: int
     num_outputs: int
 
@@ -52,13 +50,11 @@ class Call(pieces.Pieces):
 
     @derived
     def piece_sizes(self) -> tuple[int, ...]:
-        return wholes(
-            self.split.values
-            if self.split.present
-            else tuple(
-                max(min(self.equal_size, self.axis_size - i * self.equal_size), 0)
-                for i in range(self.num_outputs)
-            )
+        if self.split.present:
+            return self.split.values
+        return tuple(
+            max(min(self.equal_size, self.axis_size - i * self.equal_size), 0)
+            for i in range(self.num_outputs)
         )
 
 
@@ -70,7 +66,7 @@ def select(c: Call) -> Plan:
     require(c.split.present or (c.num_outputs >= 1 and c.num_outputs <= 65535))
     require(
         not c.split.present
-        or (length(c.split.values) >= 1 and all(size >= 0 for size in each(c.split.values)))
+        or (len(c.split.values) >= 1 and all(size >= 0 for size in c.split.values))
     )
     require(not c.split.present or sum(c.split.values) == c.axis_size)
     moves.check(c)
@@ -87,11 +83,11 @@ def batches(c: Call) -> Plan:
     # Units under a word are stored in order, so one piece at a time.
     batch = c.most_pieces if c.unit.per_word == 1 else 1
     passes = PassList()
-    group_count = ceil_div(length(c.widths), batch)
+    group_count = ceil_div(len(c.widths), batch)
     for group in repeat(group_count):
         first = group * batch
-        own_widths = sliced(c.widths, first, first + batch)
-        piece_count = length(own_widths)
+        own_widths = c.widths[first : first + batch]
+        piece_count = len(own_widths)
         walk_sizes = (c.row_count, sum(own_widths))
         move = Move(
             unit=c.unit,
@@ -100,7 +96,7 @@ def batches(c: Call) -> Plan:
             bytes=c.BYTES_IN_FLIGHT,
             in_order=piece_count == 1,
         )
-        pass_0 = Pass(
+        move_pass = Pass(
             "Split.Move",
             shader=SplitShader(unit=c.unit, move=move, piece_count=piece_count),
             bindings=[
@@ -115,7 +111,7 @@ def batches(c: Call) -> Plan:
                 ceil_div(numel(walk_sizes), move.per_store), move.threads, move.stores
             ),
         )
-        passes.append(pass_0)
+        passes.append(move_pass)
     return Plan("batches", *passes)
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import each
 from .._runtime.language.helpers import dim, has_axis, is_unique_int_list
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import BaseCall, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
@@ -21,7 +20,7 @@ class Call(BaseCall):
     """One request on one device, and the values that the manifest names."""
 
     data: Port
-    axes: Port
+    axes: HostPort[int]
     T: str
 
     @output_of_shape
@@ -42,7 +41,7 @@ def select(c: Call) -> Plan:
         not c.axes.present
         or is_unique_int_list(c.axes.values, -c.data.rank, c.data.rank, c.data.rank)
     )
-    require(not c.axes.present or all(dim(c.data.shape, axis) == 1 for axis in each(c.axes.values)))
+    require(not c.axes.present or all(dim(c.data.shape, axis) == 1 for axis in c.axes.values))
     return first_match(
         c,
         view,

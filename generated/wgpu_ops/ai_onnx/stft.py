@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import dim, min, numel, same_shape
+from .._runtime.language.helpers import dim, min, same_shape
 from .._runtime.language.values import contains, floor_div, whole
 from .._runtime.planning.bindings import Bindings, read
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -23,9 +23,9 @@ class Call(fourier.Fourier):
     """One request on one device, and the values that the manifest names."""
 
     signal: Port
-    frame_step: Port
+    frame_step: HostPort[int]
     window: Port
-    frame_length: Port
+    frame_length: HostPort[int]
     T2: str
     onesided: int
 
@@ -63,11 +63,9 @@ class Call(fourier.Fourier):
 
     @derived
     def frame_length_value(self) -> int:
-        return (
-            dim(self.frame_length.values, 0)
-            if self.frame_length.present
-            else numel(self.window.shape) if self.window.present else self.given_size
-        )
+        if self.frame_length.present:
+            return dim(self.frame_length.values, 0)
+        return self.window.numel if self.window.present else self.given_size
 
     @derived
     def transform_size(self) -> int:
@@ -91,7 +89,7 @@ def select(c: Call) -> Plan:
     require(c.signal.rank == 2 or (c.signal.rank == 3 and contains((1, 2), dim(c.signal.shape, 2))))
     require(c.onesided == 0 or not c.is_complex)
     require(c.frame_step.numel == 1 and dim(c.frame_step.values, 0) >= 1)
-    require(not c.frame_length.present or numel(c.frame_length.shape) == 1)
+    require(not c.frame_length.present or c.frame_length.numel == 1)
     require(not c.window.present or same_shape(c.window.shape, (c.frame_length_value,)))
     require(
         c.frame_length_value >= 1 and c.frame_length_value <= min(dim(c.signal.shape, 1), 268435456)

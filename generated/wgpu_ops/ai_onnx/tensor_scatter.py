@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import ceil_div, dim, inner, numel, same_shape
 from .._runtime.language.rendering import count_up
-from .._runtime.language.values import UNDEFINED, sliced, wholes
+from .._runtime.language.values import wholes
 from .._runtime.planning.bindings import read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -85,8 +85,7 @@ def select(c: Call) -> Plan:
         )
     )
     require(
-        not c.write_indices.present
-        or same_shape(c.write_indices.shape, sliced(c.past_cache.shape, UNDEFINED, 1))
+        not c.write_indices.present or same_shape(c.write_indices.shape, c.past_cache.shape[:1])
     )
     moves.check(c)
     return first_match(
@@ -101,13 +100,13 @@ def copy_and_put(c: Call) -> Plan:
 
     walk_sizes = (
         dim(c.update.shape, 0),
-        numel(sliced(c.update.shape, 1, c.sequence_axis)),
+        numel(c.update.shape[1 : c.sequence_axis]),
         c.steps,
         c.step_size // c.unit.elements,
     )
     move = Move(unit=c.unit, rank=4, threads=c.threads, bytes=c.BYTES_IN_FLIGHT, in_order=False)
     scattered_type = c.unit.scattered_type
-    pass_1 = Pass(
+    put = Pass(
         "TensorScatter.Put",
         shader=TensorScatterShader(
             write_indices_present=c.write_indices.present,
@@ -132,7 +131,7 @@ def copy_and_put(c: Call) -> Plan:
             ceil_div(numel(walk_sizes), move.per_store), move.threads, move.stores
         ),
     )
-    return Plan("copy_and_put", *c.copy(), pass_1)
+    return Plan("copy_and_put", *c.copy(), put)
 
 
 class TensorScatterOutputs(NamedTuple):

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
@@ -21,7 +20,7 @@ from ..strategies import moves, ordered_move, strided_copy
 class Call(strided_copy.StridedCopy):
     """One request on one device, and the values that the manifest names."""
 
-    repeats: Port
+    repeats: HostPort[int]
 
     @output_of_shape
     def output(self) -> tuple[int, ...]:
@@ -43,7 +42,7 @@ class Call(strided_copy.StridedCopy):
 
 
 def select(c: Call) -> Plan:
-    require(length(c.repeats.values) == c.input.rank)
+    require(len(c.repeats.values) == c.input.rank)
     require(all(count >= 0 for count in c.repeats.values))
     moves.check(c)
     return first_match(

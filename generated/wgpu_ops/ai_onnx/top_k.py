@@ -19,9 +19,9 @@ from .._runtime.language.helpers import (
     pow2ceil,
     rows,
 )
-from .._runtime.language.values import at, whole
+from .._runtime.language.values import whole
 from .._runtime.planning.bindings import Bindings, read, u32, uniform, write
-from .._runtime.planning.buffers import Port, Scratch
+from .._runtime.planning.buffers import HostPort, Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, tunable
 from .._runtime.planning.explanation import Explanation
@@ -38,7 +38,7 @@ class Call(sorting.Sorting, subgroups.Subgroups):
     """One request on one device, and the values that the manifest names."""
 
     x: Port
-    k: Port
+    k: HostPort[int]
     T: str
     axis: int
     largest: int
@@ -64,7 +64,7 @@ class Call(sorting.Sorting, subgroups.Subgroups):
 
     @derived
     def sort_kept(self) -> int:
-        return whole(at(self.k.values, 0))
+        return self.k.values[0]
 
     @derived
     def sort_rows(self) -> int:
@@ -168,8 +168,8 @@ def select(c: Call) -> Plan:
     require(c.axis >= -c.x.rank)
     require(c.axis < c.x.rank)
     require(c.k.numel == 1)
-    require(at(c.k.values, 0) >= 0)
-    require(at(c.k.values, 0) <= dim(c.x.shape, c.axis))
+    require(c.sort_kept >= 0)
+    require(c.sort_kept <= dim(c.x.shape, c.axis))
     require(
         c.fits_rounds
         or c.fits_filter
@@ -196,7 +196,7 @@ def rounds(c: Call) -> Plan:
         columns=columns,
         items=pow2ceil(c.sort_width / lanes),
     )
-    pass_0 = Pass(
+    rounds = Pass(
         "Rounds",
         shader=TopKRoundsShader(tile=tile, gpu=c.gpu, order=c.order),
         bindings=[
@@ -207,7 +207,7 @@ def rounds(c: Call) -> Plan:
         ],
         dispatch=balanced_grid(ceil_div(c.sort_rows, c.threads // lanes)),
     )
-    return Plan("rounds", pass_0)
+    return Plan("rounds", rounds)
 
 
 def filtered(c: Call) -> Plan:
@@ -219,7 +219,7 @@ def filtered(c: Call) -> Plan:
 
     passes = PassList()
     finishes = c.splits == 1
-    pass_0 = Pass(
+    filter_pass = Pass(
         "Filter",
         shader=TopKFilterShader(
             capacity=c.capacity,
@@ -238,9 +238,9 @@ def filtered(c: Call) -> Plan:
         ],
         dispatch=balanced_grid(c.sort_rows * c.splits),
     )
-    passes.append(pass_0)
+    passes.append(filter_pass)
     if c.splits > 1:
-        pass_1 = Pass(
+        join = Pass(
             "Join",
             shader=TopKFilterShader(
                 capacity=c.capacity,
@@ -259,7 +259,7 @@ def filtered(c: Call) -> Plan:
             ],
             dispatch=balanced_grid(c.sort_rows),
         )
-        passes.append(pass_1)
+        passes.append(join)
     return Plan("filtered", *passes)
 
 
@@ -268,7 +268,7 @@ def merge_sort(c: Call) -> Plan:
     require(c.sorted_bytes <= c.device.limits.max_storage_buffer_binding_size)
     c.commit()
 
-    pass_1 = Pass(
+    store = Pass(
         "Store",
         shader=TopKSortedShader(order=c.order, threads=c.threads),
         bindings=[
@@ -280,7 +280,7 @@ def merge_sort(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.sort_rows * c.sort_kept, c.threads),
     )
-    return Plan("merge_sort", *c.sort_passes(), pass_1)
+    return Plan("merge_sort", *c.sort_passes(), store)
 
 
 class TopKOutputs(NamedTuple):

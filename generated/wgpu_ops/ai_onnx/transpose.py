@@ -7,9 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import is_unique_int_list, reversed_axes
-from .._runtime.language.values import wholes
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
@@ -43,14 +41,14 @@ class Call(permutation.Permutation):
 
     @derived
     def axis_order(self) -> tuple[int, ...]:
-        return wholes(self.perm if self.perm is not None else reversed_axes(self.data.rank))
+        return self.perm if self.perm is not None else reversed_axes(self.data.rank)
 
 
 def select(c: Call) -> Plan:
     require(
         c.perm is None
         or (
-            length(c.perm) == c.data.rank
+            len(c.perm) == c.data.rank
             and is_unique_int_list(c.perm, -c.data.rank, c.data.rank, c.data.rank)
         )
     )

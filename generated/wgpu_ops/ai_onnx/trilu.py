@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import dim, numel, outer
+from .._runtime.language.helpers import dim, outer
 from .._runtime.language.values import wholes
 from .._runtime.planning.bindings import Bindings, Fields, read, u32
 from .._runtime.planning.buffers import Port
@@ -67,7 +67,7 @@ class Call(ordered_move.OrderedMove):
 
 def select(c: Call) -> Plan:
     require(c.input.rank >= 2)
-    require(not c.k.present or numel(c.k.shape) == 1)
+    require(not c.k.present or c.k.numel == 1)
     moves.check(c)
     return first_match(
         c,

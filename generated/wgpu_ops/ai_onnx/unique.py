@@ -127,7 +127,7 @@ def sorted_runs(c: Call) -> Plan:
     """A sort brings equal slices together, and a running count numbers the first of each."""
     c.commit()
 
-    pass_1 = Pass(
+    firsts = Pass(
         "Firsts",
         shader=UniqueFirstsShader(order=c.order, threads=c.threads),
         bindings=[
@@ -138,7 +138,7 @@ def sorted_runs(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.slice_count, c.threads),
     )
-    pass_3 = Pass(
+    groups = Pass(
         "Groups",
         shader=UniqueGroupsShader(
             threads=c.threads,
@@ -162,7 +162,7 @@ def sorted_runs(c: Call) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.slice_count, c.threads),
     )
-    return Plan("sorted_runs", *c.sort_passes(), pass_1, *c.scan_passes(), pass_3, *c.keep_slices())
+    return Plan("sorted_runs", *c.sort_passes(), firsts, *c.scan_passes(), groups, *c.keep_slices())
 
 
 class UniqueOutputs(NamedTuple):

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import axis_value, has_axis, is_unique_int_list
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import BaseCall, derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output
 from .._runtime.planning.explanation import Explanation
@@ -21,7 +20,7 @@ class Call(BaseCall):
     """One request on one device, and the values that the manifest names."""
 
     data: Port
-    axes: Port
+    axes: HostPort[int]
     T: str
 
     @output_of_shape
@@ -33,7 +32,7 @@ class Call(BaseCall):
 
     @derived
     def new_rank(self) -> int:
-        return self.data.rank + length(self.axes.values)
+        return self.data.rank + len(self.axes.values)
 
     @derived
     def own_axes(self) -> tuple[int, ...]:

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.values import plain
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
@@ -22,7 +21,7 @@ from ..strategies import relay, resizing
 class Call(resizing.Resizing):
     """One request on one device, and the values that the manifest names."""
 
-    scales: Port
+    scales: HostPort[float]
     mode_attribute: str
 
     @output_of_shape
@@ -44,7 +43,7 @@ class Call(resizing.Resizing):
 
 
 def select(c: Call) -> Plan:
-    require(length(c.scales.values) == c.x.rank)
+    require(len(c.scales.values) == c.x.rank)
     require(all(scale >= 1 and scale <= 536870912 for scale in c.scales.values))
     resizing.check(c)
     relay.check(c)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok, prefix, same_shape
-from .._runtime.language.values import floor_div, mod, text, whole, wholes
+from .._runtime.language.values import floor_div, mod, whole
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
@@ -133,13 +133,11 @@ class Call(matrix_product.MatrixProduct, filtered_attention.FilteredAttention):
 
     @derived
     def mask_shape(self) -> tuple[int, ...]:
-        return wholes(
-            self.mask_index.shape if self.mask_index.present and not self.masks_nothing else ()
-        )
+        return self.mask_index.shape if self.mask_index.present and not self.masks_nothing else ()
 
     @derived
     def mask_dtype(self) -> str:
-        return text(self.mask_index.dtype if self.mask_index.present else "")
+        return self.mask_index.dtype if self.mask_index.present else ""
 
     @derived
     def output_element(self) -> str:

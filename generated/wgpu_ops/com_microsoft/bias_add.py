@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import f16_ok, same_shape
-from .._runtime.language.values import at, sliced
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -65,7 +65,7 @@ class Call(elementwise.Elementwise):
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
     require(c.x.rank >= 1)
-    require(same_shape(c.bias.shape, sliced(c.x.shape, -1)))
+    require(same_shape(c.bias.shape, c.x.shape[-1:]))
     require(same_shape(c.skip.shape, c.x.shape))
     elementwise_passes.check(c)
     return first_match(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok, outer, same_shape
-from .._runtime.language.values import UNDEFINED, at, sliced
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -30,9 +30,7 @@ class Call(elementwise.Elementwise):
 
     @output_of_shape
     def y(self) -> tuple[int, ...]:
-        return sliced(self.x.shape, UNDEFINED, -1) + tuple(
-            size // 2 for size in sliced(self.x.shape, -1)
-        )
+        return self.x.shape[:-1] + tuple(size // 2 for size in self.x.shape[-1:])
 
     @derived
     def width(self) -> int:
@@ -86,7 +84,7 @@ def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
     require(c.x.rank >= 1)
     require(dim(c.x.shape, -1) % 2 == 0)
-    require(same_shape(c.bias.shape, sliced(c.x.shape, -1)))
+    require(same_shape(c.bias.shape, c.x.shape[-1:]))
     elementwise_passes.check(c)
     return first_match(
         c,

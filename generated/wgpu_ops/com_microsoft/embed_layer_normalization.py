@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.helpers import dim, min, numel, same_shape
+from .._runtime.language.helpers import dim, min, same_shape
 from .._runtime.language.values import whole
 from .._runtime.planning.bindings import Bindings, Fields, f32, read, u32, uniform, write
 from .._runtime.planning.buffers import Port, Scratch
@@ -169,9 +169,7 @@ class Call(contiguous.Contiguous):
                 else 1
             ),
             "positionPeriod": u32(
-                numel(self.position_ids.shape)
-                if self.position_ids.present
-                else self.sequence_length
+                self.position_ids.numel if self.position_ids.present else self.sequence_length
             ),
         }
 

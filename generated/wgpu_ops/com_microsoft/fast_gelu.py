@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import f16_ok, same_shape
-from .._runtime.language.values import at, sliced, text, wholes
+from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -36,7 +36,7 @@ class Call(elementwise.Elementwise):
     @derived
     def operands(self) -> tuple[Operand, ...]:
         return (Operand(name="x", dtype=self.x.dtype, shape=self.x.shape),) + (
-            (Operand(name="bias", dtype=text(self.bias.dtype), shape=wholes(self.bias.shape)),)
+            (Operand(name="bias", dtype=self.bias.dtype, shape=self.bias.shape),)
             if self.bias.present
             else ()
         )
@@ -62,9 +62,7 @@ class Call(elementwise.Elementwise):
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
-    require(
-        not c.bias.present or (c.x.rank >= 1 and same_shape(c.bias.shape, sliced(c.x.shape, -1)))
-    )
+    require(not c.bias.present or (c.x.rank >= 1 and same_shape(c.bias.shape, c.x.shape[-1:])))
     elementwise_passes.check(c)
     return first_match(
         c,

@@ -7,9 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import same_shape
-from .._runtime.language.values import UNDEFINED, sliced
 from .._runtime.planning.bindings import Bindings, read
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -55,16 +53,14 @@ class Call(float_conv.FloatConv):
 
     @derived
     def activation_parameters(self) -> tuple[float, ...]:
-        return sliced(
+        return (
             (
                 self.activation_params
                 if self.activation_params is not None
                 else self.usual_parameters
             )
-            + (0, 0),
-            UNDEFINED,
-            2,
-        )
+            + (0, 0)
+        )[:2]
 
     @derived
     def adds_residual(self) -> bool:
@@ -75,9 +71,7 @@ class Call(float_conv.FloatConv):
 
 
 def select(c: Call) -> Plan:
-    require(
-        c.activation_params is None or length(c.activation_params) >= length(c.usual_parameters)
-    )
+    require(c.activation_params is None or len(c.activation_params) >= len(c.usual_parameters))
     require(not c.z.present or same_shape(c.z.shape, c.output_shape))
     float_conv.check(c)
     auto_pad.check(c)

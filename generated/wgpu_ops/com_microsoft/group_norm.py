@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok, inner, numel, same_shape
-from .._runtime.language.values import floor_div, mod, sliced
+from .._runtime.language.values import floor_div, mod
 from .._runtime.planning.bindings import Bindings, Fields, f32, numbered, read, u32, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -53,7 +53,7 @@ class Call(along_rows.AlongRows, across_rows.AcrossRows, siblings.Siblings):
     @derived
     def pixels_outside(self) -> int:
         """The positions along the axes between the batch and the channels."""
-        return numel(sliced(self.x.shape, 1, self.channel_axis))
+        return numel(self.x.shape[1 : self.channel_axis])
 
     @derived
     def pixels_inside(self) -> int:

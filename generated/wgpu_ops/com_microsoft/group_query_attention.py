@@ -15,16 +15,15 @@ from .._runtime.language.helpers import (
     f16_ok,
     max,
     min,
-    numel,
     onnx_dtype_code,
     pow,
     pow2ceil,
     prefix,
     same_shape,
 )
-from .._runtime.language.values import at, floor_div, mod, nan_is_false, text, whole, wholes
+from .._runtime.language.values import floor_div, mod, nan_is_false, whole
 from .._runtime.planning.bindings import Bindings, Fields, f32, numbered, read, u32, uniform, write
-from .._runtime.planning.buffers import Port, Scratch
+from .._runtime.planning.buffers import HostPort, Port, Scratch
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.definition import Definition, Input, Output, Parameter, REQUIRED, tunable
 from .._runtime.planning.explanation import Explanation
@@ -53,7 +52,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
     past_key: Port
     past_value: Port
     seqlens_k: Port
-    total_sequence_length: Port
+    total_sequence_length: HostPort[int]
     cos_cache: Port
     sin_cache: Port
     position_ids: Port
@@ -144,13 +143,13 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
 
     @derived
     def past_count(self) -> int:
-        return (
-            dim(self.past_key.shape, 2) if self.past_key.present and self.past_key.rank == 4 else 0
-        )
+        if self.past_key.present and self.past_key.rank == 4:
+            return dim(self.past_key.shape, 2)
+        return 0
 
     @derived
     def key_count(self) -> int:
-        return whole(at(self.total_sequence_length.values, 0))
+        return self.total_sequence_length.values[0]
 
     @derived
     def capacity(self) -> int:
@@ -230,15 +229,11 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
 
     @derived
     def positions_given(self) -> str:
-        return (
-            ""
-            if not (self.rotates and self.position_ids.present)
-            else (
-                "first"
-                if self.key_count == self.query_count and not self.query_seqlens.present
-                else "each"
-            )
-        )
+        if not (self.rotates and self.position_ids.present):
+            return ""
+        if self.key_count == self.query_count and not self.query_seqlens.present:
+            return "first"
+        return "each"
 
     @derived
     def new_heads(self) -> NewHeads:
@@ -247,9 +242,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
             key_heads=self.key_heads,
             packed=not self.key.present,
             normalized=self.q_norm_weight.present,
-            rotation=text(
-                at(("halves", "interleaved"), self.rotary_interleaved) if self.rotates else ""
-            ),
+            rotation=("halves", "interleaved")[self.rotary_interleaved] if self.rotates else "",
             positions=self.positions_given,
             cached=self.C,
         )
@@ -385,7 +378,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
     def start_cache(self) -> Passes:
         passes = PassList()
         if self.past_count > 0:
-            pass_0 = Pass(
+            copy_past = Pass(
                 "GroupQueryAttention.CopyPast",
                 shader=AttentionPastShader(
                     cache_element=self.cache_element, past_count=self.past_count
@@ -400,9 +393,9 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
                 dispatch=thread_grid(self.present_key.numel // 4, 128),
                 view_alias=[("past_keys", "keys"), ("past_values", "values")],
             )
-            passes.append(pass_0)
+            passes.append(copy_past)
         if self.past_count == 0:
-            pass_1 = Pass(
+            clear = Pass(
                 "GroupQueryAttention.Clear",
                 shader=AttentionPastShader(
                     cache_element=self.cache_element, past_count=self.past_count
@@ -414,7 +407,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
                 ],
                 dispatch=thread_grid(self.present_key.numel // 4, 128),
             )
-            passes.append(pass_1)
+            passes.append(clear)
         return passes
 
     def append(self, *, kinds: tuple[str, ...], first_slot: int, slot_count: int) -> Passes:
@@ -426,7 +419,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
             fixed_subgroup_width=self.gpu.fixed_subgroup_width,
         )
         items = self.batch_size * self.query_count * slot_count
-        pass_0 = Pass(
+        append = Pass(
             "GroupQueryAttention.Append",
             shader=AttentionAppendShader(
                 query_counts_present=self.query_seqlens.present,
@@ -448,7 +441,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
             ],
             dispatch=folded_grid(ceil_div(items, workgroup.groups)),
         )
-        return [pass_0]
+        return [append]
 
     def before_attention(self) -> Passes:
         together = self.append_buffers <= self.device.limits.max_storage_buffers_per_shader_stage
@@ -523,11 +516,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
             **numbered(
                 "bias_stride",
                 u32,
-                (
-                    score_strides(wholes(self.attention_bias.shape))
-                    if self.attention_bias.present
-                    else ()
-                ),
+                score_strides(self.attention_bias.shape) if self.attention_bias.present else (),
             ),
         }
 
@@ -562,8 +551,8 @@ def select(c: Call) -> Plan:
     require(not c.past_value.present or same_shape(c.past_value.shape, c.past_key.shape))
     require(c.seqlens_k.numel == c.batch_size)
     require(c.total_sequence_length.numel == 1)
-    require(at(c.total_sequence_length.values, 0) >= c.query_count)
-    require(not c.query_seqlens.present or numel(c.query_seqlens.shape) == c.batch_size)
+    require(c.key_count >= c.query_count)
+    require(not c.query_seqlens.present or c.query_seqlens.numel == c.batch_size)
     require(c.cos_cache.present == c.sin_cache.present)
     require(not c.rotates or c.cos_cache.present)
     require(not c.rotates or (c.cos_cache.rank == 2 and dim(c.cos_cache.shape, 0) >= 1))

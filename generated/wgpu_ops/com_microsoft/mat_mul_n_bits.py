@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok
-from .._runtime.language.values import text, wholes
+from .._runtime.language.values import text
 from .._runtime.planning.bindings import Bindings, read
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -71,7 +71,7 @@ def select(c: Call) -> Plan:
     require(
         c.is_omitted
         or not c.zero_points.present
-        or fits_lines(wholes(c.zero_points.shape), c.line_count, c.zeros_per_line)
+        or fits_lines(c.zero_points.shape, c.line_count, c.zeros_per_line)
     )
     quantized_projection.check(c)
     projection.check(c)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok, onnx_dtype_code, prefix, same_shape, suffix
-from .._runtime.language.values import contains, floor_div, mod, text, whole, wholes
+from .._runtime.language.values import floor_div, mod, whole
 from .._runtime.planning.bindings import Bindings, read, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -88,11 +88,9 @@ class Call(growing_cache.GrowingCache, filtered_attention.FilteredAttention):
 
     @derived
     def value_size(self) -> int:
-        return (
-            floor_div(dim(self.value.shape, -1), 1 if self.has_head_axis else self.num_heads)
-            if self.value.present
-            else self.key_size
-        )
+        if self.value.present:
+            return floor_div(dim(self.value.shape, -1), 1 if self.has_head_axis else self.num_heads)
+        return self.key_size
 
     @derived
     def query_strides(self) -> tuple[int, ...]:
@@ -137,11 +135,11 @@ class Call(growing_cache.GrowingCache, filtered_attention.FilteredAttention):
 
     @derived
     def mask_shape(self) -> tuple[int, ...]:
-        return wholes(self.key_padding_mask.shape if self.key_padding_mask.present else ())
+        return self.key_padding_mask.shape if self.key_padding_mask.present else ()
 
     @derived
     def mask_dtype(self) -> str:
-        return text(self.key_padding_mask.dtype if self.key_padding_mask.present else "")
+        return self.key_padding_mask.dtype if self.key_padding_mask.present else ""
 
     @derived
     def query_offset(self) -> int:
@@ -186,7 +184,7 @@ def select(c: Call) -> Plan:
     require(c.num_heads >= 1)
     require(c.query.rank in (3, 5))
     require(c.key.present == (c.query.rank == 3))
-    require(not c.key.present or contains((3, 4, 5), c.key.rank))
+    require(not c.key.present or c.key.rank in (3, 4, 5))
     require(c.value.present == (c.key.present and c.key.rank < 5))
     require(c.query.rank == 5 or mod(dim(c.query.shape, 2), c.num_heads) == 0)
     require(c.query.rank == 3 or same_shape(suffix(c.query.shape, 2), (c.num_heads, 3, c.key_size)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
 from .._runtime.language.helpers import f16_ok, max
 from .._runtime.planning.bindings import f32, u32, uniform, write
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
@@ -23,7 +23,7 @@ class CosineWindows(flat_threads.FlatThreads):
     symmetric window of size 1 is its peak.
     """
 
-    size: Port
+    size: HostPort[float]
     T1: str
     T2: str
     periodic: int
@@ -60,7 +60,7 @@ def elements(c: CosineWindows) -> Plan:
     """An invocation for each element."""
     c.commit()
 
-    pass_0 = Pass(
+    window = Pass(
         f"{c.op_name}.Window",
         shader=WindowShader(dtype=c.output.dtype, threads=c.threads),
         bindings=[
@@ -75,7 +75,7 @@ def elements(c: CosineWindows) -> Plan:
         ],
         dispatch=balanced_thread_grid(c.length, c.threads),
     )
-    return Plan("elements", pass_0)
+    return Plan("elements", window)
 
 
 class CosineWindowsOpOutputs(NamedTuple):

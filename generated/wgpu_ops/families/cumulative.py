@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
 from .._runtime.language.helpers import dim, f16_ok, inner, rows
-from .._runtime.language.values import at, whole
+from .._runtime.language.values import whole
 from .._runtime.planning.bindings import Bindings, read, write
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
@@ -22,7 +22,7 @@ class Cumulative(scans.Scans):
     """Ops that give a running total along one axis. Integers wrap."""
 
     x: Port
-    axis: Port
+    axis: HostPort[float]
     T: str
     T2: str
     exclusive: int
@@ -34,7 +34,7 @@ class Cumulative(scans.Scans):
 
     @derived
     def scan_axis(self) -> int:
-        return whole(at(self.axis.values, 0))
+        return whole(self.axis.values[0])
 
     @derived
     def scan_rows(self) -> int:
@@ -71,8 +71,8 @@ def check(c: Cumulative) -> None:
     """What every request must meet."""
     require(f16_ok(c.device, c.T))
     require(c.axis.numel == 1)
-    require(at(c.axis.values, 0) >= -c.x.rank)
-    require(at(c.axis.values, 0) < c.x.rank)
+    require(c.axis.values[0] >= -c.x.rank)
+    require(c.axis.values[0] < c.x.rank)
 
 
 def whole_rows(c: Cumulative) -> Plan:

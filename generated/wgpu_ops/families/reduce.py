@@ -7,10 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import is_unique_int_list
-from .._runtime.language.values import contains
-from .._runtime.planning.buffers import Port
+from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
@@ -22,7 +20,7 @@ class Reduce(sweeps_to_y.SweepsToY):
     """Ops that reduce any axes of a tensor."""
 
     data: Port
-    axes: Port
+    axes: HostPort[int]
     keepdims: int
     noop_with_empty_axes: int
 
@@ -44,14 +42,12 @@ class Reduce(sweeps_to_y.SweepsToY):
 
     @derived
     def reduces_all(self) -> bool:
-        return length(self.named_axes) == 0 and self.noop_with_empty_axes == 0
+        return len(self.named_axes) == 0 and self.noop_with_empty_axes == 0
 
     @derived
     def is_reduced(self) -> tuple[bool, ...]:
         return tuple(
-            self.reduces_all
-            or contains(self.named_axes, axis)
-            or contains(self.named_axes, axis - self.data.rank)
+            self.reduces_all or axis in self.named_axes or axis - self.data.rank in self.named_axes
             for axis in range(self.data.rank)
         )
 

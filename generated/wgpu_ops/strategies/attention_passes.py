@@ -145,19 +145,17 @@ class AttentionPasses(BaseCall):
 
     @derived
     def most_splits(self) -> int:
-        return (
-            max(1, self.device.limits.max_storage_buffer_binding_size // max(1, self.split_bytes))
-            if self.may_split
-            else 1
-        )
+        if self.may_split:
+            return max(
+                1, self.device.limits.max_storage_buffer_binding_size // max(1, self.split_bytes)
+            )
+        return 1
 
     @derived
     def keys_in_reach(self) -> int:
-        return (
-            self.key_count
-            if self.left_reach < 0 or self.right_reach < 0
-            else min(self.key_count, self.left_reach + self.right_reach + self.TILE_ROWS)
-        )
+        if self.left_reach < 0 or self.right_reach < 0:
+            return self.key_count
+        return min(self.key_count, self.left_reach + self.right_reach + self.TILE_ROWS)
 
     @derived
     def scoring(self) -> Scoring:

@@ -64,11 +64,9 @@ class Columns(reduction.Reduction):
         """For exact sizes a workgroup keeps to one run. Otherwise its spare columns go on into
         the next.
         """
-        return (
-            1
-            if not self.strided
-            else self.run_loads if self.device.exact_sizes else self.strided_lanes
-        )
+        if not self.strided:
+            return 1
+        return self.run_loads if self.device.exact_sizes else self.strided_lanes
 
     @derived
     def exact_columns(self) -> int:

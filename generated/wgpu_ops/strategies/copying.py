@@ -26,7 +26,7 @@ class Copying(moves.Moves):
         )
         word_type = word_move.unit.type
         word_walk = (words // word_move.unit.elements,)
-        pass_0 = Pass(
+        copy = Pass(
             f"{self.op_name}.Copy",
             shader=CopyShader(move=word_move),
             bindings=[
@@ -37,4 +37,4 @@ class Copying(moves.Moves):
             dispatch=balanced_thread_grid(numel(word_walk), word_move.threads, word_move.stores),
             view_alias=[("source", "destination")],
         )
-        return [pass_0]
+        return [copy]

@@ -9,7 +9,7 @@ from typing import Any
 from .._runtime.language.filters import each, join, show, unique
 from .._runtime.language.helpers import index_of, numel
 from .._runtime.language.rendering import Writer, count_up, with_loop
-from .._runtime.language.values import at, floor_div, mod, sliced
+from .._runtime.language.values import at, floor_div, mod
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.conv.floats import conv_results, conv_weights
 from ..shaders.lib.conv.windows import ConvWindows, conv_windows
@@ -39,7 +39,7 @@ class DirectShader(Shader):
         w = Writer()
         rank = self.windows.rank
         others = count_up(1, rank)
-        line_taps = numel(sliced(self.windows.kernel, 1))
+        line_taps = numel(self.windows.kernel[1:])
         first_taps = count_up(at(self.windows.kernel, 0))
         spacing = "1u" if rank > 1 else "params.strips"
         reaches = tuple(
@@ -79,7 +79,7 @@ class DirectShader(Shader):
         w(
             split_index(
                 "item",
-                ("params.strips",) + sliced(numbered_function("geometry.count", rank), 1),
+                ("params.strips",) + numbered_function("geometry.count", rank)[1:],
                 "at",
                 "rest",
             )
@@ -94,9 +94,7 @@ class DirectShader(Shader):
         w("  let start0 = first * geometry.stride0 - geometry.before0;\n")
         for axis in others:
             w(f"  let start{axis} = at{axis} * geometry.stride{axis} - geometry.before{axis};\n")
-        w(
-            f"  let pitch = {join(sliced(numbered_function('geometry.size', rank), 1), ' * ') or '1u'};\n"
-        )
+        w(f"  let pitch = {join(numbered_function('geometry.size', rank)[1:], ' * ') or '1u'};\n")
         for c in count_up(self.own_channels):
             w(
                 f"  let filter{c} = (batch * geometry.outputs + min(row + {c}u, geometry.outputs - 1u)) * geometry.inputs;\n"
@@ -115,10 +113,10 @@ class DirectShader(Shader):
             w("    {\n")
             for axis in others:
                 w(
-                    f"      let position{axis} = start{axis} + {show(mod(floor_div(in_line, numel(sliced(self.windows.kernel, axis + 1))), at(self.windows.kernel, axis)))}u * geometry.dilation{axis};\n"
+                    f"      let position{axis} = start{axis} + {show(mod(floor_div(in_line, numel(self.windows.kernel[axis + 1:])), self.windows.kernel[axis]))}u * geometry.dilation{axis};\n"
                 )
             w(
-                f"      let offset = plane + {join_index(('start0',) + sliced(numbered_function('position', rank), 1), numbered_function('geometry.size', rank))};\n"
+                f"      let offset = plane + {join_index(('start0',) + numbered_function('position', rank)[1:], numbered_function('geometry.size', rank))};\n"
             )
             w("      let inside = true")
             for axis in tuple(axis for axis in others if at(self.windows.padded, axis)):
@@ -145,7 +143,7 @@ class DirectShader(Shader):
             w("    let position = ")
             w(
                 join_index(
-                    (f"first + {own}u * {spacing}",) + sliced(numbered_function("at", rank), 1),
+                    (f"first + {own}u * {spacing}",) + numbered_function("at", rank)[1:],
                     numbered_function("geometry.count", rank),
                 )
             )

@@ -46,9 +46,9 @@ class GrowingCache(flash_attention.FlashAttention):
 
     @derived
     def past_count(self) -> int:
-        return (
-            dim(self.past_key.shape, 2) if self.past_key.present and self.past_key.rank == 4 else 0
-        )
+        if self.past_key.present and self.past_key.rank == 4:
+            return dim(self.past_key.shape, 2)
+        return 0
 
     @derived
     def key_count(self) -> int:
@@ -60,19 +60,15 @@ class GrowingCache(flash_attention.FlashAttention):
 
     @derived
     def key_strides(self) -> tuple[int, ...]:
-        return (
-            head_strides(self.key_heads, self.key_count, self.key_size, True)
-            if self.joins_cache
-            else self.new_key_strides
-        )
+        if self.joins_cache:
+            return head_strides(self.key_heads, self.key_count, self.key_size, True)
+        return self.new_key_strides
 
     @derived
     def value_strides(self) -> tuple[int, ...]:
-        return (
-            head_strides(self.key_heads, self.key_count, self.value_size, True)
-            if self.joins_cache
-            else self.new_value_strides
-        )
+        if self.joins_cache:
+            return head_strides(self.key_heads, self.key_count, self.value_size, True)
+        return self.new_value_strides
 
     @derived
     def key_start(self) -> int:

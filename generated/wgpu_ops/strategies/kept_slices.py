@@ -78,7 +78,7 @@ class KeptSlices(flat_threads.FlatThreads):
         )
         element = vector(Scalar(dtype=self.x.dtype).stored, vec)
         loads = self.x.numel // vec
-        pass_0 = Pass(
+        keep = Pass(
             f"{self.op_name}.Keep",
             shader=KeepSlicesShader(
                 threads=self.threads, keeps_dtype=self.keeps_dtype, element=element
@@ -98,7 +98,7 @@ class KeptSlices(flat_threads.FlatThreads):
             ],
             dispatch=balanced_thread_grid(max(loads, 1), self.threads, 4),
         )
-        return [pass_0]
+        return [keep]
 
 
 def check(c: KeptSlices) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .._runtime.language.filters import join, lenient_text, show, sort, unique
 from .._runtime.language.rendering import Writer, count_up
-from .._runtime.language.values import at, contains, floor_div, mod, sliced
+from .._runtime.language.values import at, contains, floor_div, mod
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.flat_index import flat_entry_point
 from ..shaders.lib.scalars.types import Scalar, widen
@@ -140,10 +140,10 @@ class TilesShader(Shader):
             )
         w("  return Row(\n")
         for taps in column_taps:
-            for tap in sliced(taps, 1):
+            for tap in taps[1:]:
                 w("join(")
             w(f"tap{show(at(taps, 0))}")
-            for tap in sliced(taps, 1):
+            for tap in taps[1:]:
                 w(f", tap{tap})")
             w(",\n")
         w("  );\n")

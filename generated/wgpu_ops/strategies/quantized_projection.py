@@ -52,11 +52,9 @@ class QuantizedProjection(projection.Projection):
 
     @derived
     def zeros_per_line(self) -> int:
-        return (
-            ceil_div(self.block_count * self.bits, 8)
-            if self.zero_element == "u32"
-            else self.block_count
-        )
+        if self.zero_element == "u32":
+            return ceil_div(self.block_count * self.bits, 8)
+        return self.block_count
 
     @derived
     def weights(self) -> Weights:

@@ -43,7 +43,7 @@ def pairs(c: RandomValues) -> Plan:
     require(f16_ok(c.device, c.T))
     c.commit()
 
-    pass_0 = Pass(
+    draw = Pass(
         f"{c.op_name}.Draw",
         shader=RandomShader(
             is_normal=c.is_normal, draw_present=c.draw.present, t=c.T, threads=c.threads
@@ -60,4 +60,4 @@ def pairs(c: RandomValues) -> Plan:
         ],
         dispatch=balanced_thread_grid(ceil_div(c.output.numel, 2), c.threads),
     )
-    return Plan("pairs", pass_0)
+    return Plan("pairs", draw)

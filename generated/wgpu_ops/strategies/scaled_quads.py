@@ -42,7 +42,7 @@ class ScaledQuads(flat_threads.FlatThreads):
             if whole_value
             else 1
         )
-        pass_0 = Pass(
+        main = Pass(
             f"{self.op_name}.{label}",
             shader=self.shader(whole_value=whole_value, loads=loads),
             bindings=[
@@ -53,7 +53,7 @@ class ScaledQuads(flat_threads.FlatThreads):
             ],
             dispatch=balanced_thread_grid(end - start, self.threads, loads),
         )
-        return [pass_0]
+        return [main]
 
     def map_all(self) -> Passes:
         passes = PassList()

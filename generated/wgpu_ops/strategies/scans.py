@@ -49,12 +49,10 @@ class Scans(flat_threads.FlatThreads):
 
     @derived
     def scan_monoid(self) -> Monoid:
-        return (
-            Monoid(name="sum", dtype="uint32")
-            if self.scan_counts
-            else Monoid(
-                name=self.scan_monoid_name, dtype=self.scan_dtype, long=self.scan_width > 65536
-            )
+        if self.scan_counts:
+            return Monoid(name="sum", dtype="uint32")
+        return Monoid(
+            name=self.scan_monoid_name, dtype=self.scan_dtype, long=self.scan_width > 65536
         )
 
     @derived
@@ -104,12 +102,9 @@ class Scans(flat_threads.FlatThreads):
     @derived
     def wanted_scan_splits(self) -> int:
         """Enough to fill the GPU, and few enough for each to join the totals of those before it."""
-        return (
-            1
-            if self.scan_tiles >= self.SCAN_MIN_WORKGROUPS
-            or self.scan_chunks < self.SCAN_MIN_CHUNKS
-            else min(ceil_div(1024, max(self.scan_tiles, 1)), 64 * self.scan_lanes)
-        )
+        if self.scan_tiles >= self.SCAN_MIN_WORKGROUPS or self.scan_chunks < self.SCAN_MIN_CHUNKS:
+            return 1
+        return min(ceil_div(1024, max(self.scan_tiles, 1)), 64 * self.scan_lanes)
 
     @derived
     def chunks_in_scan_split(self) -> int:
@@ -142,7 +137,7 @@ class Scans(flat_threads.FlatThreads):
             exclusive=self.scan_excludes,
             reverse=self.scan_reverses,
         )
-        pass_0 = Pass(
+        scan_pass = Pass(
             f"{self.op_name}.{label}",
             shader=ScanShader(scan=scan),
             bindings=[
@@ -160,7 +155,7 @@ class Scans(flat_threads.FlatThreads):
             ],
             dispatch=balanced_grid(self.scan_tiles * self.scan_splits),
         )
-        return [pass_0]
+        return [scan_pass]
 
     def scan_passes(self) -> Passes:
         """Split rows take two passes, since WebGPU does not let a workgroup wait for another's

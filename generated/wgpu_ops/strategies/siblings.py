@@ -36,19 +36,15 @@ class Siblings(reduction.Reduction):
 
     @derived
     def spreads(self) -> bool:
-        return (
-            self.batch_spreads
-            if self.reduces_batch
-            else self.reduced_run < 16 and self.reduced_count >= 64 * self.reduced_run
-        )
+        if self.reduces_batch:
+            return self.batch_spreads
+        return self.reduced_run < 16 and self.reduced_count >= 64 * self.reduced_run
 
     @derived
     def tail(self) -> int:
-        return (
-            max(self.reduced_run, 1)
-            if not self.side_by_side and self.kept_run > 1 and self.spreads
-            else 1
-        )
+        if not self.side_by_side and self.kept_run > 1 and self.spreads:
+            return max(self.reduced_run, 1)
+        return 1
 
     @derived
     def aligning_fold(self) -> int:
@@ -60,11 +56,9 @@ class Siblings(reduction.Reduction):
 
     @derived
     def fold(self) -> int:
-        return (
-            self.aligning_fold
-            if self.side_by_side and self.long_rows and self.foldable % self.aligning_fold == 0
-            else 1
-        )
+        if self.side_by_side and self.long_rows and self.foldable % self.aligning_fold == 0:
+            return self.aligning_fold
+        return 1
 
     @derived
     def strided(self) -> bool:

@@ -131,7 +131,7 @@ class Sorting(flat_threads.FlatThreads):
         """Workgroups sort runs, and each further pass merges the runs in pairs."""
         passes = PassList()
         if not self.order.of_slices:
-            pass_0 = Pass(
+            sort_runs = Pass(
                 f"{self.op_name}.SortRuns",
                 shader=RunsShader(
                     order=self.order, threads=self.threads, sort_slots=self.sort_slots
@@ -144,20 +144,20 @@ class Sorting(flat_threads.FlatThreads):
                     ceil_div(self.sort_lists * self.first_runs * self.first_span, self.sort_slots)
                 ),
             )
-            passes.append(pass_0)
+            passes.append(sort_runs)
         if self.order.of_slices:
-            pass_1 = Pass(
+            number = Pass(
                 f"{self.op_name}.Number",
                 shader=NumberShader(threads=self.threads, entry_type=self.entry_type),
                 bindings=[*self.sort_bindings(passes_left=self.merges, span=1)],
                 dispatch=balanced_thread_grid(self.sort_width, self.threads),
             )
-            passes.append(pass_1)
+            passes.append(number)
         merge_count = self.merges
         for merge in repeat(merge_count):
             passes_left = self.merges - 1 - merge
             span = self.first_span * pow(2, merge)
-            pass_0_pass = Pass(
+            merge_pass = Pass(
                 f"{self.op_name}.Merge",
                 shader=MergeShader(order=self.order, threads=self.threads),
                 bindings=[
@@ -182,5 +182,5 @@ class Sorting(flat_threads.FlatThreads):
                     self.threads,
                 ),
             )
-            passes.append(pass_0_pass)
+            passes.append(merge_pass)
         return passes

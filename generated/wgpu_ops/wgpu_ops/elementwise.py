@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
-from .._runtime.language.filters import length
 from .._runtime.language.helpers import broadcast_shapes, dim, f16_ok
 from .._runtime.language.values import at
 from .._runtime.planning.bindings import Bindings, read_each, write
@@ -40,7 +39,7 @@ class Call(elementwise.Elementwise):
         """The values that come before the first step's result. A WGSL function takes at most
         255.
         """
-        return length(self.inputs.shapes) + length(self.constants)
+        return len(self.inputs.shapes) + len(self.constants)
 
     @derived
     def operands(self) -> tuple[Operand, ...]:
@@ -85,11 +84,11 @@ class Call(elementwise.Elementwise):
 
 def select(c: Call) -> Plan:
     require(f16_ok(c.device, c.T))
-    require(length(c.inputs.shapes) <= 7)
+    require(len(c.inputs.shapes) <= 7)
     require(c.given <= 255)
-    require(length(c.steps) >= 1)
+    require(len(c.steps) >= 1)
     require(all(arity(op) > 0 for op in c.steps))
-    require(length(c.arguments) == sum(arity(op) for op in c.steps))
+    require(len(c.arguments) == sum(arity(op) for op in c.steps))
     require(
         all(
             number >= 0 and number < c.given + step

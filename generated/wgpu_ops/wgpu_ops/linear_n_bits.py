@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok
-from .._runtime.language.values import text, whole, wholes
+from .._runtime.language.values import text, whole
 from .._runtime.planning.bindings import Bindings, read
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -46,8 +46,7 @@ def select(c: Call) -> Plan:
     require(c.weight.rank == 3)
     require(not c.zero_points.present or f16_ok(c.device, c.Z))
     require(
-        not c.zero_points.present
-        or fits_lines(wholes(c.zero_points.shape), c.line_count, c.zeros_per_line)
+        not c.zero_points.present or fits_lines(c.zero_points.shape, c.line_count, c.zeros_per_line)
     )
     fused_projection.check(c)
     quantized_projection.check(c)

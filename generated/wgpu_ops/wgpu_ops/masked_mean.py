@@ -119,7 +119,7 @@ def split_sequence(c: Call) -> Plan:
 
     parts = ceil_div(c.sequence_length, c.split_length)
     partials = Scratch("partials", "float32", (c.batch_size, parts, c.quads + 1, 4))
-    sum = Pass(
+    sum_pass = Pass(
         "MaskedMean.SumSplits",
         shader=MaskedMeanShader(
             slices=c.slices,
@@ -169,7 +169,7 @@ def split_sequence(c: Call) -> Plan:
         ],
         dispatch=folded_grid(c.column_groups),
     )
-    return Plan("split_sequence", sum, merge)
+    return Plan("split_sequence", sum_pass, merge)
 
 
 def whole_sequence(c: Call) -> Plan:

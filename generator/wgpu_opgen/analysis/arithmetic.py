@@ -6,15 +6,28 @@ from dataclasses import replace
 
 from ..runtime.language import filters, values
 from ..syntax import types
-from ..syntax.nodes import Binary, Const, Expr, Text, Unary
+from ..syntax.nodes import Apply, Binary, Bounds, Conditional, Const, Expr, Subscript, Text, Unary
 from ..syntax.types import Kind, Type
 from .constants import UNDEFINED, apply, folded, is_constant, is_literally, literal, value_of
 
 _NATIVE = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 
+def demanded(value: Expr) -> Expr:
+    """For a place that fails on undefined, where a missing entry may as well fail at once."""
+    match value:
+        case Apply(values.at, [items, index]) if index.type.whole:
+            entry = types.element_of(items.type)
+            return Subscript(demanded(items), demanded(index), type=entry)
+        case Conditional(test, then, otherwise) if value.type.undefined:
+            then, otherwise = demanded(then), demanded(otherwise)
+            return Conditional(test, then, otherwise, type=types.join(then.type, otherwise.type))
+    return value
+
+
 def as_number(operand: Expr) -> Expr:
     """A number that may be missing passes as it is, since Python then raises by itself."""
+    operand = demanded(operand)
     is_number = operand.type.kind is Kind.NUMBER
     return operand if is_number else apply(values.number, types.FLOAT, operand)
 
@@ -41,6 +54,7 @@ def arithmetic(op: str, left: Expr, right: Expr) -> Expr:
     kinds = {left.type.kind, right.type.kind}
     if op == "+" and kinds != {Kind.NUMBER}:
         if kinds == {Kind.LIST}:
+            left, right = demanded(left), demanded(right)
             joined = replace(types.join(left.type, right.type), undefined=False, null=False)
             return folded(Binary(op, left, right, type=joined), operator.add, left, right)
         if Kind.STRING in kinds:
@@ -93,6 +107,7 @@ def _prints_as_in_python(value: Type) -> bool:
 
 def as_text(operand: Expr, lenient: bool = False) -> Expr:
     """An operand of `~`."""
+    operand = operand if lenient else demanded(operand)
     if _prints_as_in_python(operand.type):
         return operand
     return apply(filters.lenient_text if lenient else values.text, types.STRING, operand)
@@ -124,9 +139,11 @@ def member(owner: Expr, key: Expr) -> Expr:
         return UNDEFINED
     if owner.type.kind is Kind.LIST and key.type.is_always(Kind.NUMBER):
         entry = types.element_of(owner.type)
-        if entry.record:
-            return apply(values.existing, entry, owner, key)
-        return apply(values.at, entry.or_undefined(), owner, key)
+        if not entry.record:
+            return apply(values.at, entry.or_undefined(), owner, key)
+        # Records are never undefined, so this one must be there.
+        index = key if key.type.whole else apply(values.whole, types.INT, key)
+        return Subscript(owner, index, type=entry)
     return apply(values.member, types.ANY, owner, key)
 
 
@@ -136,4 +153,7 @@ def sliced(items: Expr, *bounds: Expr) -> Expr:
         given.pop()
     known = items.type.kind in (Kind.LIST, Kind.STRING)
     result = replace(items.type, undefined=False, null=False) if known else types.ANY
-    return apply(values.sliced, result, items, *given)
+    if not known or not all(bound.type.whole or is_literally(bound, None) for bound in given):
+        return apply(values.sliced, result, items, *given)
+    native = Subscript(demanded(items), Bounds(tuple(given)), type=result)
+    return folded(native, values.sliced, items, *given)

@@ -11,9 +11,21 @@ from typing import Any
 from ..runtime.language import values
 from ..runtime.language.wording import listed, suggestion, unknown
 from ..syntax import types
-from ..syntax.nodes import Expr, Invalid, Invoke, Member, Name, Ref, Source, Symbol
+from ..syntax.nodes import (
+    Comprehension,
+    Expr,
+    Invalid,
+    Invoke,
+    ListOf,
+    Member,
+    Name,
+    Ref,
+    Source,
+    Symbol,
+)
 from ..syntax.types import Kind, Type
-from .constants import apply, is_constant, value_of
+from .arithmetic import demanded
+from .constants import apply, is_constant, list_of, value_of
 from .functions import BadCall
 
 _SCALAR_TYPES = {
@@ -100,11 +112,24 @@ def conformed(value: Expr, declared: Type) -> Expr:
         return value
     if declared.kind is Kind.ANY and given.record:
         raise BadCall(f"is a {given.record.name}, and so must be declared as one")
-    if not _fits(given, declared):
+    value = _demanded_throughout(value, declared)
+    if not _fits(value.type, declared):
         value = _converted(value, declared)
     if is_constant(value) and not _in_range(value_of(value), declared):
         raise BadCall(f"must be {type_name(declared)}, got {value_of(value)}")
     return value
+
+
+def _demanded_throughout(value: Expr, declared: Type) -> Expr:
+    if declared.kind in (Kind.ANY, Kind.BOOL):
+        return value
+    match value, declared.element:
+        case ListOf(items), Type() as element:
+            return list_of(*(_demanded_throughout(item, element) for item in items))
+        case Comprehension(entry, clauses), Type() as element:
+            entry = _demanded_throughout(entry, element)
+            return Comprehension(entry, clauses, type=types.list_of(entry.type))
+    return demanded(value)
 
 
 def _is_reported(value: Expr) -> bool:

@@ -1,8 +1,9 @@
 """What is known to hold at a point, because a guard or an earlier clause has tested it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..runtime.language import helpers
+from ..syntax import types
 from ..syntax.nodes import Apply, Attribute, Binary, Expr, Ref, Unary
 from ..syntax.types import Kind
 from . import arithmetic, logic
@@ -48,6 +49,17 @@ class Facts:
             inner = self.truth_of(condition.operand)
             return None if inner is None else not inner
         return known
+
+    def narrowed(self, value: Expr) -> Expr:
+        """`value`, typed as defined if it has been tested, or its port has."""
+        if not (self._truths and value.type.undefined):
+            return value
+        tests = [logic.is_defined(value)]
+        if isinstance(value, Attribute) and value.owner.type.kind in (Kind.PORT, Kind.PORTS):
+            tests.append(Attribute(value.owner, "present", type=types.BOOL))
+        if any(map(self.truth_of, tests)):
+            return replace(value, type=replace(value.type, undefined=False))
+        return value
 
     def divides(self, divisor: Expr, dividend: Expr) -> bool:
         """Whether the quotient of the two is whole, if it is finite."""

@@ -14,10 +14,11 @@ from ..runtime.language import filters, helpers, rendering, values
 from ..syntax import types
 from ..syntax.nodes import Apply, Clause, Comprehension, Expr, ListOf, Target
 from ..syntax.types import Kind, Type
-from .arithmetic import as_number, is_safe_divisor, number_type
+from .arithmetic import as_number, demanded, is_safe_divisor, number_type
 from .constants import TRUE, apply, folded
 
 Rule = Callable[..., Type]
+_SIZED = (Kind.LIST, Kind.STRING, Kind.MAP)
 
 
 class BadCall(Exception):
@@ -120,6 +121,8 @@ class Function:
             return _pick(*arguments)
         if self.python in (helpers.ceil, helpers.floor) and _is_whole(arguments[0].type):
             return arguments[0]
+        if self.python is filters.length and arguments[0].type.kind in _SIZED:
+            return apply(len, types.SIZE, demanded(arguments[0]))
         parameters = list(signature.parameters.values())
         receivers = [parameters[min(i, len(parameters) - 1)] for i in range(positional)]
         receivers += [signature.parameters[name] for name in keywords]

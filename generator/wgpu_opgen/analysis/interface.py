@@ -20,7 +20,7 @@ from .resolved import Interface, Member, Parameter, Port
 CALL_NAMES = (
     *("device", "logical_dtypes", "tunable", "demote_if", "commit", "op_name"),
     *("derived", "output_of_shape", "outputs_of_shapes"),
-    *("Any", "Port", "Ports", "Collection", *ANNOTATION_NAMES),
+    *("Any", "HostPort", "Port", "Ports", "Collection", *ANNOTATION_NAMES),
 )
 _METHOD_KEYWORDS = ("self", "out", "outputs", "device")
 _CONSTRUCTOR_KEYWORDS = ("self", "super", "tunables", "variant")
@@ -72,7 +72,7 @@ def resolve_interface(
             names = (snake_case(port.onnx or port.key), snake_case(port.key))
             symbols[port.key] = member(
                 port.key,
-                types.PORTS if port.variadic else types.PORT,
+                _port_type(manifest, port),
                 *(n + "_" * (n in reserved) for n in names),
             )
 
@@ -97,9 +97,7 @@ def resolve_interface(
 
     call_keywords = Names([*_METHOD_KEYWORDS, *(symbols[p.key].name for p in manifest.inputs)])
     return Interface(
-        inputs=[
-            Port(port, symbols[port.key], _element(manifest, port)) for port in manifest.inputs
-        ],
+        inputs=[Port(port, symbols[port.key]) for port in manifest.inputs],
         outputs=[Port(port, symbols[port.key]) for port in manifest.outputs],
         type_variables=variables,
         attributes=keywords(manifest.attributes, Names(_CONSTRUCTOR_KEYWORDS), "attribute"),
@@ -111,12 +109,13 @@ def resolve_interface(
     )
 
 
-def _element(manifest: model.Manifest, port: model.Port) -> Type | None:
-    """Only an op's own constraint is final: the user of a strategy or family may give another."""
+def _port_type(manifest: model.Manifest, port: model.Port) -> Type:
     if not port.host:
-        return None
+        return types.PORTS if port.variadic else types.PORT
+    # Only an op's own constraint is final: the user of a strategy or family may give another.
     dtypes = manifest.types.get(port.dtype, ()) if manifest.role == "op" else ()
-    return types.INT if all(dtype in BOUNDS for dtype in dtypes or [port.dtype]) else types.FLOAT
+    is_whole = all(dtype in BOUNDS for dtype in dtypes or [port.dtype])
+    return replace(types.PORT, element=types.INT if is_whole else types.FLOAT)
 
 
 def _inferred_kind(attribute: model.Parameter) -> str:

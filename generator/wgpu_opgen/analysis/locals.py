@@ -14,6 +14,8 @@ BODY_NAMES = (
     *("text", "grid", "folded_grid", "balanced_grid", "repeat", *ANNOTATION_NAMES),
     *("thread_grid", "balanced_thread_grid"),
 )
+_VERBS_OF_PYTHON = ("filter", "map", "max", "min", "open", "round", "slice", "sum")
+"""Likely names of passes, which would hide a built-in function."""
 
 
 def checks_the_request(derive: Derive) -> bool:
@@ -94,4 +96,5 @@ def _name_locals(body: Body) -> None:
             for derive in step.derives:
                 name(derive.symbol, owner + "_{}")
         if isinstance(step, Pass):
+            names.reserve(_VERBS_OF_PYTHON)
             name(step.symbol, "{}_pass")

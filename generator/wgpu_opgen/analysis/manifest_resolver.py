@@ -198,7 +198,7 @@ class ManifestResolver(Resolver):
 
     def look_up(self, path: Path, node: Expr) -> Expr:
         if found := self.scope.find(path):
-            return found
+            return self.scope.facts.narrowed(found)
         self.scope.undefined_reads.setdefault(path, self._problem(node, undeclared(path)))
         if node is self._undefined_is_fine:
             return UNDEFINED

@@ -9,7 +9,7 @@ from ..syntax.nodes import Apply, Expr, Invoke, walk
 from ..syntax.types import Kind, Record, Type
 
 ANNOTATION_NAMES = ("bool", "dict", "float", "int", "object", "str", "tuple")
-BUILTIN_NAMES = ("abs", "all", "any", "enumerate", "range", "sum", "zip")
+BUILTIN_NAMES = ("abs", "all", "any", "enumerate", "len", "range", "sum", "zip")
 """The functions of Python's own that expressions call."""
 _LONGEST_NAME = 80
 
@@ -71,6 +71,8 @@ def annotation(value: Type, name_of: Callable[[Record], str] = attrgetter("name"
         return name_of(value.record)
     if value.kind is Kind.LIST and value.element is not None:
         return f"tuple[{annotation(value.element, name_of)}, ...]"
+    if value.kind is Kind.PORT and value.element is not None:
+        return f"HostPort[{annotation(value.element)}]"
     if value.kind is Kind.NUMBER:
         return "int" if value.whole else "float"
     return {

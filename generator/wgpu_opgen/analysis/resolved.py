@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from .. import model
 from ..problems import Place, Problem
 from ..syntax.nodes import Expr, Symbol
-from ..syntax.types import Kind, Type
+from ..syntax.types import Kind
 from .declarations import Signature
 from .facts import Facts
 from .template_code import Shader
@@ -16,8 +16,6 @@ from .template_code import Shader
 class Port:
     source: model.Port
     symbol: Symbol
-    element: Type | None = None
-    """Of a host input's values."""
     shape: Expr | None = None
     methods: dict[str, tuple[Symbol, Expr]] = field(default_factory=dict)
     """By their keywords in the definition: what computes a range, a dtype's code or an axis."""

@@ -61,10 +61,10 @@ def _op_namespaces(interface: Interface) -> dict[Path, dict[str, Expr]]:
             key: Attribute(
                 ref(port.symbol),
                 "values",
-                type=types.list_of(port.element).or_undefined(port.source.optional),
+                type=types.list_of(element).or_undefined(port.source.optional),
             )
             for key, port in ports.items()
-            if port.element
+            if (element := port.symbol.type.element)
         },
         ("present",): {
             key: Attribute(ref(port.symbol), "present", type=types.BOOL)

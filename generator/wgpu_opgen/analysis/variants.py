@@ -11,7 +11,7 @@ from ..runtime.planning.plan import FOLD_WIDTH
 from ..syntax import types
 from ..syntax.nodes import Apply, Expr, Invoke, ListOf, Symbol
 from ..syntax.types import Kind
-from .arithmetic import as_number, as_text, text_of
+from .arithmetic import as_number, as_text, demanded, text_of
 from .constants import apply, is_literally, list_of, literal
 from .declarations import Signature
 from .early_names import name_in_guards
@@ -241,6 +241,7 @@ def _is_one_buffer(binding: Binding) -> bool:
 
 def _field(source: model.StructField, value: Expr) -> Field:
     """What is not a number becomes NaN, which the check of the plan then names."""
+    value = demanded(value)
     scalar = types.element_of(value.type) if source.is_list else value.type
     if scalar.kind not in (Kind.NUMBER, Kind.BOOL):
         convert = values.to_numbers if source.is_list else values.to_number

@@ -90,15 +90,14 @@ class CallClassEmitter:
         return self._field(tunable.symbol, value, "" if is_op else source.description)
 
     def _method(
-        self, name: str, returns: str | Type, value: Node, decorator: str = "", about: str = ""
+        self, name: str, returns: str | Type, body: list[Statement], decorator: str = ""
     ) -> Statement:
-        body = [*self._about(about, depth=2), line(cst.Return(value))]
         marker = self._module.use(decorator) if decorator else None
         declared = self._module.annotation(returns)
         return python.function(name, [python.SELF], declared, body, decorator=marker)
 
     def _port_methods(self) -> list[Statement]:
-        interface, emit = self._unit.interface, self._emit
+        interface, emit = self._unit.interface, self._emit.returning
         methods = [
             self._method(
                 port.symbol.name, port.shape.type, emit(port.shape), _SHAPED[port.source.variadic]
@@ -113,13 +112,12 @@ class CallClassEmitter:
         ]
 
     def _derived(self, derive: resolved.Derive) -> Statement:
-        symbol, value = derive.symbol, self._emit(derive.value)
-        return self._method(symbol.name, symbol.type, value, "derived", derive.description)
+        body = [*self._about(derive.description, depth=2), *self._emit.returning(derive.value)]
+        return self._method(derive.symbol.name, derive.symbol.type, body, "derived")
 
     def _scratch(self, scratch: resolved.Scratch) -> Statement:
-        return self._method(
-            scratch.symbol.name, "Scratch", self._bodies.scratch(scratch), "derived"
-        )
+        made = line(cst.Return(self._bodies.scratch(scratch)))
+        return self._method(scratch.symbol.name, "Scratch", [made], "derived")
 
     def _part(self, part: resolved.Part) -> Statement:
         signature, module = part.signature, self._module

@@ -19,6 +19,7 @@ from ..syntax.nodes import (
     Apply,
     Attribute,
     Binary,
+    Bounds,
     Comprehension,
     Conditional,
     Const,
@@ -27,6 +28,7 @@ from ..syntax.nodes import (
     ListOf,
     MapOf,
     Ref,
+    Subscript,
     Symbol,
     Target,
     Text,
@@ -36,7 +38,7 @@ from ..syntax.nodes import (
 )
 from ..syntax.types import Kind
 from . import python
-from .literals import escaped, string
+from .literals import LINE_LENGTH, escaped, string
 from .python import Module, Node
 
 
@@ -74,6 +76,7 @@ _OPERATORS: dict[str, tuple[Level, Any]] = {
     "//": (Level.PRODUCT, cst.FloorDivide()),
     "%": (Level.PRODUCT, cst.Modulo()),
 }
+_LONGEST_CHOICE = LINE_LENGTH - len("        return ")
 _SAFE_INSIDE_F_STRING = re.compile(r"[\w <>,.;:+*/=()\[\]-]*", re.ASCII)
 
 
@@ -149,6 +152,10 @@ class Expressions:
                 return self.symbol(symbol)
             case Attribute(owner, name):
                 return cst.Attribute(self(owner, Level.ATOM), python.name(name))
+            case Subscript(owner, key):
+                return cst.Subscript(
+                    self(owner, Level.ATOM), [cst.SubscriptElement(self._key(key))]
+                )
             case ListOf(items):
                 return python.tuple_of(map(self, items))
             case MapOf(keys, values):
@@ -168,6 +175,21 @@ class Expressions:
                 return self._call(self.symbol(macro), arguments, tuple(p.name for p in parameters))
         assert isinstance(expr, Text), expr
         return self._f_string(expr.parts)
+
+    def _key(self, key: Expr) -> cst.BaseSlice:
+        if not isinstance(key, Bounds):
+            return cst.Index(self(key))
+        parts = [None if is_literally(part, None) else self(part, Level.OR) for part in key.parts]
+        start, stop, step = (*parts, None, None, None)[:3]
+        return cst.Slice(start, stop, step)
+
+    def returning(self, expr: Expr) -> list[python.Statement]:
+        """A choice that is too long for a line becomes an `if`, with a `return` for each side."""
+        node = self(expr)
+        if isinstance(expr, Conditional) and len(python.code_of(node)) > _LONGEST_CHOICE:
+            chosen = cst.If(self(expr.test), python.block(self.returning(expr.then)))
+            return [chosen, *self.returning(expr.otherwise)]
+        return [python.line(cst.Return(node))]
 
     def _generator(self, expr: Comprehension) -> Node:
         # A variable must hide nothing that the comprehension reads.

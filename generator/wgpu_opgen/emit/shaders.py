@@ -68,7 +68,7 @@ def _record_class(record: code.Record, module: Module) -> Statement:
             symbol.name,
             [python.SELF],
             module.annotation(symbol.type),
-            [*docstring(citing(about, names), depth=2), line(cst.Return(emit(value)))],
+            [*docstring(citing(about, names), depth=2), *emit.returning(value)],
             decorator=python.name("property"),
         )
         for symbol, value, about in record.derived
@@ -92,7 +92,7 @@ def _formula(formula: code.Formula, module: Module) -> Statement:
             python.local(symbol, emit(value), about, module)
             for symbol, value, about in formula.locals
         ),
-        line(cst.Return(emit(formula.result))),
+        *emit.returning(formula.result),
     ]
     returns = module.annotation(signature.result)
     return python.function(signature.symbol.name, parameters, returns, body)

@@ -93,24 +93,24 @@ class VariantReader:
             elif "part" in value:
                 steps.append(self.bindings.part(Entry(value, at), "passes"))
             else:
-                steps.append(self._pass(value, at, value.get("id", f"pass_{index}")))
+                steps.append(self._pass(value, at, f"pass_{index}"))
         return tuple(filter(None, steps))
 
-    def _pass(self, value: dict[str, Any], place: Place, pass_id: str) -> Pass:
+    def _pass(self, value: dict[str, Any], place: Place, by_position: str) -> Pass:
         bindings = self._bindings(value, place)
         storage = [b.name for b in bindings if isinstance(b, StorageBinding) and not b.items]
         for pair, at in items(value, "viewAlias", place):
             for name in pair.values():
                 if name not in storage:
                     self.reader.report(at, unknown("storage binding", name, storage))
-        label = value.get("name", pass_id)
+        label = value.get("name", value.get("id", by_position))
         sizes = {
             k: self.reader.expression(*size)
             for k, size in entries(value, "dispatch", place).items()
         }
         is_balanced = value["dispatch"].get("balanced", False)
         return Pass(
-            id=pass_id,
+            id=value.get("id", by_position if label.startswith("$") else label.rpartition(".")[2]),
             name=lookup(label, place.key("name")) if self.reader.in_strategy else Const(label),
             shader=self._shader(value, place),
             when=self.reader.guards(items(value, "when", place)),

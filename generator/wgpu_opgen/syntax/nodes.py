@@ -147,6 +147,21 @@ class Attribute(Expr):
 
 
 @node
+class Subscript(Expr):
+    """Python's own `owner[key]`, which fails where there is no such entry."""
+
+    owner: Expr
+    key: Expr
+
+
+@node
+class Bounds(Expr):
+    """The key of a slice: its start, stop and step, each undefined where it is left open."""
+
+    parts: tuple[Expr, ...]
+
+
+@node
 class Apply(Expr):
     """A call of one of the runtime's functions, or of a built-in one."""
 

@@ -41,6 +41,7 @@ class Record:
 class Type:
     kind: Kind
     element: "Type | None" = None
+    """Of a list, or of a host input's values."""
     whole: bool = False
     """A Python int whenever it is finite."""
     finite: bool = False

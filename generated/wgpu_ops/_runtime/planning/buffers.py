@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ..language.dtypes import DTYPES
 from ..language.values import integer
 from .spec import Shape, TensorSpec
+
+_Element = TypeVar("_Element", bound=float, covariant=True)
 
 
 def padded(nbytes: int) -> int:
@@ -27,8 +29,6 @@ class Port:
     numel: int
     dtype: str
     """The dtype on the GPU: `spec.dtype`, unless the port declares a storage type."""
-    values: tuple[Any, ...]
-    """The elements, which only a host input has."""
 
     def __init__(
         self, name: str, spec: TensorSpec | None, storage: str | None = None, packed: bool = False
@@ -56,6 +56,12 @@ class Port:
 
     def __repr__(self) -> str:
         return f"Port({self.name!r}, {self.spec})"
+
+
+class HostPort(Port, Generic[_Element]):
+    """An input whose elements decide the plan."""
+
+    values: tuple[_Element, ...]
 
 
 class Ports:

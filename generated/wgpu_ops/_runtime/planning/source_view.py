@@ -42,7 +42,11 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 @lru_cache(maxsize=64)
 def _functions(path: str, source: str) -> dict[int, ast.FunctionDef]:
     """A module's functions by their first line, decorators included."""
-    nodes = list(ast.walk(ast.parse(source)))
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            node.body = _with_one_return(node.body)
+    nodes = list(ast.walk(tree))
     for node in nodes:
         vars(node)["path"] = path
         if isinstance(node, ast.GeneratorExp):
@@ -52,6 +56,21 @@ def _functions(path: str, source: str) -> dict[int, ast.FunctionDef]:
                     vars(part)["is_variable"] = True
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
     return {min([f.lineno, *(d.lineno for d in f.decorator_list)]): f for f in functions}
+
+
+def _with_one_return(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Makes a choice between returns the expression that it was in the manifest."""
+    match body:
+        case [
+            *earlier,
+            ast.If(test, [*_, ast.Return()] as branch) as choice,
+            ast.Return(ast.expr() as otherwise),
+        ]:
+            (chosen,) = _with_one_return(branch)
+            assert isinstance(chosen, ast.Return) and chosen.value
+            value = ast.copy_location(ast.IfExp(test, chosen.value, otherwise), choice)
+            return _with_one_return([*earlier, ast.copy_location(ast.Return(value), choice)])
+    return body
 
 
 def _variables(clause: ast.comprehension) -> list[str]:
@@ -152,6 +171,8 @@ class SourceView:
                 return getattr(value(owner), name)
             case ast.Subscript(owner, key):
                 return value(owner)[value(key)]
+            case ast.Slice(start, stop, step):
+                return slice(*(bound and value(bound) for bound in (start, stop, step)))
             case ast.Call(function, arguments, keywords):
                 named = {str(keyword.arg): value(keyword.value) for keyword in keywords}
                 return value(function)(*map(value, arguments), **named)

@@ -26,9 +26,9 @@ class Addends(Record):
 
     @property
     def epsilon(self) -> str:
-        return (
-            "(params.epsilon * if_quartered(1.0 / 16.0))" if self.in_quarters else "params.epsilon"
-        )
+        if self.in_quarters:
+            return "(params.epsilon * if_quartered(1.0 / 16.0))"
+        return "params.epsilon"
 
 
 def addend_functions(addends: Addends) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ..._runtime.language.filters import show
 from ..._runtime.language.helpers import log2ceil, pow
 from ..._runtime.language.rendering import Writer, count_up, with_loop
-from ..._runtime.language.values import Record, sliced
+from ..._runtime.language.values import Record
 from .axis import define_offset
 from .kernel import Tile
 from .monoids.by_name import monoid_functions
@@ -190,7 +190,7 @@ def scan_part(scan: Scan) -> str:
         for item in items:
             w(f"    let v{item} = staged[own_slot({item}u)];\n")
     w("    var own = term(v0, 0u);\n")
-    for item in sliced(items, 1):
+    for item in items[1:]:
         w(f"    own = join(own, term(v{item}, 0u));\n")
     w("    let prefix = scan_lanes(own);\n")
     w("    var running = join(carry, prefix.before);\n")

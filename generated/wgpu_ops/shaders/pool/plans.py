@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ..._runtime.language.filters import reverse
 from ..._runtime.language.helpers import ceil_div, max, min, numel
-from ..._runtime.language.values import Record, UNDEFINED, div, mod, sliced
+from ..._runtime.language.values import Record, div, mod
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,12 +134,7 @@ def pool_stages(planes: int, slides: tuple[Slide, ...], busy: int) -> tuple[Stag
     counts = tuple(slide.count for slide in slides)
     only_copies = all(slide.copies for slide in slides)
     by_axis = tuple(
-        axis_stages(
-            slide,
-            planes * numel(sliced(sizes, UNDEFINED, axis)),
-            numel(sliced(counts, axis + 1)),
-            busy,
-        )
+        axis_stages(slide, planes * numel(sizes[:axis]), numel(counts[axis + 1 :]), busy)
         for axis, slide in enumerate(slides)
         if not slide.copies or (only_copies and axis == 0)
     )

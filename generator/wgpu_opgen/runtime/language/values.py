@@ -25,11 +25,13 @@ class EvaluationError(PlanError):
 
 
 # Python's operators raise these where the format's expression would fail, as in `None + 1`.
-EVALUATION_ERRORS = (EvaluationError, TypeError, ValueError, ArithmeticError)
+EVALUATION_ERRORS = (EvaluationError, TypeError, ValueError, ArithmeticError, IndexError)
 
 
 def why(error: Exception) -> str:
     """One of `EVALUATION_ERRORS`, in the format's terms."""
+    if isinstance(error, IndexError):
+        return "a list in it has no such entry"
     return "a value in it is undefined" if isinstance(error, TypeError) else str(error)
 
 
@@ -239,13 +241,6 @@ def at(items: Sequence[T], index: float) -> T:
     """An entry, counted from the end if `index` is negative, or undefined if there is none."""
     found = items and index % 1 == 0 and -len(items) <= index < len(items)
     return items[int(index)] if found else cast(T, UNDEFINED)
-
-
-def existing(items: Sequence[T], index: float) -> T:
-    """An entry of a list of records, which must be there."""
-    if (entry := at(items, index)) is None:
-        raise EvaluationError(f"a list of {len(items)} has no entry {index!r}")
-    return entry
 
 
 def member(owner: object, key: object) -> Any:

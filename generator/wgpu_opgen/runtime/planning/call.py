@@ -8,7 +8,7 @@ from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..language.helpers import checked_shape
 from ..language.values import EVALUATION_ERRORS, T, to_list, why
-from .buffers import Port, Ports
+from .buffers import HostPort, Port, Ports
 from .definition import Definition, Output
 from .parameters import checked
 from .plan import Plan
@@ -132,7 +132,8 @@ class BaseCall:
                 members[port.name] = Ports(port.name, items)
                 continue
             spec = request.inputs.get(port.name)
-            members[port.name] = Port(port.name, spec, port.storage, port.packed)
+            kind = HostPort if port.host else Port
+            members[port.name] = kind(port.name, spec, port.storage, port.packed)
             if port.host:
                 members[port.name].values = request.host_values.get(port.name)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..language.values import EVALUATION_ERRORS, Record, plain
 from ..language.wording import listed
-from .buffers import Port, Ports
+from .buffers import HostPort, Port, Ports
 from .call import DeriveError
 from .source_view import SourceView, member_name
 
@@ -81,7 +81,7 @@ def _port_fact(view: SourceView, node: ast.expr) -> str | None:
         return f"{port.name}'s {which} has {view.value(node)}"
     if fact == "numel" or (fact == "dim" and port.rank == 1):
         return f"{port.name} has {port.numel} element{'s' * (port.numel != 1)}"
-    if fact == "values":
+    if isinstance(port, HostPort) and fact == "values":
         return f"{port.name} holds {_shown(port.values)}"
     if fact == "rank":
         return f"{port.name} has rank {port.rank}"

@@ -28,11 +28,9 @@ class Weights(Record):
     @property
     def piece(self) -> int:
         """The elements of a piece, which is one load and lies in one block."""
-        return (
-            min(self.block, 32, 128 // max(1, self.bits))
-            if self.bits
-            else 8 if self.whole and self.scalar == "f16" else 4
-        )
+        if self.bits:
+            return min(self.block, 32, 128 // max(1, self.bits))
+        return 8 if self.whole and self.scalar == "f16" else 4
 
     @property
     def words(self) -> int:
@@ -45,11 +43,9 @@ class Weights(Record):
     @property
     def element(self) -> str:
         """The binding's element, where whole pieces are loaded."""
-        return (
-            self.quad
-            if not self.bits and self.piece == 4
-            else "u32" if self.words == 1 else f"vec{self.words}<u32>"
-        )
+        if not self.bits and self.piece == 4:
+            return self.quad
+        return "u32" if self.words == 1 else f"vec{self.words}<u32>"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,11 +28,9 @@ def span_of(size: int, start: int, end: int, step: int) -> Span:
     first = min(max(start + size if start < 0 else start, 0), last)
     stop = min(max(end + size if end < 0 else end, 0 if step > 0 else -1), last)
     count = max(ceil_div(stop - first, step), 0)
-    return (
-        Span(first=first, step=step if count > 1 else 1, count=count)
-        if count > 0
-        else Span(first=0, step=1, count=0)
-    )
+    if count > 0:
+        return Span(first=first, step=step if count > 1 else 1, count=count)
+    return Span(first=0, step=1, count=0)
 
 
 def range_count(start: float, limit: float, step: float, are_integers: bool) -> int:
@@ -40,6 +38,6 @@ def range_count(start: float, limit: float, step: float, are_integers: bool) -> 
     integers down to a whole number.
     """
     quotient = ceil(max(div(limit - start, step), 0))
-    return (
-        quotient + 1 if are_integers and (limit - start - quotient * step) * step > 0 else quotient
-    )
+    if are_integers and (limit - start - quotient * step) * step > 0:
+        return quotient + 1
+    return quotient

@@ -42,19 +42,15 @@ class Total(Record):
     @property
     def operation(self) -> str:
         """The operation on its first word. Sums of bools saturate."""
-        return (
-            "add"
-            if self.is_mean
-            else "max" if self.dtype == "bool" and self.reduction == "add" else self.reduction
-        )
+        if self.is_mean:
+            return "add"
+        return "max" if self.dtype == "bool" and self.reduction == "add" else self.reduction
 
     @property
     def words(self) -> int:
-        return (
-            (2 if self.scalar.is_float else 4)
-            if self.is_mean
-            else (3 if self.reduction == "mul" else 2) if self.scalar.is_int64 else 1
-        )
+        if self.is_mean:
+            return 2 if self.scalar.is_float else 4
+        return (3 if self.reduction == "mul" else 2) if self.scalar.is_int64 else 1
 
     @property
     def is_element(self) -> bool:

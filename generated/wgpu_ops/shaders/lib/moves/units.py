@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ...._runtime.language.filters import join, lenient_text, replace, show, smallest
 from ...._runtime.language.helpers import ceil_div, min, pow
 from ...._runtime.language.rendering import Writer, count_up
-from ...._runtime.language.values import Record, UNDEFINED, sliced, whole
+from ...._runtime.language.values import Record, whole
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +60,7 @@ def widest_unit(element_bits: int, lengths: tuple[int, ...]) -> Unit:
 
 def in_units(sizes: tuple[int, ...], unit: Unit) -> tuple[int, ...]:
     """The same sizes, with the last counted in units."""
-    return sliced(sizes, UNDEFINED, -1) + tuple(size // unit.elements for size in sliced(sizes, -1))
+    return sizes[:-1] + tuple(size // unit.elements for size in sizes[-1:])
 
 
 def define_load(name: str, buffer: str, unit: Unit) -> str:

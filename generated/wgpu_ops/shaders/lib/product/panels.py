@@ -36,11 +36,9 @@ class Panel(Record):
         """From one quad of lines to the next if a load gives terms, or else from one term to the
         next. An odd pitch spreads them over the banks.
         """
-        return (
-            self.step + 1
-            if self.factor.loads_depths
-            else self.quads + 1 if self.factor.along_depth else self.quads
-        )
+        if self.factor.loads_depths:
+            return self.step + 1
+        return self.quads + 1 if self.factor.along_depth else self.quads
 
     @property
     def size(self) -> int:

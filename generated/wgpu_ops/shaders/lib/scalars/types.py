@@ -43,20 +43,16 @@ class Scalar(Record):
     @property
     def per_word(self) -> int:
         """How many share a word of a packed port."""
-        return (
-            4
-            if self.dtype in ("int8", "uint8", "bool")
-            else 8 if self.dtype in ("int4", "uint4") else 2 if self.dtype == "uint16" else 1
-        )
+        if self.dtype in ("int8", "uint8", "bool"):
+            return 4
+        return 8 if self.dtype in ("int4", "uint4") else 2 if self.dtype == "uint16" else 1
 
     @property
     def type(self) -> str:
         """The WGSL type that it is computed in."""
-        return (
-            "f32"
-            if self.is_float
-            else "vec2<u32>" if self.is_int64 else "i32" if self.is_signed else "u32"
-        )
+        if self.is_float:
+            return "f32"
+        return "vec2<u32>" if self.is_int64 else "i32" if self.is_signed else "u32"
 
     @property
     def stored(self) -> str:
@@ -67,11 +63,9 @@ class Scalar(Record):
 def compute_dtype(dtype: str) -> str:
     """The dtype of a tensor that holds values as they are computed."""
     scalar = Scalar(dtype=dtype)
-    return (
-        "float32"
-        if scalar.is_float
-        else "int64" if scalar.is_int64 else "int32" if scalar.is_signed else "uint32"
-    )
+    if scalar.is_float:
+        return "float32"
+    return "int64" if scalar.is_int64 else "int32" if scalar.is_signed else "uint32"
 
 
 def scalar_functions(dtypes: tuple[str, ...]) -> str:
