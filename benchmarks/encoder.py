@@ -7,9 +7,11 @@ import argparse
 import functools
 import itertools
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +19,13 @@ import torch
 from numpy.typing import NDArray
 
 import wgpu_ops as ops
-from examples.embedding.bert import BertConfig, Encoder, Weights
-from examples.embedding.folder import Settings
 from reference import onnx_graphs
-from reference.bert_weights import random_checkpoint
+from reference.bert_weights import MINILM, write_random_model
+from wgpu_models.encoders.bert import Encoder, Tokens
+from wgpu_models.encoders.config import BertConfig
+from wgpu_models.folders.checkpoint import Checkpoint
+from wgpu_models.folders.folder import ModelFolder
+from wgpu_models.folders.settings import Settings
 from wgpu_opgen.cases import data
 from wgpu_opgen.cases.case import Case
 from wgpu_opgen.cases.timing import seconds_per_call
@@ -31,16 +36,7 @@ from .encoder_graphs import STYLES, EncoderGraph
 from .publishing import Record, table
 from .selection import select_jobs
 
-MINILM: dict[str, Any] = {
-    "model_type": "bert",
-    "hidden_size": 384,
-    "intermediate_size": 1536,
-    "num_attention_heads": 12,
-    "num_hidden_layers": 6,
-    "max_position_embeddings": 512,
-    "vocab_size": 30522,
-    "layer_norm_eps": 1e-12,
-}
+CONFIG = BertConfig.read(Settings("MINILM", MINILM))
 DTYPES = ("float32", "float16")
 LEAST_COSINE = 0.999
 PRODUCTS_PER_CUDA_GRAPH = 10
@@ -79,11 +75,11 @@ def cosine(a: Array, b: Array) -> float:
     return float(np.min(np.vecdot(a, b) / np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))))
 
 
-def sentence_encoder(checkpoint: Weights, dtype: str) -> Callable[..., ops.Tensor]:
+def sentence_encoder(checkpoint: Checkpoint, dtype: str) -> Callable[..., ops.Tensor]:
     """From token ids and their mask to unit vectors."""
-    encoder = Encoder(BertConfig.read(Settings("MINILM", MINILM)), checkpoint, dtype)
+    encoder = Encoder(CONFIG, checkpoint, dtype, ops.default_device())
     mean, to_unit = ops.MaskedMean(), ops.LpNormalization(axis=-1, p=2)
-    return lambda ids, mask: to_unit(mean(encoder(ids, mask), mask))
+    return lambda ids, mask: to_unit(mean(encoder(Tokens(ids, mask)), mask))
 
 
 def our_timing(name: str, model: Callable[..., Any], inputs: Sequence[ops.Tensor]) -> Timing:
@@ -92,11 +88,11 @@ def our_timing(name: str, model: Callable[..., Any], inputs: Sequence[ops.Tensor
 
 
 def provider_timings(
-    checkpoint: Weights, inputs: dict[str, Array], ours: Array
+    checkpoint: Checkpoint, inputs: dict[str, Array], ours: Array
 ) -> Iterator[Timing]:
     """Each graph that loads and gives our vectors, with and without the provider's capture."""
     for style in STYLES:
-        model = EncoderGraph(style, MINILM, checkpoint, inputs, ours).model
+        model = EncoderGraph(style, CONFIG, checkpoint, inputs, ours).model
         for captured in (False, True):
             name = style + ", captured" * captured
             try:
@@ -127,8 +123,8 @@ def _timing(name: str, call: Action, wait: Action, call_and_read: Action) -> Tim
     return timing
 
 
-def encoder_rows(sizes: Sequence[tuple[int, int]]) -> Iterator[list[str]]:
-    checkpoint = random_checkpoint(MINILM)
+def encoder_rows(sizes: Sequence[tuple[int, int]], folder: Path) -> Iterator[list[str]]:
+    checkpoint = Checkpoint(ModelFolder(write_random_model(folder, MINILM)))
     rng = np.random.default_rng(0)
     for (batch, length), dtype in itertools.product(sizes, DTYPES):
         print(f"{batch} x {length} {dtype}", file=sys.stderr)
@@ -216,7 +212,8 @@ def main() -> None:
     )
     print(setting)
     if args.only != "matmul":
-        encoder = table(ENCODER_COLUMNS, encoder_rows([(1, 32), (64, 128)]))
+        with tempfile.TemporaryDirectory() as folder:
+            encoder = table(ENCODER_COLUMNS, encoder_rows([(1, 32), (64, 128)], Path(folder)))
         print(f"\n{encoder}", flush=True)
     if args.only != "encoder":
         options = argparse.Namespace(

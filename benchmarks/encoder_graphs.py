@@ -8,8 +8,12 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from examples.embedding.bert import Weights, embedding_weights, layer_weights
 from reference import onnx_graphs
+from wgpu_models.encoders.config import BertConfig
+from wgpu_models.encoders.weights import embedding_weights, layer_weights
+from wgpu_models.folders.checkpoint import Checkpoint
+
+Weights = Mapping[str, NDArray[Any]]
 
 STYLES = {
     "Attention with a mask": "The ops that our model uses. The provider leaves some to the CPU.",
@@ -25,15 +29,15 @@ class EncoderGraph:
     def __init__(
         self,
         style: str,
-        config: Mapping[str, Any],
-        checkpoint: Weights,
+        config: BertConfig,
+        checkpoint: Checkpoint,
         inputs: Mapping[str, NDArray[Any]],
         vectors: NDArray[Any],
     ) -> None:
         self._style = style
         self._dtype = vectors.dtype
-        self._heads = config["num_attention_heads"]
-        self._epsilon = config["layer_norm_eps"]
+        self._heads = config.heads
+        self._epsilon = config.epsilon
         self._batch, self._length = inputs["ids"].shape
         self._nodes: list[onnx.NodeProto] = []
         self._constants: dict[str, NDArray[Any]] = {}
@@ -41,9 +45,9 @@ class EncoderGraph:
 
         kept = self._op("Cast", "mask", to=onnx.helper.np_dtype_to_tensor_dtype(self._dtype))
         penalty = self._penalty(kept)
-        x = self._embed(embedding_weights(checkpoint))
-        for index in range(config["num_hidden_layers"]):
-            w = layer_weights(checkpoint, index)
+        x = self._embed(embedding_weights(checkpoint, config))
+        for index in range(config.layers):
+            w = layer_weights(checkpoint, config, index)
             x = self._add_and_norm(self._attend(x, w, penalty), x, w, "mix")
             y = self._fused("BiasGelu", self._op("MatMul", x, w["up"]), w["up_bias"])
             x = self._add_and_norm(y, x, w, "down")

@@ -1,10 +1,45 @@
-"""Random weights in the layout of a BERT checkpoint."""
+"""BERT models with random weights, as checkpoints and as folders."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
+
+MINILM: dict[str, Any] = {
+    "model_type": "bert",
+    "hidden_size": 384,
+    "intermediate_size": 1536,
+    "num_attention_heads": 12,
+    "num_hidden_layers": 6,
+    "max_position_embeddings": 512,
+    "vocab_size": 30522,
+    "layer_norm_eps": 1e-12,
+}
+
+
+def write_random_model(folder: Path, config: Mapping[str, Any], words: Sequence[str] = ()) -> Path:
+    """Its tokens are [UNK], [CLS], [SEP] and the words. It has no file of sentence-transformers."""
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [],
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": {word: i for i, word in enumerate(["[UNK]", "[CLS]", "[SEP]", *words])},
+        },
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "config.json").write_text(json.dumps(config))
+    safetensors.numpy.save_file(random_checkpoint(config), folder / "model.safetensors")
+    return folder
 
 
 def random_checkpoint(config: Mapping[str, Any]) -> dict[str, NDArray[np.float32]]:

@@ -7,20 +7,26 @@ from .errors import Error, FeedError, ModelError, RunError, TextError
 
 if TYPE_CHECKING:
     from . import backend
+    from .encoders.embedder import Embedder
+    from .encoders.reranker import Reranker
     from .sessions.auditing.explaining import explain
     from .sessions.session import InferenceSession
 
 _MODULES = {
+    "Embedder": ".encoders.embedder",
     "InferenceSession": ".sessions.session",
+    "Reranker": ".encoders.reranker",
     "backend": ".backend",
     "explain": ".sessions.auditing.explaining",
 }
 
 __all__ = [
+    "Embedder",
     "Error",
     "FeedError",
     "InferenceSession",
     "ModelError",
+    "Reranker",
     "RunError",
     "TextError",
     "backend",

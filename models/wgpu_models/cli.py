@@ -7,10 +7,13 @@ from collections.abc import Sequence
 
 import wgpu_ops as ops
 
-from .commands import Run, onnx_files
+from .commands import Run, embedding, onnx_files
 from .errors import ModelError
 
-_COMMANDS = (onnx_files,)
+_COMMANDS = (
+    onnx_files,
+    embedding,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

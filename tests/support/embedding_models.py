@@ -1,16 +1,16 @@
-"""Models for the tests of the embedding example: a tiny random one, and real ones by name."""
+"""Models for the tests of Embedder and Reranker: a tiny random one, and real ones by name."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-import safetensors.numpy
 from huggingface_hub import snapshot_download
 
-from reference.bert_weights import random_checkpoint
+from reference.bert_weights import random_checkpoint, write_random_model
 from support.bert import reference_embedding
 
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TINY = {
     "model_type": "bert",
     "hidden_act": "gelu",
@@ -33,25 +33,8 @@ TEXTS = [
 
 
 def write_tiny_model(folder):
-    """A random model whose words are letters, with none of the files of sentence-transformers."""
-    vocabulary = {word: index for index, word in enumerate(["[UNK]", "[CLS]", "[SEP]", *LETTERS])}
-    tokenizer = {
-        "version": "1.0",
-        "added_tokens": [],
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": vocabulary,
-        },
-    }
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    (folder / "config.json").write_text(json.dumps(TINY))
-    safetensors.numpy.save_file(random_checkpoint(TINY), folder / "model.safetensors")
-    return folder
+    """A random model whose words are letters."""
+    return write_random_model(folder, TINY, LETTERS)
 
 
 def tiny_vectors(texts):

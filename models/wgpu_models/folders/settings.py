@@ -1,6 +1,6 @@
 """A model's JSON files, checked as they are read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from ..errors import ModelError
@@ -32,6 +32,13 @@ class Settings:
         if type(value) not in (int, float) or value % 1 or value < 1:
             raise ModelError(f"{key} in {self.source} must be a positive integer, got {value!r}")
         return int(value)
+
+    def choice(self, key: str, supported: Collection[str]) -> str:
+        """One of those, by default the first."""
+        value = self.get(key, next(iter(supported)))
+        if value not in supported:
+            raise ModelError(f"the model's {key} is {value}; supported are {', '.join(supported)}")
+        return value
 
     def section(self, key: str) -> "Settings":
         return Settings(f"{key} in {self.source}", self.values.get(key, {}))

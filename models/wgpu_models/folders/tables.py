@@ -1,12 +1,16 @@
 """Lookup tables that may be larger than one binding."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 import wgpu_ops as ops
+
+T = TypeVar("T", ops.Value, ops.Tensor)
 
 
 class Table:
@@ -17,12 +21,9 @@ class Table:
         self.spans = row_spans(len(rows), row_bytes, device.info.limits)
         self.pieces = [ops.tensor(rows[span], dtype, device=device) for span in self.spans]
 
-    def look_up(self, graph: ops.Graph, ids: ops.Value) -> ops.Value:
-        def read(index: int, rows: ops.Value) -> ops.Value:
-            found: ops.Value = graph.call(ops.Gather(), self.pieces[index], rows)
-            return found
-
-        return look_up(graph, ids, self.spans, read)
+    def look_up(self, graph: ops.Graph | None, ids: T) -> T:
+        call, gather = _caller(graph), ops.Gather()
+        return look_up(graph, ids, self.spans, lambda i, rows: call(gather, self.pieces[i], rows))
 
 
 def row_spans(rows: int, row_bytes: int, limits: ops.Limits) -> list[slice]:
@@ -33,25 +34,29 @@ def row_spans(rows: int, row_bytes: int, limits: ops.Limits) -> list[slice]:
 
 
 def look_up(
-    graph: ops.Graph,
-    ids: ops.Value,
-    spans: Sequence[slice],
-    read: Callable[[int, ops.Value], ops.Value],
-) -> ops.Value:
+    graph: ops.Graph | None, ids: T, spans: Sequence[slice], read: Callable[[int, T], T]
+) -> T:
     """The rows at `ids`, which must be in range. `read(index, rows)` gathers from one piece.
 
-    Each piece is read at the nearest row that it has, and the right piece's row is kept.
+    Each piece is read at the nearest row that it has, and the right piece's row is kept. Without a
+    graph, the calls run at once.
     """
     if len(spans) == 1:
         return read(0, ids)
 
-    def nearest(index: int) -> ops.Value:
+    call = _caller(graph)
+
+    def nearest(index: int) -> T:
         span = spans[index]
-        rows = graph.call(ops.Clip(), ids, span.start, span.stop - 1)
-        return read(index, graph.call(ops.Sub(), rows, span.start) if span.start else rows)
+        rows = call(ops.Clip(), ids, span.start, span.stop - 1)
+        return read(index, call(ops.Sub(), rows, span.start) if span.start else rows)
 
     result = nearest(0)
     for index, span in enumerate(spans[1:], 1):
-        is_earlier = graph.call(ops.Less(), ids.reshape((*ids.shape, 1)), span.start)
-        result = graph.call(ops.Where(), is_earlier, result, nearest(index))
+        is_earlier = call(ops.Less(), ids.reshape((*ids.shape, 1)), span.start)
+        result = call(ops.Where(), is_earlier, result, nearest(index))
     return result
+
+
+def _caller(graph: ops.Graph | None) -> Callable[..., Any]:
+    return operator.call if graph is None else graph.call

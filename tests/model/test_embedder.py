@@ -1,9 +1,12 @@
-"""The embedding example's vectors, its command line and its errors, with no PyTorch."""
+"""Embedder's vectors, its command line and its errors, with no PyTorch."""
 
+import inspect
 import json
+import re
 import shutil
 import subprocess
 import sys
+import textwrap
 from fnmatch import fnmatch
 
 import numpy as np
@@ -11,10 +14,11 @@ import onnxruntime
 import pytest
 import safetensors.numpy
 
-from examples.embedding import DEFAULT_MODEL, Embedder, ModelError, TextError
-from examples.embedding.cli import main
-from reference.bert_weights import random_checkpoint
+import wgpu_ops as ops
+from reference.bert_weights import random_checkpoint, write_random_model
 from support.embedding_models import (
+    LETTERS,
+    MINILM,
     TEXTS,
     TINY,
     TINY_TEXTS,
@@ -25,8 +29,18 @@ from support.embedding_models import (
     write_tiny_model,
 )
 from support.tiny_ops import ROOT
+from wgpu_models import Embedder, ModelError, TextError
+from wgpu_models.cli import main
+from wgpu_models.encoders import batching
+from wgpu_models.encoders.bert import Encoder
+from wgpu_models.folders.folder import ModelFolder
+from wgpu_models.folders.tokenizing import build_tokenizer
 
 POOLED = {"modules.json": module_list(Transformer="", Pooling="pool"), "pool/config.json": {}}
+DENSE = POOLED | {
+    "modules.json": module_list(Transformer="", Pooling="pool", Dense="d"),
+    "d/config.json": {},
+}
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
 
@@ -37,8 +51,9 @@ def tiny_model(tmp_path):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    """Several batches, and no short text padded to the longest, which a CPU adapter pays for."""
-    monkeypatch.setattr("examples.embedding.embedder.TOKENS_PER_BATCH", 80)
+    """Several windows and batches, and little padding, which a CPU adapter pays for."""
+    monkeypatch.setattr(batching, "TEXTS_PER_WINDOW", 4)
+    monkeypatch.setattr(batching, "TOKENS_PER_BATCH", 80)
 
 
 def unit(vectors):
@@ -54,11 +69,14 @@ def assert_matches(vectors, expected, dtype="float32"):
         assert (unit(vectors) * unit(expected)).sum(axis=1).min() >= 0.9999
 
 
-def error_of(model, *arguments):
-    with pytest.raises(SystemExit) as caught:
-        main(["--model", str(model), *map(str, arguments)])
-    (line,) = caught.value.code.splitlines()
-    return line
+@pytest.fixture
+def error_of(capsys):
+    def error_of(model, *arguments):
+        assert main(["embed", str(model), *map(str, arguments)]) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        return line
+
+    return error_of
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
@@ -68,18 +86,68 @@ def test_tiny_model(tiny_model, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_default_model_matches_onnxruntime(dtype):
-    download(DEFAULT_MODEL, "model.safetensors")
+    own = download(MINILM, "model.safetensors")
     folder = download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     session = onnxruntime.InferenceSession(folder / "onnx/model.onnx")
-    embedder = Embedder(dtype=dtype)
+    tokenizer = build_tokenizer(ModelFolder(own).settings("tokenizer.json"))
     # Put together here from its five words and full stop, so that truncation is under test.
-    *rows, (start, *sentence, end) = embedder.tokenizer([*TEXTS[:3], TEXTS[3][:28]])
+    *rows, (start, *sentence, end) = [tokenizer.encode(t).ids for t in [*TEXTS[:3], TEXTS[3][:28]]]
     expected = []
     for row in [*rows, [start, *(sentence * 120)[:254], end]]:
         ids = np.array([row], "int64")
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         expected.append(unit(session.run(None, feed)[0][0].mean(axis=0)))
-    assert_matches(embedder(TEXTS), np.array(expected), dtype)
+    assert_matches(Embedder(MINILM, dtype)(TEXTS), np.array(expected), dtype)
+
+
+def test_a_table_in_pieces(tiny_model, monkeypatch):
+    monkeypatch.setattr(
+        "wgpu_models.folders.tables.row_spans", lambda *_: [slice(0, 9), slice(9, 29)]
+    )
+    assert_matches(Embedder(tiny_model)(TINY_TEXTS), tiny_vectors(TINY_TEXTS))
+
+
+def test_results_that_are_read_on_the_way_keep_their_order(tiny_model, monkeypatch):
+    monkeypatch.setattr("wgpu_models.encoders.pipeline._SECONDS_BETWEEN_READS", -1)
+    assert_matches(Embedder(tiny_model)(TINY_TEXTS), tiny_vectors(TINY_TEXTS))
+
+
+def test_batches_hold_each_text_once_within_their_budgets(monkeypatch):
+    monkeypatch.setattr(batching, "MOST_PADDING", 10)
+    lengths = np.random.default_rng(0).geometric(0.08, 300) - 1
+    batches = list(batching.batches(lengths, 50))
+    assert sorted(np.concatenate(batches)) == list(range(300))
+    for each in (lengths[rows] for rows in batches):
+        assert len(each) == 1 or len(each) * each.max() <= 50
+        assert (each.max() - each).sum() <= 10
+
+
+def test_the_readme_shows_the_encoder_as_it_is():
+    (shown,) = re.findall(
+        r"def __call__.*?return x\n", (ROOT / "README.md").read_text("utf-8"), re.DOTALL
+    )
+    assert shown == textwrap.dedent(inspect.getsource(Encoder.__call__))
+
+
+def test_wrong_arguments_are_named(tiny_model):
+    with pytest.raises(ops.ArgumentError, match="dtype must be"):
+        Embedder(tiny_model, "bfloat16")
+    with pytest.raises(ModelError, match="is a file"):
+        Embedder(tiny_model / "model.safetensors")
+    for texts in (None, b"a"):
+        with pytest.raises(TextError, match="texts must be a string or strings"):
+            Embedder(tiny_model)(texts)
+
+
+def test_a_token_that_the_table_lacks_is_an_error(tmp_path):
+    embed = Embedder(write_random_model(tmp_path, TINY | {"vocab_size": 20}, LETTERS))
+    with pytest.raises(ModelError, match="token 28, but the model has 20"):
+        embed("a z")
+
+
+def test_the_command_takes_texts_after_options_and_writes_arrays(tiny_model):
+    assert main(["embed", str(tiny_model), "-o", str(tiny_model / "v.npy"), "c a t", "x"]) == 0
+    assert_matches(np.load(tiny_model / "v.npy"), tiny_vectors(["c a t", "x"]))
 
 
 def test_one_string_gives_one_vector_and_any_iterable_gives_rows(tiny_model):
@@ -95,13 +163,13 @@ def test_what_is_not_text_is_refused(tiny_model, item):
         Embedder(tiny_model)(["a", item])
 
 
-def test_an_argument_that_is_not_utf8_is_a_one_line_error(tiny_model):
+def test_an_argument_that_is_not_utf8_is_a_one_line_error(error_of, tiny_model):
     assert "character 2 is a lone surrogate" in error_of(tiny_model, "a\udce9")
 
 
 def test_the_script_prints_cosines(tiny_model):
     script = ROOT / "examples" / "sentence_embeddings.py"
-    command = [sys.executable, script, "--model", tiny_model, "c a t", "d o g"]
+    command = [sys.executable, script, "c a t", "d o g", "--model", tiny_model]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     cat, dog = unit(tiny_vectors(["c a t", "d o g"]))
     assert lines[1:] == [f"  1  1.000{cat @ dog:7.3f}  c a t", f"  2{cat @ dog:7.3f}  1.000  d o g"]
@@ -111,7 +179,7 @@ def test_the_script_prints_cosines(tiny_model):
 def test_a_file_gives_one_vector_for_each_line(tiny_model, capsys, texts):
     path = tiny_model / "lines.txt"
     path.write_bytes("".join(f"{text}\r\n" for text in texts).encode("utf-8-sig"))
-    main(["--model", str(tiny_model), "--file", str(path)])
+    main(["embed", str(tiny_model), "--file", str(path)])
     printed = capsys.readouterr()
     assert_matches(np.array(json.loads(printed.out)), tiny_vectors(texts))
     assert not texts or f"{len(texts)}/{len(texts)}" in printed.err
@@ -126,12 +194,12 @@ def test_a_file_gives_one_vector_for_each_line(tiny_model, capsys, texts):
         ("a\r\nb\r\n".encode("utf-32-be"), "holds NUL bytes"),
     ],
 )
-def test_a_file_in_another_encoding_is_refused(tiny_model, content, message):
+def test_a_file_in_another_encoding_is_refused(error_of, tiny_model, content, message):
     write_files(tiny_model, {"lines.txt": content})
     assert f"lines.txt {message}" in error_of(tiny_model, "--file", tiny_model / "lines.txt")
 
 
-def test_a_missing_file_is_named(tiny_model):
+def test_a_missing_file_is_named(error_of, tiny_model):
     assert "absent.txt" in error_of(tiny_model, "--file", tiny_model / "absent.txt")
 
 
@@ -140,7 +208,7 @@ def test_a_config_may_leave_out_its_defaults(tiny_model):
     assert_matches(Embedder(tiny_model)(TINY_TEXTS), tiny_vectors(TINY_TEXTS))
 
 
-def test_a_float16_overflow_is_an_error(tiny_model):
+def test_a_float16_overflow_is_an_error(error_of, tiny_model):
     weights = random_checkpoint(TINY)
     weights["encoder.layer.1.output.LayerNorm.weight"][:] = 6e4
     safetensors.numpy.save_file(weights, tiny_model / "model.safetensors")
@@ -149,8 +217,11 @@ def test_a_float16_overflow_is_an_error(tiny_model):
 
 GENERAL, TRANSFORMER = "config_sentence_transformers.json", "sentence_bert_config.json"
 REFUSED_SETTINGS = [
-    ({"config.json": {"model_type": "roberta"}}, "model_type is roberta"),
-    ({"config.json": {"hidden_act": "relu"}}, "hidden_act is relu"),
+    ({"config.json": {"model_type": "t5"}}, "model_type is t5"),
+    ({"config.json": {"hidden_act": "silu"}}, "hidden_act is silu"),
+    ({"config.json": {"num_attention_heads": 5}}, "must divide hidden_size"),
+    ({"config.json": {"model_type": "roberta", "pad_token_id": 39}}, "no positions"),
+    ({"config.json": {"position_embedding_type": "relative_key"}}, "is relative_key"),
     ({"config.json": {"is_decoder": True}}, "is_decoder is True"),
     ({"config.json": {"quantization_config": {"bits": 8}}}, "quantization_config"),
     ({"config.json": {"architectures": ["BertForSequenceClassification"]}}, "a classifier or"),
@@ -169,13 +240,18 @@ REFUSED_SETTINGS = [
     ({"modules.json": POOLED["modules.json"]}, "lacks pool"),
     (POOLED | {"pool/config.json": {"pooling_mode": "median"}}, "pooling is 'median'"),
     (POOLED | {"pool/config.json": {"pooling_mode": ""}}, "pooling is ''"),
-    (POOLED | {"modules.json": module_list(Transformer="", Pooling="pool", Dense="d")}, "Dense"),
+    (POOLED | {"modules.json": module_list(Transformer="", Pooling="pool", LSTM="d")}, "LSTM"),
+    (DENSE, "lacks d/model.safetensors"),
+    (DENSE | {"d/config.json": {"use_residual": True}}, "use_residual"),
+    (DENSE | {"d/config.json": {"in_features": 5}}, "in_features is 5"),
+    (DENSE | {"d/config.json": {"activation_function": "own.Act"}}, "is own.Act"),
     (POOLED | {"modules.json": module_list(Transformer="")}, "then Pooling"),
     ({"modules.json": [{"type": "own.Transformer"}, *module_list(Pooling="")]}, "own.Transformer"),
 ]
 REFUSED_DATA = [
-    ({"config.json": {"num_hidden_layers": 3}}, "lacks 'encoder.layer.2"),
-    ({"config.json": {"hidden_size": 12}}, "hidden_size is 12"),
+    ({"config.json": {"num_hidden_layers": 3}}, "lacks the weight encoder.layer.2"),
+    ({"config.json": {"hidden_size": 12}}, "its config implies [29, 12]"),
+    ({TRANSFORMER: {"max_seq_length": 1}}, "cannot hold the special tokens"),
     ({"tokenizer.json": None}, "lacks tokenizer.json"),
     ({"tokenizer.json": {"model": {}}}, "is not valid"),
     ({"tokenizer.json": LFS_POINTER}, "git-lfs pointer"),
@@ -186,7 +262,7 @@ REFUSED_DATA = [
 
 
 @pytest.mark.parametrize(("files", "message"), REFUSED_SETTINGS + REFUSED_DATA)
-def test_a_model_is_refused_in_one_line(tiny_model, files, message):
+def test_a_model_is_refused_in_one_line(error_of, tiny_model, files, message):
     write_files(tiny_model, files)
     assert message in error_of(tiny_model, "a")
 
@@ -205,7 +281,7 @@ def snapshot(tiny_model, tmp_path_factory, monkeypatch):
                 shutil.copyfile(path, target / file)
         return target
 
-    monkeypatch.setattr("examples.embedding.folder.snapshot_download", snapshot_download)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
     return target
 
 
@@ -220,18 +296,6 @@ def test_a_model_is_refused_before_its_weights_are_downloaded(tiny_model, snapsh
     with pytest.raises(ModelError, match=message):
         Embedder("someone/tiny")
     assert not (snapshot / "model.safetensors").exists()
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("sentence-transformers/all-mpnet-base-v2", "model_type is mpnet"),
-        ("cross-encoder/ms-marco-MiniLM-L6-v2", "reranker"),
-    ],
-)
-def test_real_models_of_other_kinds(name, message):
-    download(name)
-    assert message in error_of(name, "a")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Encoders of the BERT family, for embedding texts and reranking them."""
