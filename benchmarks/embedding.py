@@ -104,12 +104,19 @@ def race(folder: Path, texts: Sequence[str]) -> Results:
         "device": ops.default_device().name,
         "their_device": model.device.type,
         "cores": os.cpu_count(),
-        "versions": {n: metadata.version(n) for n in ("sentence-transformers", "torch", "tokenizers")},
+        "versions": {
+            n: metadata.version(n) for n in ("sentence-transformers", "torch", "tokenizers")
+        },
         "texts": len(texts),
         "tokens": {"least": min(lengths), "mean": statistics.mean(lengths), "most": max(lengths)},
         "difference": difference,
         "ours": ours,
-        "theirs": {"all": theirs["all"], "one": theirs["one"], "batch_size": best, "by_size": by_size},
+        "theirs": {
+            "all": theirs["all"],
+            "one": theirs["one"],
+            "batch_size": best,
+            "by_size": by_size,
+        },
     }
 
 
@@ -118,15 +125,24 @@ def report(results: Results) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
     many = f"{results['texts']:,} sentences"
     rows = [
-        [name, *(f"{each[key] * 1e3:.1f}" for each in (ours, theirs)), f"{theirs[key] / ours[key]:.2f}x"]
+        [
+            name,
+            *(f"{each[key] * 1e3:.1f}" for each in (ours, theirs)),
+            f"{theirs[key] / ours[key]:.2f}x",
+        ]
         for name, key in ((f"{many} (aim {TARGET}x)", "all"), ("One short text", "one"))
     ]
     rows.insert(1, [f"{many}, the first call", f"{ours['first'] * 1e3:.1f}", "", ""])
-    header = ["Input", "Ours (ms)", f"sentence-transformers on {results['their_device'].upper()} (ms)"]
+    header = [
+        "Input",
+        "Ours (ms)",
+        f"sentence-transformers on {results['their_device'].upper()} (ms)",
+    ]
     return (
         f"On {results['device']}, with {versions}.\n"
-        f"Sentences have {tokens['least']} to {tokens['most']} tokens, {tokens['mean']:.0f} on average. "
-        f"Its best batch size was {theirs['batch_size']}, and the vectors differ by at most "
+        f"Sentences have {tokens['least']} to {tokens['most']} tokens, "
+        f"{tokens['mean']:.0f} on average. Its best batch size was {theirs['batch_size']}, "
+        "and the vectors differ by at most "
         f"{results['difference']:.0e}.\n\n{publishing.table([*header, 'Speed-up'], rows)}"
     )
 

@@ -1,6 +1,7 @@
 """Puts a run's figures where the project keeps them: benchmarks/results/ and the manual's page."""
 
 import csv
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,11 @@ def write_csv(path: Path, columns: Sequence[str], records: Iterable[Record]) -> 
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows(records)
+
+
+def write_json(path: Path, results: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 
 
 def read_block(name: str) -> str:

@@ -34,7 +34,7 @@ def main() -> None:
     print(text := report.tables(results))
     if options.publish:
         publishing.write_block("models", text)
-        _save(results, publishing.DATA / "models.json")
+        publishing.write_json(publishing.DATA / "models.json", results)
 
 
 def _run(cases: list[Case], options: argparse.Namespace) -> dict[str, Any]:
@@ -49,13 +49,8 @@ def _run(cases: list[Case], options: argparse.Namespace) -> dict[str, Any]:
             "rows": [],
         }
         for _ in race(cases, dict(zip(models, paths, strict=True)), options.seconds, results):
-            _save(results, options.out)
+            publishing.write_json(options.out, results)
     return results
-
-
-def _save(results: dict[str, Any], path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class Checkpoint:
         for file in _files(folder, subfolder):
             try:
                 # Not mapped, so that what has been read does not stay in this process's memory.
-                opened = safetensors.safe_open(folder.path(file), "numpy", backend="pread")
+                opened: Any = safetensors.safe_open(folder.path(file), "numpy", backend="pread")
             except safetensors.SafetensorError as error:
                 raise ModelError(f"{file} of {folder.name} is damaged: {error}") from None
             self._stored |= {rename(name): (opened, name) for name in opened.offset_keys()}
