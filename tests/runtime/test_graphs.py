@@ -1,5 +1,6 @@
 import dataclasses
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -243,3 +244,35 @@ def test_constants_go_with_what_uses_them(ops, fresh_device, kind):
     del run
     assert ops.memory_stats(fresh_device).tensor_bytes == before // 2
     assert schedule.constant_bytes == 12
+
+
+def test_graphs_share_the_plans_of_equal_calls_only(ops, fresh_device):
+    def plan(size, scale=1, **options):
+        graph = ops.Graph(fresh_device, **options)
+        x = graph.input(ops.TensorSpec((size,)))
+        y = graph.call(ops.Add(scale=scale), x, x)
+        assert graph.compile(y)([1] * size).tolist() == [1 + scale] * size
+        return graph.nodes[0].plan
+
+    first = plan(2)
+    assert plan(2) is first
+    assert first not in (plan(3), plan(2, scale=2), plan(2, exact_sizes=True))
+
+
+def test_a_graph_compiles_each_shader_once_and_off_the_callers_thread(ops, monkeypatch):
+    device, threads = ops.Device.open(), []
+    steps = ops._runtime.gpu.steps
+    compile_one = steps.compute_pipeline
+
+    def watched(*arguments):
+        threads.append(threading.current_thread())
+        return compile_one(*arguments)
+
+    monkeypatch.setattr(steps, "compute_pipeline", watched)
+    graph = ops.Graph(device)
+    inputs = [graph.input(ops.TensorSpec((size,))) for size in (2, 3)]
+    run = graph.compile([graph.call(ops.Reverse(), x) for x in inputs])
+    assert [y.tolist() for y in run([1, 2], [1, 2, 3])] == [[2, 1], [3, 2, 1]]
+    assert len(threads) == ops.memory_stats(device).pipelines == 2
+    if device.info.adapter_info.backend != "opengl":
+        assert threading.current_thread() not in threads

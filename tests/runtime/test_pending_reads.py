@@ -45,7 +45,8 @@ def test_later_work_is_submitted_but_not_waited_for(ops, fresh_device, monkeypat
     poll = calls.wgpuDevicePoll
 
     def watched(device, sleeps, until):
-        awaited.append(until[0])
+        if until:  # Not the wait for a page of uploads.
+            awaited.append(until[0])
         return poll(device, sleeps, until)
 
     read, index = x.start_read(), queue._driver_index

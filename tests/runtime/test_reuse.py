@@ -31,9 +31,9 @@ def test_a_warm_call_creates_nothing(ops, fresh_device, monkeypatch):
     x = ops.tensor([1.0, 2.0], device=fresh_device)
     for _ in range(3):
         chain(x)
-    for name in ("create_buffer", "create_shader_module"):
-        monkeypatch.setattr(fresh_device.gpu, name, None)
-    monkeypatch.setattr(ops._runtime.gpu.steps, "bind_group", None)
+    monkeypatch.setattr(fresh_device.gpu, "create_buffer", None)
+    for name in ("bind_group", "compute_pipeline"):
+        monkeypatch.setattr(ops._runtime.gpu.steps, name, None)
     assert chain(x) == [1, 2]
 
 

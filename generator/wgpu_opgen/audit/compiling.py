@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ..child import Aborted, Child
 from ..runtime.gpu import adapters
-from ..runtime.gpu.steps import new_pipeline
-from ..runtime.gpu.webgpu import GPUError, shader_fault
+from ..runtime.gpu.webgpu import GPUError, compute_pipeline, shader_fault
 from ..runtime.language.device_info import DeviceInfo
 from ..runtime.language.errors import DeviceError
 from ..runtime.planning.bindings import Storage
@@ -51,7 +50,7 @@ class _Gpu:
             if binding_types is None:
                 self._gpu.create_shader_module(code=wgsl)
             else:
-                new_pipeline(self._gpu, "", wgsl, binding_types)
+                compute_pipeline(self._gpu, "", wgsl, binding_types)
         except GPUError as error:
             return shader_fault(error)
         return ""
@@ -75,11 +74,7 @@ def fault_in(step: Pass, in_full: bool) -> str:
     Validating it finds the mistakes in its text. A pipeline, which `in_full` asks for, also shows
     whether it has `main`, fits its bindings and can be translated for the driver.
     """
-    kinds = (
-        ("storage" if b.writable else "read-only-storage") if isinstance(b, Storage) else "uniform"
-        for b in step.bindings
-    )
-    return _fault(step.wgsl, tuple(kinds) if in_full else None)
+    return _fault(step.wgsl, step.binding_types if in_full else None)
 
 
 @lru_cache(maxsize=4096)

@@ -110,6 +110,7 @@ class Device:
             engine.exact_after = nbytes
             engine.info = replace(engine.info, exact_sizes=nbytes == 0)
             engine.programs.clear()
+            engine.graph_calls.clear()
 
     def flush(self) -> None:
         """Starts the GPU on the calls made so far, without waiting for it."""

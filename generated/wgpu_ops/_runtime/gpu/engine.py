@@ -43,6 +43,7 @@ class Engine:
         # What is built on an engine is kept here, by its builder's keys and of its builder's type.
         self.forms: MutableMapping[TensorSpec, Any] = weakref.WeakValueDictionary()
         self.programs = Cache[Hashable, Any](1024)
+        self.graph_calls = Cache[Hashable, Any](1024)
         self.assignments = Cache[Hashable, Any](256)
         self.numbers = Cache[Hashable, Any](64)
         self.bound = WorkCache(8192)

@@ -19,7 +19,7 @@ from .forms import Form, form_of
 from .routine import Routine
 from .steps import Pipeline, Resource, Slot, Step
 from .webgpu import GPUValidationError, shader_position
-from .work import Block, Label, Work
+from .work import Block, Command, Label, Work
 
 
 class Program(Routine):
@@ -34,10 +34,11 @@ class Program(Routine):
         plan: Plan,
         inputs: Mapping[str, Form],
         destinations: Mapping[str, Form],
+        layout: Layout | None = None,
     ) -> None:
         self._op = self.title = definition.name
         self.plan = plan
-        layout = Layout(definition, plan, _specs(inputs), _specs(destinations))
+        layout = layout or Layout(definition, plan, _specs(inputs), _specs(destinations))
         created = {name: form_of(device, spec, name) for name, spec in layout.created.items()}
         # An intermediate that holds counts must outlast the passes, so it is made as a tensor.
         counting = {count.scratch for count in plan.counts.values()}
@@ -82,22 +83,27 @@ class Program(Routine):
         endangered = self._endangered(steps, blocks)
         sizes = self._sizes[self._tensor_count :] + [slot.nbytes for slot in endangered]
         row = [*blocks, *(self.engine.pool.scratch(sizes) if sizes else ())]
-        gpu = self.engine.gpu
+        gpu, faults = self.engine.gpu, self.engine.faults
 
-        parts = [
-            check.bind(gpu, [self.engine.faults.block, blocks[slot.position]])
+        # Also the blocks that no step binds, for the cache's key holds them.
+        held = [*row, faults.block] if self._value_checks else [*row]
+        commands = [
+            check.command(gpu, [faults.block, blocks[slot.position]])
             for slot, check in self._value_checks
         ]
+        weight = sum([check.weight for _, check in self._value_checks])
         for position, slot in enumerate(endangered, len(self._sizes)):
             copy = self._assign("copy input", slot._replace(position=position), kernels.COPY, slot)
-            parts += [step.bind(gpu, row) for step in copy]
+            commands += [step.command(gpu, row) for step in copy]
+            weight += sum([step.weight for step in copy])
             row[slot.position] = row[position]
-        if self.engine.poison:
-            parts += [step.bind(gpu, row) for step in self._poison(blocks)]
-        parts += [self._bind_checked(step, row) for step in steps]
-        work = Work.join(parts)
-        # Also the blocks that no step binds, for the cache's key holds them.
-        return Work(work.commands, work.weight, [*work.blocks, *row, *blocks], work.pauses)
+        pauses = []
+        for step in self._poison(blocks) + steps if self.engine.poison else steps:
+            commands.append(self._checked_command(step, row))
+            weight += step.weight
+            if step.pause_after:
+                pauses.append(len(commands))
+        return Work(commands, weight, held, pauses)
 
     def _slot(self, nbytes: int) -> Slot:
         self._sizes.append(nbytes)
@@ -230,14 +236,15 @@ class Program(Routine):
             for step in kernels.assign(self.engine.compiler, None, slot, kernels.POISON)
         ]
 
-    def _bind_checked(self, step: Step, blocks: Sequence[Block]) -> Work:
+    def _checked_command(self, step: Step, blocks: Sequence[Block]) -> Command:
         try:
-            work = step.bind(self.engine.gpu, blocks)
-            step.check(work, self.engine.queue)
+            command = step.command(self.engine.gpu, blocks)
+            if not step.is_checked:
+                step.check(command, self.engine.queue)
         except GPUValidationError as error:
             name = step.label.name if step.label else "a pass"
             raise PlanError(f"{self._op}: the device refused to run {name}: {error}") from error
-        return work
+        return command
 
 
 def _specs(forms: Mapping[str, Form]) -> dict[str, TensorSpec]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .uploads import Uploads
 from .webgpu import BufferUsage, GPUBuffer, GPUDevice
 
 _ALIGNMENT = 256
@@ -18,8 +19,9 @@ class UniformRange(NamedTuple):
 class Uniforms:
     """A range is never written again, and its page is freed with the last step that uses it."""
 
-    def __init__(self, gpu: GPUDevice) -> None:
+    def __init__(self, gpu: GPUDevice, uploads: Uploads) -> None:
         self._gpu = gpu
+        self._uploads = uploads
         self._page: GPUBuffer | None = None
         self._used = 0
         self._unwritten = bytearray()
@@ -37,8 +39,8 @@ class Uniforms:
         return UniformRange(self._page, self._used - len(padded), len(data))
 
     def write(self) -> None:
-        """Sends what has been added. It must come before each submit."""
+        """Makes an upload of what has been added. It must come before each submit."""
         if self._unwritten and self._page is not None:
             start = self._used - len(self._unwritten)
-            self._gpu.queue.write_buffer(self._page, start, self._unwritten)
+            self._uploads.add(self._page, memoryview(self._unwritten), start)
             self._unwritten = bytearray()

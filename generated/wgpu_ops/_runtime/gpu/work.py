@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from .cache import Cache
@@ -38,10 +39,13 @@ class Block:
         self.release: Callable[[object], None] | None = None
         self.claim = object()
         """Held by the present lease too, so its reference count tells whether that is gone."""
-        self.dependents: set[Hashable] = set()
-        """The keys of the cached work that binds this block."""
+        self.dependents: dict[int, Hashable] = {}
+        """The keys of the cached work that binds this block, by id: a graph's is slow to hash."""
         self.writers = 0
         """Counts the work made to write to its tensor. Work found in the cache does not count."""
+
+
+_SHARED, _POOLED, _HOLDS_FAULTS = map(attrgetter, ("shared", "pooled", "holds_faults"))
 
 
 class Label(NamedTuple):
@@ -71,9 +75,9 @@ class Work:
         self.blocks = frozenset(blocks)
         self.pauses = pauses
         """The numbers of commands after which to submit and wait."""
-        self.urgent = bool(pauses) or any(block.shared for block in self.blocks)
+        self.urgent = bool(pauses) or any(map(_SHARED, self.blocks))
         """Work on a shared buffer cannot wait: its other holder does not know of our queue."""
-        self.checks = any(block.holds_faults for block in self.blocks)
+        self.checks = any(map(_HOLDS_FAULTS, self.blocks))
 
     @staticmethod
     def join(parts: Sequence[Work]) -> Work:
@@ -93,16 +97,18 @@ class WorkCache(Cache[Hashable, Work]):
 
     def add(self, key: Hashable, value: Work) -> Work:
         # Only making a bind group notices, without aborting, that a shared buffer was destroyed.
-        if not all(block.pooled for block in value.blocks):
+        if not all(map(_POOLED, value.blocks)):
             return value
+        number = id(key)
         for block in value.blocks:
-            block.dependents.add(key)
+            block.dependents[number] = key
         return super().add(key, value)
 
     def discard(self, key: Hashable) -> None:
+        """`key` is the very object that was added."""
         for block in self.pop(key).blocks:
-            block.dependents.discard(key)
+            block.dependents.pop(id(key), None)
 
     def forget(self, block: Block) -> None:
-        for key in list(block.dependents):
+        for key in list(block.dependents.values()):
             self.discard(key)

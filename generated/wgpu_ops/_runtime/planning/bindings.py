@@ -21,6 +21,10 @@ class Storage:
     writable: bool
 
     @property
+    def type(self) -> str:
+        return "storage" if self.writable else "read-only-storage"
+
+    @property
     def signature(self) -> object:
         """All that its declaration depends on."""
         return self.name, self.element, self.length, self.writable
@@ -42,6 +46,7 @@ class Uniform:
     name: str
     struct_name: str
     fields: Mapping[str, Field]
+    type = "uniform"
 
     @property
     def signature(self) -> object:

@@ -101,6 +101,11 @@ class Pass:
         return self.shader.wgsl(declarations(self.bindings))
 
     @property
+    def binding_types(self) -> tuple[str, ...]:
+        """As WebGPU names them."""
+        return tuple([binding.type for binding in self.bindings])
+
+    @cached_property
     def code_key(self) -> tuple[object, ...]:
         """Equal only for passes with the same `wgsl`, and found without rendering it."""
         return type(self.shader), str(self.shader), *[b.signature for b in self.bindings]

@@ -42,10 +42,10 @@ class Queue:
         self.gpu = gpu
         # A software adapter needs the core that polling would take.
         self.driver = Driver(gpu, 0 if is_software else _SPIN_SECONDS)
-        self.uniforms = Uniforms(gpu)
         self.pending: list[Command] = []
         self.uploads = Uploads(gpu, self.driver)
         """They come before all pending work."""
+        self.uniforms = Uniforms(gpu, self.uploads)
         self.weight = 0
         self.batch = _FIRST_BATCH
         """The weight at which pending work is submitted."""

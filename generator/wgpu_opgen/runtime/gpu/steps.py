@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,17 +17,20 @@ from .queue import Queue
 from .uniforms import UniformRange, Uniforms
 from .webgpu import (
     GPUBindGroupLayout,
-    GPUBuffer,
     GPUComputePipeline,
     GPUDevice,
     GPUError,
     ShaderStage,
     bind_group,
+    compute_pipeline,
     shader_fault,
 )
-from .work import Block, Label, Work
+from .work import Block, Command, Label, Work
 
 _BYTES_PER_WEIGHT = 32 * 2**20
+
+PipelineKey: TypeAlias = tuple[str, tuple[str, ...]]
+"""The WGSL, and the type of each binding."""
 
 
 class Slot(NamedTuple):
@@ -53,7 +56,7 @@ class Pipeline(NamedTuple):
     """By the positions of its slots: the least size of each that wgpu has accepted."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Step:
     label: Label | None
     pipeline: Pipeline
@@ -62,36 +65,39 @@ class Step:
     pause_after: bool = False
     identities: Sequence[tuple[int, int]] = ()
     """Pairs of positions. If each pair is the same memory, the step has nothing to do."""
+    slots: list[Slot] = field(init=False)
+    weight: int = field(init=False)
+    is_checked: bool = field(init=False, default=False)
+    _sizes: list[int] = field(init=False)
+    """What each slot binds."""
 
-    @property
-    def slots(self) -> list[Slot]:
-        return [resource for resource in self.resources if isinstance(resource, Slot)]
+    def __post_init__(self) -> None:
+        self.slots = [resource for resource in self.resources if isinstance(resource, Slot)]
+        self._sizes = [slot.bound_bytes for slot in self.slots]
+        self.weight = 1 + sum(self._sizes) // _BYTES_PER_WEIGHT
 
-    def check(self, work: Work, queue: Queue) -> None:
-        """Has wgpu check this step's work, unless it has accepted the same with no more memory."""
-        slots = self.slots
-        positions, sizes = tuple([s.position for s in slots]), [s.bound_bytes for s in slots]
+    def check(self, command: Command, queue: Queue) -> None:
+        """Has wgpu check the command, unless it has accepted the same with no more memory."""
+        positions, sizes = tuple([slot.position for slot in self.slots]), self._sizes
         least = self.pipeline.accepted.get(positions)
         if least is None or any(map(operator.lt, sizes, least)):
-            queue.check(work.commands)
+            queue.check([command])
             self.pipeline.accepted[positions] = list(map(min, sizes, least or sizes))
+        self.is_checked = True
+
+    def command(self, gpu: GPUDevice, blocks: Sequence[Block]) -> Command:
+        sizes = iter(self._sizes)
+        ranges = [
+            ((block := blocks[each.position]).buffer, block.offset, next(sizes))
+            if type(each) is Slot
+            else each
+            for each in self.resources
+        ]
+        group = bind_group(gpu, self.pipeline.layout, ranges)
+        return self.pipeline.compiled, group, *self.grid, self.label
 
     def bind(self, gpu: GPUDevice, blocks: Sequence[Block]) -> Work:
-        ranges: list[tuple[GPUBuffer, int, int]] = []
-        bound, nbytes = [], 0
-        for resource in self.resources:
-            if isinstance(resource, Slot):
-                block = blocks[resource.position]
-                size = resource.bound_bytes
-                ranges.append((block.buffer, block.offset, size))
-                bound.append(block)
-                nbytes += size
-            else:
-                ranges.append(resource)
-        group = bind_group(gpu, self.pipeline.layout, ranges)
-        command = (self.pipeline.compiled, group, *self.grid, self.label)
-        weight = 1 + nbytes // _BYTES_PER_WEIGHT
-        return Work([command], weight, bound, [1] if self.pause_after else [])
+        return Work([self.command(gpu, blocks)], self.weight, blocks)
 
 
 class Compiler:
@@ -100,7 +106,7 @@ class Compiler:
     def __init__(self, gpu: GPUDevice, limits: Limits, uniforms: Uniforms) -> None:
         self._gpu = gpu
         self.limits = limits
-        self.pipelines = Cache[tuple[str, tuple[str, ...]], Pipeline](512)
+        self.pipelines = Cache[PipelineKey, Pipeline](512)
         self._sources = Cache[Hashable, str](512)
         self.uniform = uniforms.add
 
@@ -114,7 +120,7 @@ class Compiler:
 
     def pipeline(self, name: str, wgsl: str, resources: Sequence[Resource]) -> Pipeline:
         key = (wgsl, tuple(map(_binding_type, resources)))
-        pipeline = self.pipelines.pop(key) if key in self.pipelines else self._compile(name, *key)
+        pipeline = self.pipelines.pop(key) if key in self.pipelines else self.compile(name, *key)
         return self.pipelines.add(key, pipeline)
 
     def probe(self, block: Block) -> None:
@@ -125,36 +131,24 @@ class Compiler:
 
     @cached_property
     def _probe_layout(self) -> GPUBindGroupLayout:
-        return _layout(self._gpu, ["storage"])
+        entry: Any = {
+            "binding": 0,
+            "visibility": ShaderStage.COMPUTE,
+            "buffer": {"type": "storage"},
+        }
+        return self._gpu.create_bind_group_layout(entries=[entry])
 
-    def _compile(self, name: str, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
+    def compile(self, name: str, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
+        """Keeps nothing, and so needs no lock."""
         gpu = self._gpu
         try:
-            return new_pipeline(gpu, name, wgsl, binding_types)
+            return Pipeline(*compute_pipeline(gpu, name, wgsl, binding_types), {})
         except GPUError as error:
             if "enable f16" in wgsl and "shader-f16" not in gpu.features:
                 reason = "it uses float16, and the device lacks the feature shader-f16"
                 raise DeviceError(f"{name} cannot run: {reason}") from None
             message = f"the device refused the shader of {name}: {shader_fault(error)}"
             raise DeviceError(message) from None
-
-
-def new_pipeline(gpu: GPUDevice, name: str, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
-    layout = _layout(gpu, binding_types)
-    compiled = gpu.create_compute_pipeline(
-        label=name,
-        layout=gpu.create_pipeline_layout(bind_group_layouts=[layout]),
-        compute={"module": gpu.create_shader_module(code=wgsl), "entry_point": "main"},
-    )
-    return Pipeline(compiled, layout, {})
-
-
-def _layout(gpu: GPUDevice, binding_types: Sequence[str]) -> GPUBindGroupLayout:
-    entries: list[Any] = [
-        {"binding": index, "visibility": ShaderStage.COMPUTE, "buffer": {"type": kind}}
-        for index, kind in enumerate(binding_types)
-    ]
-    return gpu.create_bind_group_layout(entries=entries)
 
 
 def _binding_type(resource: Resource) -> str:

@@ -64,6 +64,7 @@ __all__ = [
     "ShaderStage",
     "bind_group",
     "binding_fault",
+    "compute_pipeline",
     "device_count",
     "is_out_of_memory",
     "shader_fault",
@@ -224,20 +225,55 @@ def _callback(ffi: Any, kind: str) -> object:
     return ffi.callback(kind, note)
 
 
+@functools.cache
+def _array_types(ffi: Any) -> dict[str, Any]:
+    """In one declaration, since cffi takes 10 ms to parse each, and wgpu's methods need 17."""
+    names = ("BindGroupEntry", "BindGroupLayoutEntry", "BindGroupLayout", "ShaderSourceWGSL")
+    function = ffi.typeof(f"void(*)({', '.join(f'WGPU{name}(*)[]' for name in names)})")
+    return {name: pointer.item for name, pointer in zip(names, function.args, strict=True)}
+
+
 def bind_group(gpu: Any, layout: Any, ranges: Sequence[tuple[Any, int, int]]) -> GPUBindGroup:
-    """`create_bind_group` for buffers with their offsets and sizes, at half its cost."""
+    """`create_bind_group` for buffers with their offsets and sizes, at a third of its cost."""
     native = sys.modules[type(gpu).__module__]
     ffi = native.ffi
-    entries = ffi.new("WGPUBindGroupEntry[]", len(ranges))
-    for index, (buffer, offset, size) in enumerate(ranges):
-        entry = entries[index]
-        entry.binding, entry.buffer = index, buffer._internal
-        entry.offset, entry.size = offset, size
-    wanted = ffi.new("WGPUBindGroupDescriptor *")
-    wanted.layout, wanted.entries, wanted.entryCount = layout._internal, entries, len(ranges)
-    handle = native.libf.wgpuDeviceCreateBindGroup(gpu._internal, wanted)
+    null = ffi.NULL
+    # Fields go by position here, which is fastest. Each struct starts with its extensions.
+    entries = ffi.new(
+        _array_types(ffi)["BindGroupEntry"],
+        [(null, at, buffer._internal, start, n) for at, (buffer, start, n) in enumerate(ranges)],
+    )
+    wanted = (null, (null, 0), layout._internal, len(ranges), entries)
+    handle = native.libf.wgpuDeviceCreateBindGroup(gpu._internal, [wanted])
     group: GPUBindGroup = native.GPUBindGroup("", handle, gpu)
     return group
+
+
+def compute_pipeline(
+    gpu: Any, name: str, wgsl: str, binding_types: Sequence[str]
+) -> tuple[GPUComputePipeline, GPUBindGroupLayout]:
+    """With one group of buffers, and `main` as its entry point. Any thread may call it."""
+    native = sys.modules[type(gpu).__module__]
+    ffi, types = native.ffi, _array_types(native.ffi)
+    texts = [ffi.from_buffer(text.encode()) for text in (name, wgsl, "main")]
+    label, code, main = ((text, len(text)) for text in texts)
+
+    def create(kind: str, **fields: object) -> Any:
+        handle = getattr(native.libf, f"wgpuDeviceCreate{kind}")(gpu._internal, [fields])
+        return getattr(native, f"GPU{kind}")(name, handle, gpu)
+
+    kinds = [native.enummap[f"BufferBindingType.{kind}"] for kind in binding_types]
+    stage = ShaderStage.COMPUTE
+    rows = [{"binding": i, "visibility": stage, "buffer": {"type": k}} for i, k in enumerate(kinds)]
+    entries = ffi.new(types["BindGroupLayoutEntry"], rows)
+    group = create("BindGroupLayout", entryCount=len(entries), entries=entries)
+    groups = ffi.new(types["BindGroupLayout"], [group._internal])
+    layout = create("PipelineLayout", bindGroupLayoutCount=1, bindGroupLayouts=groups)
+    chain = {"sType": native.lib.WGPUSType_ShaderSourceWGSL}
+    source = ffi.new(types["ShaderSourceWGSL"], [{"chain": chain, "code": code}])
+    module = create("ShaderModule", nextInChain=ffi.addressof(source[0], "chain"))
+    compute = {"module": module._internal, "entryPoint": main}
+    return create("ComputePipeline", label=label, layout=layout._internal, compute=compute), group
 
 
 def device_count() -> int:

@@ -9,6 +9,7 @@ from ...gpu.cache import Cache
 from ...gpu.device import Device, as_device
 from ...gpu.forms import form_of
 from ...gpu.memory import Lease
+from ...gpu.precompiling import precompile
 from ...gpu.scheduled import Scheduled
 from ...graph.dataflow import Memory, Scalar, Value, as_number
 from ...graph.schedule import Schedule
@@ -47,7 +48,9 @@ def compile_graph(builder: Builder, outputs: object, names: Sequence[str]) -> Re
     for name, memory in zip(names, planned.inputs, strict=True):
         form_of(device, memory.spec, name)  # Refuses one that is too large, by its name.
     actions = [node.action for node in planned.nodes]
-    programs = {action: action.compiled(device) for action in dict.fromkeys(actions)}
+    distinct = dict.fromkeys(actions)
+    precompile(device._engine, [a.plan for a in distinct if type(a) is OpCall and not a.programs])
+    programs = {action: action.compiled(device) for action in distinct}
     constants = [_on_device(device, builder.flow.contents, each) for each in planned.constants]
     varying = {index: action for index, action in enumerate(actions) if action.scalars}
     routine = Scheduled(

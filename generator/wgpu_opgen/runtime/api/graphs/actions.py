@@ -39,7 +39,7 @@ class Assign:
 
 @dataclass(frozen=True, eq=False)
 class OpCall:
-    """An op's request. Nodes with equal ones share one, and so its plan and its program."""
+    """An op's request. A device's graphs share equal ones, and so their plans and programs."""
 
     caller: Caller
     info: DeviceInfo = field(repr=False)
@@ -48,6 +48,8 @@ class OpCall:
     destinations: Mapping[str, TensorSpec]
     scalars: Mapping[str, str]
     """By argument: the graph's scalar that gives its value."""
+    programs: dict[bool, Program] = field(default_factory=dict, init=False, repr=False)
+    """By whether the device poisons memory."""
 
     @cached_property
     def plan(self) -> Plan:
@@ -61,9 +63,11 @@ class OpCall:
         def forms(specs: Mapping[str, TensorSpec]) -> dict[str, Form]:
             return {name: form_of(device, spec, name) for name, spec in specs.items()}
 
-        inputs, destinations = forms(self.inputs), forms(self.destinations)
-        with device._engine.access():
-            return Program(device, self.caller.definition, self.plan, inputs, destinations)
+        if device.poison not in self.programs:
+            parts = self.plan, forms(self.inputs), forms(self.destinations), self.layout
+            with device._engine.access():
+                self.programs[device.poison] = Program(device, self.caller.definition, *parts)
+        return self.programs[device.poison]
 
     def with_scalars(self, values: Mapping[str, Any]) -> OpCall:
         """The call for other values of the graph's scalars, which must suit the same schedule."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...gpu import kernels
+from ...gpu.cache import Cache
 from ...gpu.device import Device, as_device
 from ...gpu.memory import Lease
 from ...graph.dataflow import Dataflow, Memory, Scalar, Value
@@ -23,7 +25,9 @@ from ..creation import as_tensor, is_tensor
 from ..host_data.conversion import encode_input
 from ..host_data.elements import HostArray
 from ..host_data.intake import host_array
+from ..host_values import host_key
 from ..op import Op, device_info
+from ..tensor import Tensor
 from .actions import Assign, OpCall
 
 
@@ -47,7 +51,7 @@ class Builder:
             with suppress(DeviceError):  # With no adapter, a graph can still be scheduled.
                 self.device = as_device(device)
         self._constants: dict[Lease, Memory] = {}
-        self._calls: dict[tuple[Caller, str], OpCall] = {}
+        self._calls = self.device._engine.graph_calls if self.device else Cache(sys.maxsize)
 
     def value(self, given: object, name: str) -> Value:
         """A value of this graph as it is, and a tensor or host data as a constant."""
@@ -89,6 +93,60 @@ class Builder:
         out: Any,
     ) -> tuple[Layout, list[Value]]:
         """As `Caller.call`. A call that fails adds nothing."""
+        try:
+            key, values = self._signature(caller, inputs, args, outputs, out)
+            call = self._calls.get(key)
+        except (ArgumentError, TypeError, OverflowError):  # It is sorted out, or refused, in full.
+            key, call = None, None
+        if call is None:
+            call, values = self._in_full(caller, inputs, args, outputs, out, key)
+        layout = call.layout
+        created = layout.created.values()
+        views = [Value(self.flow, values[at]._memory, spec) for at, spec in layout.views]
+        new = self._add(caller.definition.name, call.plan, values, created, layout.written, call)
+        return layout, values + new + views
+
+    def _signature(
+        self,
+        caller: Caller,
+        inputs: Sequence[Any],
+        args: Sequence[Any],
+        outputs: tuple[str, ...],
+        out: Any,
+    ) -> tuple[Hashable, list[Value]]:
+        """A key that is quick to make, and the operands. Raises where one is host data."""
+        # repr tells apart values that are equal but not alike: 0.0 and -0.0, 1 and True.
+        key: list[Any] = [caller, self.info.exact_sizes, outputs, args and (args, repr(args))]
+        values: list[Value] = []
+
+        def operand(given: Any) -> Hashable:
+            if type(given) is not Value and type(given) is not Tensor:
+                raise TypeError
+            values.append(value := self.value(given, ""))
+            return value.spec.shape, value.spec.dtype
+
+        if any(isinstance(given, Scalar) for given in args):
+            raise TypeError
+        for port, given in zip(caller.definition.inputs, inputs, strict=True):
+            if given is None or port.host:
+                key.append(None if given is None else host_key(port.name, given))
+            elif port.variadic and type(given) in (list, tuple):
+                key.append(tuple(map(operand, given)))
+            else:
+                key.append(operand(given))
+        for name, given in out.items() if type(out) is dict else [(None, out)] * (out is not None):
+            key += name, operand(given)
+        return tuple(key), values
+
+    def _in_full(
+        self,
+        caller: Caller,
+        inputs: Sequence[Any],
+        args: Sequence[Any],
+        outputs: tuple[str, ...],
+        out: Any,
+        key: Hashable,
+    ) -> tuple[OpCall, list[Value]]:
         definition = caller.definition
         described = _Described(self)
         ports = zip(definition.inputs, inputs, strict=True)
@@ -116,13 +174,16 @@ class Builder:
         destinations = {name: value for name, value in named if value is not None}
         specs = {name: value.spec for name, value in destinations.items()}
         call = OpCall(caller, self.info, arguments.request, arguments.specs, specs, scalars)
-        call = self._calls.setdefault((caller, repr(call)), call)
+        key = key or (caller, self.info.exact_sizes, repr(call))
+        call = self._calls.get(key, call)
         layout = call.layout
         for name in call.plan.counts:
             raise ArgumentError(
                 f"the size of {name} depends on values, and a graph's shapes are fixed: "
                 f"call {definition.name} between two graphs"
             )
+        with self.device._engine.lock if self.device else nullcontext():
+            self._calls.add(key, call)
 
         values = [
             self._host_input(arguments.inputs[name], call, name) if value is None else value
@@ -132,11 +193,7 @@ class Builder:
             # As in a plain call, each run writes to a fresh copy of host data.
             if value is None and position in layout.exposed:
                 values[position] = self.copy(values[position])
-        values += destinations.values()
-        created = layout.created.values()
-        views = [Value(self.flow, values[at]._memory, spec) for at, spec in layout.views]
-        new = self._add(definition.name, call.plan, values, created, layout.written, call)
-        return layout, values + new + views
+        return call, [*values, *destinations.values()]
 
     def _host_input(self, array: HostArray, call: OpCall, name: str) -> Value:
         spec, demand = call.inputs[name], call.layout.demands.get(call.layout.inputs[name])
