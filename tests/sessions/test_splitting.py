@@ -6,7 +6,7 @@ import pytest
 import wgpu_ops as ops
 from reference.onnx_graphs import model, node
 from support.one_node import floats, one_node, reference_session
-from wgpu_models import InferenceSession
+from wgpu_models import InferenceSession, explain
 from wgpu_models.sessions.preparing.loading import load
 from wgpu_models.sessions.preparing.pipeline import prepare
 
@@ -22,7 +22,7 @@ def small_device():
 
 
 def check(source, device, x):
-    (expected,) = reference_session(source).run(None, {"x": x})
+    (expected,) = reference_session(source, optimized=False).run(None, {"x": x})
     for fused in (True, False):
         (actual,) = InferenceSession(source, device=device, fused=fused).run(None, {"x": x})
         np.testing.assert_allclose(actual, expected, 1e-4, 2e-5, strict=True)
@@ -95,3 +95,53 @@ def test_tied_weights_are_kept_once(op_type, weight, attributes, small_device):
         value.const_value for value in prepare(load(source), limits=LIMITS).initializers.values()
     ]
     assert sum(data.size for data in kept if len(data.shape) == 2) == TABLE.size
+
+
+@pytest.mark.parametrize("spelling", ["table", "turned"])
+def test_tied_weights_that_fit_a_binding_are_on_the_gpu_once(spelling):
+    """The file holds either form, and a Transpose gives the other."""
+    other = "turned" if spelling == "table" else "table"
+    nodes = [
+        node("ai.onnx.Transpose", [spelling], [other]),
+        node("ai.onnx.Gather", ["table", "x"], ["rows"]),
+        node("ai.onnx.MatMul", ["rows", "turned"], ["y"]),
+    ]
+    weights = {spelling: TABLE if spelling == "table" else TABLE.T}
+    source = model(nodes, {"x": IDS[1]}, {"y": None}, weights).SerializeToString()
+    check(source, ops.default_device(), IDS[1])
+    assert f"bytes: {TABLE.nbytes:,} weights" in str(explain(source))
+
+
+def integers(*shape, dtype=np.uint8):
+    return np.random.default_rng(shape).integers(0, 128, shape).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    "zero_points", [[], [np.uint8(3), np.uint8(9)], [np.uint8(3), integers(601)]]
+)
+def test_matmul_integer(zero_points, small_device):
+    x = integers(2, 40)
+    check(one_node("MatMulInteger", 13, x, integers(40, 601), *zero_points), small_device, x)
+
+
+@pytest.mark.parametrize("reader", ["Gather", "MatMul"])
+@pytest.mark.parametrize(
+    ("scales", "attributes"),
+    [
+        ((), {}),
+        ((70,), {"axis": 0}),
+        ((90,), {"axis": -1}),
+        ((5, 90), {"axis": 0, "block_size": 16}),
+        ((70, 6), {"block_size": 16}),
+    ],
+)
+def test_a_weight_that_is_too_large_once_dequantized(reader, scales, attributes, small_device):
+    x = np.array([0, 34, 35, 47, 48, -1]) if reader == "Gather" else floats(2, 70) / 100
+    nodes = [
+        node("ai.onnx.DequantizeLinear", ["codes", "scales", "zeros"], ["w"], **attributes),
+        node(f"ai.onnx.{reader}", ["w", "x"] if reader == "Gather" else ["x", "w"], ["y"]),
+    ]
+    weights = {"codes": integers(70, 90), "scales": floats(*scales), "zeros": integers(*scales)}
+    weights = {name: np.asarray(data) for name, data in weights.items()}
+    source = model(nodes, {"x": x}, {"y": None}, weights, 21).SerializeToString()
+    check(source, small_device, x)

@@ -18,7 +18,10 @@ def one_node(op_type, opset, x, *constants, outputs=1, **attributes):
     return model([only], {"x": x}, dict.fromkeys(names), weights, opset).SerializeToString()
 
 
-def reference_session(source):
+def reference_session(source, optimized=True):
+    """Its optimizations round the activations of a product with a dequantized weight."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])

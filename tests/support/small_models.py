@@ -3,9 +3,9 @@
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime
 
 import wgpu_models
+from support.one_node import reference_session
 from wgpu_models.sessions.preparing.loading import load
 from wgpu_models.sessions.preparing.pipeline import prepare
 
@@ -13,7 +13,7 @@ from wgpu_models.sessions.preparing.pipeline import prepare
 def small_model(body, inputs, constants=None, outputs="y", opset=20, dtype="float32"):
     """`body` is in onnx's syntax. A constant is a value, or a tuple: the shape of random ones."""
     random = np.random.default_rng(0)
-    header = f'<ir_version: 10, opset_import: ["": {opset}]>'
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]>'
     model = onnx.parser.parse_model(
         f"{header} small () => ({', '.join(outputs.split())}) {{{body}}}"
     )
@@ -44,11 +44,8 @@ def random_feed(inputs, sizes, dtype="float32"):
 
 def assert_agrees(model, *feeds, tolerance=1e-4):
     """Fused and unfused. ONNX Runtime's own fusions are off, so that it is only a reference."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    reference = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    for kind, given in (("unfused", options), ("fused", None)):
+    reference = reference_session(model, optimized=False)
+    for kind, given in (("unfused", reference.get_session_options()), ("fused", None)):
         session = wgpu_models.InferenceSession(model, given)
         for feed in feeds:
             for found, right in zip(

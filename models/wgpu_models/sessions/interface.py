@@ -66,34 +66,47 @@ def stays_on_host(item: object, steers: bool) -> bool:
     return steers and isinstance(item, np.ndarray) and item.size <= folding.SMALL
 
 
-def checked_feed(value: ir.Value, given: object) -> Any:
-    """An array or a tensor, a tuple of them for a sequence, or None for an empty optional."""
-    declared: Any = value.type
-    if isinstance(declared, ir.OptionalType):
-        if given is None:
+class Declared:
+    """What a graph says of an input or an output, in a form that is quick to hold a feed to."""
+
+    def __init__(self, value: ir.Value) -> None:
+        declared: Any = value.type
+        self.value, self.name = value, str(value.name)
+        self.is_optional = isinstance(declared, ir.OptionalType)
+        inner = declared.elem_type if self.is_optional else declared
+        self._is_sequence = isinstance(inner, ir.SequenceType)
+        self._dtype = value.dtype.numpy() if value.dtype else None
+        self._shape = None if value.shape is None else NodeArg.of(value).shape
+        self._accepted: ops.TensorSpec | None = None
+        """That of the last tensor. A decoder feeds dozens of the same for each token."""
+
+    def checked(self, given: object, device: ops.Device | None = None) -> Any:
+        """An array or a tensor, a tuple of them for a sequence, or None for an empty optional."""
+        if given is None and self.is_optional:
             return None
-        declared = declared.elem_type
-    if not isinstance(declared, ir.SequenceType):
-        return _checked_tensor(str(value.name), value, given)
-    if not isinstance(given, list | tuple):
-        raise FeedError(f"{value.name} must be a list of arrays, got {type(given).__name__}")
-    return tuple(
-        _checked_tensor(f"{value.name}[{at}]", value, each) for at, each in enumerate(given)
-    )
+        if not self._is_sequence:
+            return self._tensor(self.name, given, device)
+        if not isinstance(given, list | tuple):
+            raise FeedError(f"{self.name} must be a list of arrays, got {type(given).__name__}")
+        return tuple(self._tensor(f"{self.name}[{i}]", x, device) for i, x in enumerate(given))
 
+    def _tensor(self, name: str, given: Any, device: ops.Device | None) -> Any:
+        if not isinstance(given, ops.Tensor):
+            return self._fitting(name, _as_array(name, given, self._dtype))
+        if device and given.device is not device:
+            raise FeedError(f"{name} is on another device than the session")
+        if given.spec is not self._accepted:
+            self._accepted = self._fitting(name, given).spec
+        return given
 
-def _checked_tensor(name: str, value: ir.Value, given: Any) -> Any:
-    dtype = value.dtype.numpy() if value.dtype else None
-    data = given if isinstance(given, ops.Tensor) else _as_array(name, given, dtype)
-    if dtype is not None and np.dtype(data.dtype) != dtype:
-        raise FeedError(f"{name} must be {dtype}, got {data.dtype}")
-    if (shape := value.shape) is not None:
-        pairs = zip(shape, data.shape, strict=False)
-        if len(shape) != data.ndim or any(isinstance(a, int) and 0 <= a != b for a, b in pairs):
-            raise FeedError(
-                f"{name} must have shape {NodeArg.of(value).shape}, got {list(data.shape)}"
-            )
-    return data
+    def _fitting(self, name: str, data: Any) -> Any:
+        if self._dtype is not None and np.dtype(data.dtype) != self._dtype:
+            raise FeedError(f"{name} must be {self._dtype}, got {data.dtype}")
+        if (shape := self._shape) is not None:
+            pairs = zip(shape, data.shape, strict=False)
+            if len(shape) != data.ndim or any(isinstance(a, int) and 0 <= a != b for a, b in pairs):
+                raise FeedError(f"{name} must have shape {shape}, got {list(data.shape)}")
+        return data
 
 
 def _as_array(name: str, given: Any, dtype: np.dtype[Any] | None) -> Any:

@@ -37,16 +37,22 @@ class Kernel:
             for port, value in zip(results, node.outputs, strict=False)
             if port.optional and value in wanted
         ]
+        self.writable = {
+            value: port.name
+            for port, value in zip(results, node.outputs, strict=False)
+            if not (port.variadic or port.counted_by)
+        }
+        """The port of each output that may be given a destination."""
         self._has_list = any(port.variadic for port in definition.outputs)
         self.is_counted = any(port.counted_by for port in definition.outputs)
         """Whether a call waits for the GPU, to learn the size of an output."""
 
-    def call(self, run: Callable[..., Any], inputs: Sequence[Any]) -> Sequence[Any]:
+    def call(self, run: Callable[..., Any], inputs: Sequence[Any], out: Any) -> Sequence[Any]:
         """`run` takes the op and its arguments, as `Graph.call` does. Gives outputs by position."""
         given = list(inputs[: len(self._ports)])
         if self._ports and self._ports[-1].variadic:
             given[len(self._ports) - 1 :] = [inputs[len(self._ports) - 1 :]]
-        results = run(self.op, *given, outputs=self._optional)
+        results = run(self.op, *given, outputs=self._optional, out=out)
         return [*results[:-1], *results[-1]] if self._has_list else list(results)
 
 

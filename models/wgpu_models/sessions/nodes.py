@@ -1,6 +1,6 @@
 """What every stage asks of a node."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,12 @@ def subgraphs(node: ir.Node) -> Iterator[ir.Graph]:
 def constant(value: ir.Value | None) -> Array | None:
     """Its array, if no run can change it."""
     return None if value is None or value.const_value is None else value.const_value.numpy()
+
+
+def memory_of(array: Array) -> Hashable:
+    """Equal for two living arrays that are the same elements in the same order."""
+    layout = array.size if array.flags.c_contiguous else (array.shape, array.strides)
+    return array.__array_interface__["data"][0], array.dtype, layout
 
 
 def dtype_of(code: int) -> np.dtype[Any]:

@@ -2,23 +2,21 @@
 
 import functools
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-import onnx_ir as ir
 
 import wgpu_ops as ops
 
 from ..errors import FeedError
 from .auditing.profiling import Profile, profile
-from .interface import ModelMetadata, NodeArg, checked_feed, refuse_unknown, stays_on_host
+from .binding import IOBinding, deliver, updates
+from .interface import ModelMetadata, NodeArg, refuse_unknown
 from .preparing.fusion.named_axes import NamedAxes
 from .preparing.loading import Source, load
 from .preparing.pipeline import prepare
 from .running import items
-from .running.runner import Runner
-from .running.steps import make_block
+from .running.entry import Entry
 from .running.weights import Weights
 
 PROVIDER = "WgpuExecutionProvider"
@@ -70,7 +68,8 @@ class InferenceSession:
         )
         self._graphs = {(frozenset[str](), True): self._prepare(model)}
         """By the initializers that a feed overrides, and whether it keeps to the names of axes."""
-        self._runners: dict[tuple[ir.Graph, tuple[str, ...]], Runner] = {}
+        self._entries: dict[Hashable, Entry] = {}
+        self._required = {each.name for each in self._inputs}
         self._lock = threading.Lock()
 
     def get_inputs(self) -> list[NodeArg]:
@@ -95,47 +94,45 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Any]:
         """The named outputs, or else all, as numpy arrays. A feed may hold GPU tensors."""
-        return list(map(items.on_host, self._run(output_names, input_feed)))
+        return list(map(items.on_host, self._entry(output_names, input_feed).run(input_feed)))
 
     def run_on_gpu(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]
     ) -> list[Any]:
         """As `run`, but the outputs are tensors, and nothing waits for them."""
-        results = self._run(output_names, input_feed)
+        results = self._entry(output_names, input_feed).run(input_feed)
         return [items.on_gpu(item, self._weights.device) for item in results]
+
+    def io_binding(self) -> IOBinding:
+        """For outputs that go to tensors of your own, such as a cache that is updated in place."""
+        inputs, outputs = self._inputs + self._overridable, self._outputs
+        return IOBinding([v.name for v in inputs], [v.name for v in outputs], self._weights.device)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: object = None) -> None:
+        """Computes the bound outputs, and does not wait for them."""
+        if not (isinstance(iobinding, IOBinding) and iobinding.targets):
+            raise FeedError("iobinding must come from io_binding(), and have an output bound")
+        targets, feed, device = iobinding.targets, iobinding.feed, self._weights.device
+        entry = self._entry(targets.keys(), feed, updates(iobinding))
+        results = zip(targets, entry.run(feed), strict=True)
+        apart = {name: items.on_gpu(x, device) for name, x in results if name not in entry.in_place}
+        iobinding.results = list((targets | deliver(apart, targets)).values())
 
     def profile(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> Profile:
         """The GPU time that each node takes in such a run."""
-        runner, given = self._start(output_names, input_feed)
-        return profile(runner, self._weights, given)
+        entry = self._entry(output_names, input_feed)
+        return profile(entry.runner, self._weights, entry.given(input_feed))
 
-    def _run(self, output_names: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
-        runner, given = self._start(output_names, feed)
-        return runner.run(runner.block, given)
-
-    def _start(self, output_names: Any, feed: Mapping[str, Any]) -> tuple[Runner, items.Items]:
+    def _entry(
+        self, output_names: Any, feed: Mapping[str, Any], updated: tuple[tuple[str, str], ...] = ()
+    ) -> Entry:
         names = () if output_names is None else output_names
         is_list = isinstance(names, Collection) and not isinstance(names, str)
         if not (is_list and all(isinstance(n, str) for n in names) and isinstance(feed, Mapping)):
             raise FeedError(
                 "run takes a list of output names or None, and a dict of inputs by name"
             )
-        graph, runner = self._runner(tuple(names), feed)
-        device, given = self._weights.device, {}
-        for value in graph.inputs:
-            if value.name not in feed and not isinstance(value.type, ir.OptionalType):
-                missing = (each.name for each in self._inputs if each.name not in feed)
-                raise FeedError(f"the feed lacks {', '.join(missing)}")
-            item = checked_feed(value, feed.get(str(value.name)))
-            for tensor in item if isinstance(item, tuple) else [item]:
-                if isinstance(tensor, ops.Tensor) and tensor.device is not device:
-                    raise FeedError(f"{value.name} is on another device than the session")
-            stays = stays_on_host(item, value in runner.steering)
-            given[value] = item.copy() if stays else items.on_gpu(item, device)
-        return runner, given
-
-    def _runner(self, outputs: tuple[str, ...], feed: Mapping[str, Any]) -> tuple[ir.Graph, Runner]:
-        overridden = frozenset(feed.keys() - {declared.name for declared in self._inputs})
+        overridden = frozenset(feed.keys() - self._required)
         trusts_names = not self._fused or self._named_axes.agree_in(feed)
         key = overridden, trusts_names
         with self._lock:
@@ -145,15 +142,16 @@ class InferenceSession:
                 self._graphs[key] = self._prepare(
                     load(self._source), overridden, trusts_names=trusts_names
                 )
-            graph = self._graphs[key]
-            if (graph, outputs) not in self._runners:
-                refuse_unknown("output", outputs, [each.name for each in self._outputs])
-                by_name = dict(
-                    zip((each.name for each in self._outputs), graph.outputs, strict=True)
-                )
-                results = [by_name[name] for name in outputs] or list(graph.outputs)
-                self._runners[graph, outputs] = Runner(make_block(graph, results), self._weights)
-            return graph, self._runners[graph, outputs]
+            graph, outputs = self._graphs[key], tuple(names)
+            if (entry := self._entries.get((graph, outputs, updated))) is None:
+                known = [each.name for each in self._outputs]
+                refuse_unknown("output", outputs, known)
+                every = list(zip(known, graph.outputs, strict=True))
+                by_name = dict(every)
+                results = [(name, by_name[name]) for name in outputs] or every
+                entry = Entry(graph, results, updated, self._weights)
+                self._entries[graph, outputs, updated] = entry
+            return entry
 
 
 def _checked_device(device: object) -> ops.Device:

@@ -70,7 +70,7 @@ def _flush(candidates: Iterable[Engine]) -> dict[GPUDevice, Engine]:
     """Returns those that work. A lost one fails in its own calls, and not in ours."""
     working = {}
     for engine in candidates:
-        with engine.access(), suppress(GPUError):
+        with engine.access(), suppress(GPUError, DeviceError):
             engine.queue.submit()
             working[engine.gpu] = engine
     return working

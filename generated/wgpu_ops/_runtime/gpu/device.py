@@ -110,7 +110,6 @@ class Device:
             engine.exact_after = nbytes
             engine.info = replace(engine.info, exact_sizes=nbytes == 0)
             engine.programs.clear()
-            engine.graph_calls.clear()
 
     def flush(self) -> None:
         """Starts the GPU on the calls made so far, without waiting for it."""
@@ -214,7 +213,7 @@ def empty_pool(device: Device | GPUDevice | None = None) -> None:
     """Frees the idle and staging buffers of one device, or of all."""
     for engine in engines(device):
         # A lost device holds nothing, and must not keep the others from being emptied.
-        with engine.access(), suppress(GPUError):
+        with engine.access(), suppress(GPUError, DeviceError):
             engine.transfers.clear()
             engine.landing.clear()
             engine.numbers.clear()

@@ -131,7 +131,11 @@ class Compiler:
 
     @cached_property
     def _probe_layout(self) -> GPUBindGroupLayout:
-        entry: Any = {"binding": 0, "visibility": ShaderStage.COMPUTE, "buffer": {"type": "storage"}}
+        entry: Any = {
+            "binding": 0,
+            "visibility": ShaderStage.COMPUTE,
+            "buffer": {"type": "storage"},
+        }
         return self._gpu.create_bind_group_layout(entries=[entry])
 
     def compile(self, name: str, wgsl: str, binding_types: Sequence[str]) -> Pipeline:

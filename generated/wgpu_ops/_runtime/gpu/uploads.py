@@ -46,7 +46,8 @@ class Uploads:
         mapped = self._driver.map(page, MapMode.WRITE, 0, end)
         mapped[:] = data
         self._driver.unmap(page, mapped)
-        self.pages.append(page)
+        if page.size == self.capacity:
+            self.pages.append(page)
         return copies
 
     def note_sent(self) -> None:

@@ -11,7 +11,7 @@ import onnx_ir as ir
 import wgpu_ops as ops
 
 from ...errors import FeedError, RunError
-from ..interface import NodeArg, checked_feed, refuse_unknown, stays_on_host
+from ..interface import Declared, NodeArg, refuse_unknown, stays_on_host
 from ..nodes import name_in_file, op_id, subgraphs
 from ..preparing.fusion.named_axes import NamedAxes
 from ..preparing.loading import Source, load
@@ -136,7 +136,7 @@ def _feed(
         if not isinstance(value.type, ir.TensorType):
             raise FeedError(f"{name} is no tensor, and only models of tensors can be explained")
         if name in values:
-            feed[name] = checked_feed(value, values[name])
+            feed[name] = Declared(value).checked(values[name])
             continue
         if name not in shapes and value.shape is None:
             raise FeedError(f"the model states no rank for {name}, so its shape must be given")
@@ -151,7 +151,7 @@ def _feed(
             array = np.broadcast_to(np.zeros((), value.type.dtype.numpy()), chosen)
         except (ValueError, TypeError) as error:
             raise FeedError(f"{name} cannot have shape {chosen}") from error
-        feed[name] = checked_feed(value, array)
+        feed[name] = Declared(value).checked(array)
     return feed, list(dict.fromkeys(assumed))
 
 

@@ -21,12 +21,13 @@ class _Specs(Weights):
 
     def __init__(self, graph: ops.Graph) -> None:
         self._graph = graph
-        self.values: dict[ir.Value, Any] = {}
+        self._tensors, self.by_memory = {}, {}
+        self.nbytes = 0
 
-    def tensor(self, value: ir.Value, array: Array) -> Any:
-        if value not in self.values:
-            self.values[value] = self._graph.input(ops.TensorSpec(array.shape, array.dtype.name))
-        return self.values[value]
+    def _upload(self, array: Array) -> Any:
+        spec = ops.TensorSpec(array.shape, array.dtype.name)
+        self.nbytes += spec.nbytes
+        return self._graph.input(spec)
 
 
 class DryRun:
@@ -45,7 +46,7 @@ class DryRun:
         """The nodes that cannot be planned, each with the node whose values it waits for."""
         self._trace(block)
         self.schedule = graph.schedule([*_tensors(items.get(v) for v in self._kept if v)])
-        self.weight_bytes: int = sum(v.spec.nbytes for v in self._constants.values.values())
+        self.weight_bytes = self._constants.nbytes
 
     def _trace(self, block: Block) -> None:
         for step in block.steps:

@@ -12,6 +12,7 @@ from .constants import fold_constants
 from .fusion.stages import fuse
 from .splitting import split_weights
 from .support import refuse_unsupported
+from .tying import tie_weights
 from .upgrading import upgrade
 
 
@@ -42,6 +43,7 @@ def prepare(
     if split_weights(model, limits or ops.Limits()):
         fold_constants(model)
         common.RemoveUnusedNodesPass()(model)
+    tie_weights(model)
     if fused:
         fuse(model, trusts_names)
         common.RemoveUnusedNodesPass()(model)

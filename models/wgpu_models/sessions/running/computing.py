@@ -26,11 +26,22 @@ class Compute(Step):
         self._kernel = Kernel(node, wanted)
         self._fold = folding.folder(node)
         self._ports = list(zip(self._kernel.ports, self.inputs, strict=False))
+        self._steering = [value for port, value in self._ports if port.host]
         self.is_eager = self._kernel.is_counted
+        self._updated: dict[str, ir.Value] = {}
+        """By the port of an output: the input whose tensor it goes to."""
+
+    def update_in_place(self, source: ir.Value, output: ir.Value) -> bool:
+        """Has `output` written over `source`, if nothing else could see the difference."""
+        is_private = source.consumers() == (self.node,) and not source.is_graph_output()
+        if not is_private or source in self.steered_by or output not in self._kernel.writable:
+            return False
+        self._updated[self._kernel.writable[output]] = source
+        return True
 
     @property
     def steered_by(self) -> list[ir.Value | None]:
-        return [value for port, value in self._ports if port.host]
+        return self._steering
 
     def host_sources(self, output: ir.Value) -> Iterable[ir.Value | None] | None:
         return self.inputs if self._fold else None
@@ -44,10 +55,11 @@ class Compute(Step):
             ):
                 scope.items[self.outputs[0]] = result
                 return
-        self.set_outputs(scope, self._kernel.call(scope.call, self._arguments(scope)))
+        out = {port: scope.on_gpu(value) for port, value in self._updated.items()} or None
+        self.set_outputs(scope, self._kernel.call(scope.call, self._arguments(scope), out))
 
     def _arguments(self, scope: Scope) -> list[Item]:
-        known = iter(scope.on_host(*self.steered_by))
+        known = iter(scope.on_host(*self._steering) if self._steering else ())
         return [next(known) if port.host else scope.on_gpu(value) for port, value in self._ports]
 
 

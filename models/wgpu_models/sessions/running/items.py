@@ -24,7 +24,7 @@ def signature(item: Item) -> Hashable:
         return item.dtype, item.shape, item.tobytes()
     if isinstance(item, tuple):
         return tuple(map(signature, item))
-    return None if item is None else item.spec
+    return None if item is None else ((spec := item.spec).shape, spec.dtype)
 
 
 def upload(array: Array, device: ops.Device) -> ops.Tensor:
@@ -37,6 +37,13 @@ def on_gpu(item: Item, device: ops.Device) -> Item:
     if isinstance(item, tuple):
         return tuple(on_gpu(each, device) for each in item)
     return upload(item, device) if isinstance(item, np.ndarray) else item
+
+
+def duplicate(item: Item) -> Item:
+    """Of one on the GPU."""
+    if isinstance(item, tuple):
+        return tuple(map(duplicate, item))
+    return None if item is None else ops.tensor(item)
 
 
 def on_host(item: Item) -> Any:

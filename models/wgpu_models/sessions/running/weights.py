@@ -1,23 +1,33 @@
 """A model's constants, each uploaded when a node first needs it on the GPU."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import onnx_ir as ir
 
 import wgpu_ops as ops
 
-from ..nodes import Array
+from ..nodes import Array, memory_of
 from .items import upload
 
 
 class Weights:
     def __init__(self, device: ops.Device) -> None:
         self.device = device
-        self._tensors: dict[ir.Value, ops.Tensor] = {}
+        self._tensors: dict[ir.Value, Any] = {}
+        self.by_memory: dict[Hashable, Any] = {}
+        """A constant and its reshapes are on the GPU once."""
 
-    def tensor(self, value: ir.Value, array: Array) -> ops.Tensor:
+    def tensor(self, value: ir.Value, array: Array) -> Any:
         """`array` is what `value` holds in this run."""
         if value.const_value is None:
-            return upload(array, self.device)
+            return self._upload(array)
         if value not in self._tensors:
-            # Of two threads that get here at once, both keep the first one's tensor.
-            self._tensors.setdefault(value, upload(array, self.device))
+            if (memory := memory_of(array)) not in self.by_memory:
+                # Of two threads that get here at once, both keep the first one's tensor.
+                self.by_memory.setdefault(memory, self._upload(array))
+            self._tensors[value] = self.by_memory[memory].reshape(array.shape)
         return self._tensors[value]
+
+    def _upload(self, array: Array) -> Any:
+        return upload(array, self.device)

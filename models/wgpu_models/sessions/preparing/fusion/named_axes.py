@@ -17,12 +17,17 @@ class NamedAxes:
                     if isinstance(size, ir.SymbolicDim) and size.value:
                         by_name[size.value].append((str(value.name), axis))
         self._groups = [axes for axes in by_name.values() if len(axes) > 1]
+        self._inputs = {name for axes in self._groups for name, _ in axes}
 
     def agree_in(self, feed: Mapping[str, Any]) -> bool:
         try:
+            shapes = {name: _shape(feed[name]) for name in self._inputs}
             return all(
-                len({np.shape(feed[name])[axis] for name, axis in axes}) == 1
-                for axes in self._groups
+                len({shapes[name][axis] for name, axis in axes}) == 1 for axes in self._groups
             )
         except (KeyError, IndexError, ValueError):
             return True  # The feed is about to be refused.
+
+
+def _shape(given: Any) -> Any:
+    return getattr(given, "shape", None) or np.shape(given)

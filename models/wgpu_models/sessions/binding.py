@@ -1,0 +1,99 @@
+"""Inputs and outputs that stay bound from run to run, as in onnxruntime's class of this name."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import wgpu_ops as ops
+
+from ..errors import FeedError
+from .interface import refuse_unknown
+from .running import items
+
+
+class IOBinding:
+    """What `session.io_binding()` gives. Tensors stand for OrtValues. It serves one thread."""
+
+    def __init__(self, inputs: Iterable[str], outputs: Iterable[str], device: ops.Device) -> None:
+        self._input_names, self._output_names = list(inputs), list(outputs)
+        self._device = device
+        self.feed: dict[str, Any] = {}
+        self.targets: dict[str, ops.Tensor | None] = {}
+        """By output, in the order of binding. None where each run makes a new tensor."""
+        self.results: list[Any] | None = None
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: object) -> None:
+        """Each run uploads what the array holds then."""
+        refuse_unknown("input", [name], self._input_names)
+        self.feed[name] = arr_on_cpu
+
+    def bind_ortvalue_input(self, name: str, ortvalue: ops.Tensor) -> None:
+        self.bind_cpu_input(name, self._tensor(name, ortvalue))
+
+    def bind_output(self, name: str, device_type: str = "", device_id: int = 0) -> None:
+        """Each run makes a new tensor for it, on the session's device whichever is named."""
+        self._bind(name, None)
+
+    def bind_ortvalue_output(self, name: str, ortvalue: ops.Tensor) -> None:
+        """Each run writes to the tensor, which may be an input too."""
+        self._bind(name, self._tensor(name, ortvalue))
+
+    def get_outputs(self) -> list[Any]:
+        """The last run's tensors, in the order in which the outputs were bound."""
+        if self.results is None:
+            raise FeedError("the binding has no outputs until run_with_iobinding has run")
+        return list(self.results)
+
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        return list(map(items.on_host, self.get_outputs()))
+
+    def clear_binding_inputs(self) -> None:
+        self.feed = {}
+
+    def clear_binding_outputs(self) -> None:
+        self.targets, self.results = {}, None
+
+    def synchronize_inputs(self) -> None:
+        self._device.synchronize()
+
+    def synchronize_outputs(self) -> None:
+        self._device.synchronize()
+
+    def _bind(self, name: str, target: ops.Tensor | None) -> None:
+        refuse_unknown("output", [name], self._output_names)
+        self.targets[name] = target
+
+    def _tensor(self, name: str, given: object) -> ops.Tensor:
+        if not isinstance(given, ops.Tensor):
+            raise FeedError(
+                f"{name} must be bound to a wgpu_ops.Tensor, got {type(given).__name__}"
+            )
+        if given.device is not self._device:
+            raise FeedError(f"{name} is on another device than the session")
+        return given
+
+
+def updates(binding: IOBinding) -> tuple[tuple[str, str], ...]:
+    """Each output whose tensor is that of exactly one input, with that input."""
+    inputs: dict[int, str | None] = {}
+    for name, given in binding.feed.items():
+        inputs[id(given)] = None if id(given) in inputs else name
+    outputs: dict[int, str] = {}
+    for name, target in binding.targets.items():
+        if target is not None and outputs.setdefault(id(target), name) != name:
+            raise FeedError(f"{outputs[id(target)]} and {name} are bound to the same tensor")
+    return tuple([(name, found) for at, name in outputs.items() if (found := inputs.get(at))])
+
+
+def deliver(results: Mapping[str, Any], targets: Mapping[str, ops.Tensor | None]) -> dict[str, Any]:
+    """Copies results to their targets. Gives each target, or the result that has none."""
+    copied = {name: target for name in results if (target := targets[name]) is not None}
+    for name, target in copied.items():
+        found = getattr(results[name], "spec", "no tensor")
+        if found != target.spec:
+            raise FeedError(f"{name} is bound to a tensor of {target.spec}, and is {found}")
+    if copied and len(results) > 1:
+        # A result may be an input's own memory, which another's copy is about to replace.
+        results = {name: items.duplicate(item) for name, item in results.items()}
+    for name, target in copied.items():
+        ops.Identity()(results[name], out=target)
+    return {**results, **copied}
