@@ -87,8 +87,8 @@ class EncoderGraph:
         return self._op("Expand", penalty, np.array([self._batch, 1, self._length, self._length]))
 
     def _embed(self, w: Weights) -> str:
-        words, positions, segments, gamma, beta = w.values()
-        positions = positions[: self._length] + segments[0]
+        words, gamma, beta = w["word_embedding"], w["gamma"], w["beta"]
+        positions = w["position_embedding"][: self._length] + w["segment_embedding"][0]
         if self._style == "Attention with a mask":
             inputs = "ids", "", words, positions, "", gamma, beta
             embedded = self._fused("EmbedLayerNormalization", *inputs, epsilon=self._epsilon)

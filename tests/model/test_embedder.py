@@ -33,6 +33,7 @@ from wgpu_models import Embedder, ModelError, TextError
 from wgpu_models.cli import main
 from wgpu_models.encoders import batching
 from wgpu_models.encoders.bert import Encoder
+from wgpu_models.encoders.pooling import MODES
 from wgpu_models.folders.folder import ModelFolder
 from wgpu_models.folders.tokenizing import build_tokenizer
 
@@ -98,6 +99,12 @@ def test_default_model_matches_onnxruntime(dtype):
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         expected.append(unit(session.run(None, feed)[0][0].mean(axis=0)))
     assert_matches(Embedder(MINILM, dtype)(TEXTS), np.array(expected), dtype)
+
+
+def test_every_pooling_in_float16(tiny_model):
+    write_files(tiny_model, POOLED | {"pool/config.json": {"pooling_mode": list(MODES)}})
+    vectors = Embedder(tiny_model, "float16")(TINY_TEXTS)
+    assert_matches(vectors, Embedder(tiny_model)(TINY_TEXTS), "float16")
 
 
 def test_a_table_in_pieces(tiny_model, monkeypatch):

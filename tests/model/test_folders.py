@@ -44,7 +44,11 @@ def test_a_table_in_pieces_gives_every_row(monkeypatch):
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("cli", "onnx tokenizers"), ("sessions.session", "tokenizers")],
+    [
+        ("encoders.embedder", "onnx ml_dtypes"),
+        ("cli", "onnx tokenizers"),
+        ("sessions.session", "tokenizers"),
+    ],
 )
 def test_a_part_imports_only_its_own_libraries(module, unwanted):
     code = f"import sys, wgpu_models.{module}; print(*sys.modules)"

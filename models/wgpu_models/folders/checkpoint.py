@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  It gives numpy the bfloat16 that safetensors asks for.
 import numpy as np
 import safetensors
 from numpy.typing import NDArray
@@ -49,6 +48,8 @@ class Checkpoint:
                 f"{name} of {self._model} has the shape {list(self.shape(name))}, "
                 f"but its config implies {list(shape)}"
             )
+        if dtype == "BF16":
+            import ml_dtypes  # noqa: F401  It gives numpy that dtype, but is slow to import.
         opened, stored_name = self._stored[name]
         array: NDArray[np.floating] = opened.get_tensor(stored_name)
         return array if dtype == "F16" else array.astype(np.float32, copy=False)
