@@ -67,8 +67,11 @@ def by_onnx_runtime_as(call: Node) -> list[Array]:
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     options.enable_cpu_mem_arena = False
+    # It cannot be fed 4-bit arrays, but a model may hold them.
+    given = {i: np.asarray(data) for i, data in enumerate(call.inputs) if data is not None}
+    nibbles = [i for i, data in given.items() if data.dtype.name.endswith("int4")]
     for opset in opsets(call.op_id, call.definition.since_version):
-        graph, feeds = as_model(call, opset)
+        graph, feeds = as_model(call, opset, nibbles)
         try:
             with missing_kernels():
                 session = onnxruntime.InferenceSession(graph.SerializeToString(), options)

@@ -231,6 +231,7 @@ if TYPE_CHECKING:
     from .com_microsoft import FusedConv
     from .com_microsoft import FusedGemm
     from .com_microsoft import FusedMatMul
+    from .com_microsoft import GatherBlockQuantized
     from .com_microsoft import GroupNorm
     from .com_microsoft import GroupQueryAttention
     from .com_microsoft import MatMulNBits
@@ -244,6 +245,8 @@ if TYPE_CHECKING:
     from .wgpu_ops import LinearNBits
     from .wgpu_ops import MaskedMean
     from .wgpu_ops import NotEqual
+    from .wgpu_ops import QuantizeBlocks
+    from .wgpu_ops import Sample
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
@@ -438,6 +441,7 @@ else:
             "FusedConv": ".com_microsoft",
             "FusedGemm": ".com_microsoft",
             "FusedMatMul": ".com_microsoft",
+            "GatherBlockQuantized": ".com_microsoft",
             "GroupNorm": ".com_microsoft",
             "GroupQueryAttention": ".com_microsoft",
             "MatMulNBits": ".com_microsoft",
@@ -451,6 +455,8 @@ else:
             "LinearNBits": ".wgpu_ops",
             "MaskedMean": ".wgpu_ops",
             "NotEqual": ".wgpu_ops",
+            "QuantizeBlocks": ".wgpu_ops",
+            "Sample": ".wgpu_ops",
         },
     )
 
@@ -640,6 +646,7 @@ OPS = {
     "com.microsoft.FusedConv": "FusedConv",
     "com.microsoft.FusedGemm": "FusedGemm",
     "com.microsoft.FusedMatMul": "FusedMatMul",
+    "com.microsoft.GatherBlockQuantized": "GatherBlockQuantized",
     "com.microsoft.Gelu": "Gelu",
     "com.microsoft.GroupNorm": "GroupNorm",
     "com.microsoft.GroupQueryAttention": "GroupQueryAttention",
@@ -655,6 +662,8 @@ OPS = {
     "wgpu.ops.LinearNBits": "LinearNBits",
     "wgpu.ops.MaskedMean": "MaskedMean",
     "wgpu.ops.NotEqual": "NotEqual",
+    "wgpu.ops.QuantizeBlocks": "QuantizeBlocks",
+    "wgpu.ops.Sample": "Sample",
 }
 """Each op's id, with the name of its class."""
 
@@ -746,6 +755,7 @@ __all__ = [
     "FusedMatMul",
     "GRU",
     "Gather",
+    "GatherBlockQuantized",
     "GatherElements",
     "GatherND",
     "Gelu",
@@ -819,6 +829,7 @@ __all__ = [
     "Profile",
     "QLinearConv",
     "QLinearMatMul",
+    "QuantizeBlocks",
     "QuantizeLinear",
     "QuickGelu",
     "RMSNormalization",
@@ -848,6 +859,7 @@ __all__ = [
     "RotaryEmbedding",
     "Round",
     "STFT",
+    "Sample",
     "Scatter",
     "ScatterElements",
     "ScatterND",

@@ -138,7 +138,9 @@ def test_a_float16_cache_is_updated_in_place(device):
     graph = ops.Graph(device)
     token = graph.input(ops.TensorSpec((1, 1, WIDTH)))
     position = graph.input(ops.TensorSpec((1,), "int32"))
-    step = graph.compile(graph.call(attention, **fixed | {"query": token, "seqlens_k": position})[0])
+    step = graph.compile(
+        graph.call(attention, **fixed | {"query": token, "seqlens_k": position})[0]
+    )
     with ops.profile() as profile:
         outputs = [np.asarray(step(whole["query"][:, [at]], [at])) for at in range(5, 8)]
     assert [each.name for each in profile.passes] == ["GroupQueryAttention.Attend"] * 3

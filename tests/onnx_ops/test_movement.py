@@ -5,8 +5,8 @@ import pytest
 
 import wgpu_ops as ops
 from onnx_ops.requests.copies import exact, int64s
-from onnx_ops.requests.made_tensors import threefry
 from reference.nodes import Node
+from reference.sampling import threefry
 from support.drawing import Draw
 
 INT64_MAX = 2**63 - 1

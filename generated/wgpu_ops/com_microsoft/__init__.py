@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .fused_conv import FusedConv
     from .fused_gemm import FusedGemm
     from .fused_mat_mul import FusedMatMul
+    from .gather_block_quantized import GatherBlockQuantized
     from .gelu import Gelu
     from .group_norm import GroupNorm
     from .group_query_attention import GroupQueryAttention
@@ -39,6 +40,7 @@ else:
             "FusedConv": ".fused_conv",
             "FusedGemm": ".fused_gemm",
             "FusedMatMul": ".fused_mat_mul",
+            "GatherBlockQuantized": ".gather_block_quantized",
             "Gelu": ".gelu",
             "GroupNorm": ".group_norm",
             "GroupQueryAttention": ".group_query_attention",
@@ -61,6 +63,7 @@ __all__ = [
     "FusedConv",
     "FusedGemm",
     "FusedMatMul",
+    "GatherBlockQuantized",
     "Gelu",
     "GroupNorm",
     "GroupQueryAttention",

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .linear_n_bits import LinearNBits
     from .masked_mean import MaskedMean
     from .not_equal import NotEqual
+    from .quantize_blocks import QuantizeBlocks
+    from .sample import Sample
 else:
     __getattr__, __dir__ = lazy_members(
         __name__,
@@ -24,6 +26,8 @@ else:
             "LinearNBits": ".linear_n_bits",
             "MaskedMean": ".masked_mean",
             "NotEqual": ".not_equal",
+            "QuantizeBlocks": ".quantize_blocks",
+            "Sample": ".sample",
         },
     )
 
@@ -34,4 +38,6 @@ __all__ = [
     "LinearNBits",
     "MaskedMean",
     "NotEqual",
+    "QuantizeBlocks",
+    "Sample",
 ]

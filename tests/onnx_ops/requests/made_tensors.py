@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from onnx_ops.requests.copies import exact, int64s
+from reference.sampling import threefry
 from wgpu_opgen.runtime.language.dtypes import DTYPES
 
 
@@ -56,18 +57,6 @@ def eye_like(draw):
     code = DTYPES[dtype].onnx_code if draw.coin() else None
     eye = np.eye(*data.shape, k).astype(dtype if code else data.dtype)
     return exact(draw, data, k=k, dtype=code, formula=lambda *_, **__: eye)
-
-
-def threefry(counters, key, draw=0):
-    """Threefry-2x32-20 of (counter, draw), as pairs of words."""
-    keys = np.array([*key, key[0] ^ key[1] ^ 0x1BD11BDA], np.uint32)
-    a, b = counters.astype(np.uint32) + keys[0], np.full(len(counters), draw, np.uint32) + keys[1]
-    for turn in range(1, 6):
-        for bits in (13, 15, 26, 6) if turn % 2 else (17, 29, 16, 24):
-            a = a + b
-            b = a ^ (b << bits | b >> 32 - bits)
-        a, b = a + keys[turn % 3], b + keys[(turn + 1) % 3] + turn
-    return np.stack([a, b], -1)
 
 
 def dropout(draw):

@@ -1,5 +1,7 @@
 """Requests for the ops that quantize and dequantize."""
 
+import numpy as np
+
 from wgpu_opgen.cases.case import Tolerance
 
 
@@ -45,8 +47,52 @@ def dynamic_quantize(draw):
     return draw.request(x, outputs=3, in_float64=False, tolerance=Tolerance())
 
 
+def gather_blocks(draw):
+    """ONNX Runtime takes uint8 only with the first axis gathered and the last quantized."""
+    dtype, block = draw.dtype(), draw.one_of([16, 32, 128])
+    shape = list(draw.shape(2, 3, empty=False))
+    is_bytes = dtype == "uint8"
+    bits = draw.one_of([2, 4, 8]) if is_bytes else 4
+    per_element = 8 // bits if is_bytes else 1
+    gathered, quantized = (0, -1) if is_bytes else (draw.axis(len(shape)), draw.axis(len(shape)))
+    scales = [*shape[:-1], shape[-1] * per_element]
+    scales[quantized] = -(-scales[quantized] // block)
+    size = shape[gathered]
+    return draw.request(
+        draw.data(shape, dtype),
+        draw.data(draw.shape(0, 2, most=16), draw.dtype(1), -size - 1, size + 1),
+        draw.data(scales, draw.dtype(2), -2, 2),
+        draw.maybe(draw.data([*scales[:-1], -(-scales[-1] // per_element)], dtype)),
+        bits=bits,
+        block_size=block,
+        gather_axis=gathered,
+        quantize_axis=quantized,
+    )
+
+
+def quantize_blocks(draw):
+    """Weights that levels hold exactly. tests/model/test_quantized_tables.py has others."""
+    bits, block = draw.one_of([4, 8]), draw.one_of([16, 32, 64])
+    rows, width = *draw.shape(1, 1, most=33), draw.integer(1, 200)
+    zero, blocks = 2 ** (bits - 1), -(-width // block)
+    levels = draw.data((rows, blocks * block), "int32", 1 - zero, zero)
+    levels[:, 1::block] = 1
+    levels[:, ::block] = -zero
+    width += width % block == 1  # One value alone fits any scale.
+    levels[:, width:] = 0
+    scales = draw.rng.choice([-2, -0.25, 0.5, 1], (rows, blocks))
+    weight = (levels * scales.repeat(block, axis=1))[:, :width].astype(draw.dtype())
+    stored = (levels + zero).astype(np.uint8).reshape(rows, blocks, block)
+    packed = stored if bits == 8 else stored[..., ::2] | stored[..., 1::2] << 4
+    return draw.request(
+        weight, outputs=2, bits=bits, block_size=block, formula=lambda *_, **__: (packed, scales)
+    )
+
+
 REQUESTS = {
     "ai.onnx.QuantizeLinear": quantize,
     "ai.onnx.DequantizeLinear": dequantize,
     "ai.onnx.DynamicQuantizeLinear": dynamic_quantize,
+    "com.microsoft.GatherBlockQuantized": gather_blocks,
+    "wgpu.ops.QuantizeBlocks": quantize_blocks,
 }

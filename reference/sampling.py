@@ -1,0 +1,55 @@
+"""The random bits of our ops, and what wgpu.ops.Sample should give, by sorting and in float64."""
+
+from typing import Any
+
+import numpy as np
+
+from reference.normalization import Array
+
+
+def threefry(counters: Array, key: tuple[Any, Any], draw: Any = 0) -> Array:
+    """Threefry-2x32-20 of (counter, draw), as pairs of words."""
+    keys = np.array([*key, key[0] ^ key[1] ^ 0x1BD11BDA], np.uint32)
+    a, b = counters.astype(np.uint32) + keys[0], np.full(len(counters), draw, np.uint32) + keys[1]
+    for turn in range(1, 6):
+        for bits in (13, 15, 26, 6) if turn % 2 else (17, 29, 16, 24):
+            a = a + b
+            b = a ^ (b << bits | b >> 32 - bits)
+        a, b = a + keys[turn % 3], b + keys[(turn + 1) % 3] + turn
+    return np.stack([a, b], -1)
+
+
+def kept(scores: Array, top_k: int = 0, top_p: float = 1) -> Array:
+    """Which tokens of one row pass both filters, given their logits over the temperature."""
+    falling = np.sort(scores)[::-1]
+    likelier = np.searchsorted(-falling, -scores)
+    passes = likelier < (top_k or len(scores))
+    weights = np.exp(falling - falling[0])[: passes.sum()]
+    before = np.cumsum([0, *weights]) / weights.sum()
+    if top_p < 1:
+        passes[passes] = before[likelier[passes]] < top_p
+    return np.asarray(passes | (likelier == 0))
+
+
+def sample(
+    logits: Array,
+    seed: Array | int | None = None,
+    counter: Array | int | None = None,
+    temperature: float = 1,
+    top_k: int = 0,
+    top_p: float = 1,
+) -> Array:
+    largest = float(np.finfo(np.float32).max)
+    rows = logits.reshape(-1, logits.shape[-1]).astype(np.float64)
+    rows = np.nan_to_num(rows, nan=-largest, posinf=largest, neginf=-largest)
+    is_possible = rows.max(axis=1) > -largest
+    if temperature > 0 and rows.size:
+        rows = (rows - rows.max(axis=1, keepdims=True)) / temperature
+        key, draws = (np.ravel(0 if x is None else x).astype(np.uint32) for x in (seed, counter))
+        places = np.arange(rows.shape[1])
+        by_row = enumerate(np.broadcast_to(draws, len(rows)))
+        bits = np.array([threefry(places, (key[0], row), draw)[:, 0] for row, draw in by_row])
+        noise = -np.log(-np.log1p(-(bits + 0.5) / 2**32))
+        rows = np.where([kept(scores, top_k, top_p) for scores in rows], rows + noise, -np.inf)
+    tokens = np.where(is_possible, rows.argmax(axis=1), -1)
+    return tokens.astype(np.int32).reshape(logits.shape[:-1])
