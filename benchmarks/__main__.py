@@ -52,13 +52,14 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--seed", type=int, default=random.randrange(10**6), help="of drawn sizes and data")
     add("--seconds", type=float, default=0.025, help="for each timing (default: %(default)s)")
     add("--max-bytes", type=int, metavar="N", help="shrink tensors to this, for a slow adapter")
+    add("--check-bytes", type=int, metavar="N", help="check our results on cases shrunk to this")
     add("--cores", type=int, default=os.cpu_count(), help="to compile and check on (default: all)")
     add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
     add("--report", type=Path, metavar="JSON", help="only write the report of earlier results")
     add("--publish", action="store_true", help="refresh docs/benchmarks.md and benchmarks/results/")
     options = parser.parse_args(arguments)
     if options.host is None:
-        options.host = not _is_filtered(options)
+        options.host = not _is_filtered(options) and options.peers != ["ort"]
     return options
 
 
@@ -68,8 +69,11 @@ def _is_filtered(options: argparse.Namespace) -> bool:
 
 def _refuse_a_partial_run(options: argparse.Namespace) -> None:
     has_everyone = options.host and set(options.peers) == set(PEERS)
-    if _is_filtered(options) or options.max_bytes is not None or not has_everyone:
-        raise ops.ArgumentError("--publish needs every case at full size, every peer and --host")
+    is_whole = not _is_filtered(options) and options.max_bytes is None
+    if not (is_whole and (has_everyone or options.peers == ["ort"])):
+        raise ops.ArgumentError(
+            "--publish needs every case at full size, and every peer and --host or else --peers ort"
+        )
 
 
 def main(arguments: list[str]) -> int:
@@ -81,7 +85,7 @@ def main(arguments: list[str]) -> int:
             raise ops.ArgumentError(f"{options.report} holds no results of format {FORMAT}")
         if options.publish:
             _refuse_a_partial_run(parse(shlex.split(results["command"])[len(_COMMAND) :]))
-            if "host" not in results:  # It is measured last.
+            if "host" not in results and results["peers"] != ["ort"]:  # It is measured last.
                 raise ops.ArgumentError(f"{options.report} is of a run that was cut short")
     else:
         if options.publish:
@@ -97,13 +101,15 @@ def main(arguments: list[str]) -> int:
 
 def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
     start = time.perf_counter()
-    with closing(Schedule(options.peers, options.cores, options.seconds)) as schedule:
+    schedule = Schedule(options.peers, options.cores, options.seconds, options.check_bytes)
+    with closing(schedule):
         device = ops.default_device()
         device.exact_after = 0  # As where the cases are timed.
         jobs = select_jobs(options, device.info)
         if not jobs and not options.host:
             raise ops.ArgumentError("no case matches")
-        libraries = ["wgpu", "torch", *_ONNX_RUNTIME * ("ort" in options.peers)]
+        libraries = ["wgpu", *_ONNX_RUNTIME * ("ort" in options.peers)]
+        libraries += ["torch"] * bool(schedule.torch_facts)
         results: dict[str, Any] = {
             "format": FORMAT,
             "command": command,
@@ -111,6 +117,7 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
             "versions": {name: metadata.version(name) for name in libraries},
             "seed": options.seed,
             "peers": options.peers,
+            "selected": {"cases": len(jobs), "ops": len({job.op_id for job in jobs})},
             "cases": [],
         }
         print(f"{len(jobs)} cases on {device.name}, seed {options.seed}", flush=True)

@@ -64,6 +64,10 @@ class Ours:
     def time(self, sets: int, budget: float) -> Figures:
         copied = ({k: copy.copy(t) for k, t in self.inputs.items()} for _ in range(sets - 1))
         calls = [self.caller.ready(inputs) for inputs in (self.inputs, *copied)]
+        # Allocating outputs may outlast a short budget, and would then pass for a slow op.
+        outputs = [call() for call in calls]
+        outputs.clear()
+        self.device.synchronize()
         kernel = CopyKernel(self.device, self.moved_bytes, sets)
         copies, ours = [kernel.seconds(budget / 2)], []
         # The copies on either side of a timing differ if something has disturbed the machine.
@@ -119,22 +123,25 @@ def check_by_formula(name: str, job: Job, slot: AbstractContextManager[object]) 
     return {"error": error}
 
 
-def check_by_onnx(name: str, job: Job) -> Figures:
+def check_by_onnx(name: str, job: Job, most_bytes: int | None) -> Figures:
     from . import checking
 
-    def in_order(results: Mapping[str, Any]) -> list[Any]:
-        return [results[output] for output in job.outputs_by_position if output]
+    def judged(checked: Job, error_of: Callable[[Any, list[Any]], float]) -> Figures:
+        contestant = _prepared[name, job.key] if checked == job else _contestant(name, checked)
+        results = contestant.results()
+        _free_memory()
+        in_order = [results[output] for output in job.outputs_by_position if output]
+        return {"error": error_of(checked.node(), in_order), "shrunk": checked != job}
 
-    results = in_order(_prepared[name, job.key].results())
-    _free_memory()
+    device = ops.default_device().info
     try:
-        return {"error": checking.error_against_onnx_runtime(job.node(), results)}
+        checked = job.sized(most_bytes, device) if most_bytes else job
+        return judged(checked, checking.error_against_onnx_runtime)
     except checking.NoReferenceError:
-        small = job.sized(_SMALL_BYTES, ops.default_device().info)
+        small = job.sized(_SMALL_BYTES, device)
         if max(tensor.nbytes for tensor in small.case.tensors) > 16 * _SMALL_BYTES:
             raise
-    results = in_order(_contestant(name, small).results())
-    return {"error": checking.error_against_onnx(small.node(), results), "shrunk": small != job}
+    return judged(small, checking.error_against_onnx)
 
 
 def time(name: str, job: Job, budget: float) -> Figures:

@@ -6,7 +6,7 @@ import wgpu_ops as ops
 from wgpu_opgen.cases.case import CaseTensor
 from wgpu_opgen.cases.on_gpu import filled_buffer
 from wgpu_opgen.cases.timing import seconds_in_rotation
-from wgpu_opgen.runtime.gpu.webgpu import GPUBindGroup, GPUComputePipeline, GPUDevice
+from wgpu_opgen.runtime.gpu.webgpu import GPUBindGroup, GPUBuffer, GPUComputePipeline, GPUDevice
 
 _WORKGROUP_SIZE = 256
 _DISPATCHES_PER_SUBMIT = 8
@@ -38,10 +38,11 @@ class CopyKernel:
         self._scale = moved_bytes / (2 * noise.nbytes)
         self._pending: list[GPUBindGroup] = []
         self._groups = []
-        for _ in range(sets):
-            destination = gpu.create_buffer(size=noise.nbytes, usage="STORAGE")
-            buffers = (filled_buffer(gpu, noise), destination)
-            entries = [{"binding": i, "resource": {"buffer": b}} for i, b in enumerate(buffers)]
+        for index in range(sets):
+            entries = [
+                {"binding": i, "resource": {"buffer": buffer, "offset": 0, "size": noise.nbytes}}
+                for i, buffer in enumerate(_buffers(gpu, index, noise))
+            ]
             layout = _pipeline(gpu).get_bind_group_layout(0)
             self._groups.append(gpu.create_bind_group(layout=layout, entries=entries))
 
@@ -67,6 +68,17 @@ class CopyKernel:
     def _wait(self) -> None:
         self._submit()
         self._device.synchronize()
+
+
+_kept: dict[tuple[GPUDevice, int], tuple[GPUBuffer, GPUBuffer]] = {}
+
+
+def _buffers(gpu: GPUDevice, index: int, noise: CaseTensor) -> tuple[GPUBuffer, GPUBuffer]:
+    """A source and a destination that are large enough. Making them takes longer than a timing."""
+    if (gpu, index) not in _kept or _kept[gpu, index][0].size < noise.nbytes:
+        destination = gpu.create_buffer(size=noise.nbytes, usage="STORAGE")
+        _kept[gpu, index] = filled_buffer(gpu, noise), destination
+    return _kept[gpu, index]
 
 
 @functools.cache

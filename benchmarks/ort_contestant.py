@@ -1,5 +1,6 @@
 """ONNX Runtime WebGPU on a case, with the opset and the settings that suit it best."""
 
+import itertools
 import operator
 import re
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ import onnxruntime
 from reference import oracles
 from reference.nodes import Node
 from reference.onnx_graphs import opsets
-from wgpu_opgen.cases.timing import seconds_in_rotation
+from wgpu_opgen.cases.timing import seconds_in_rotation, sets_needed
 
 from . import onnx_runtime
 from .job import Figures, Job
@@ -37,10 +38,13 @@ class OnnxRuntime:
         self._outputs = {self._names[name]: spec for name, spec in job.case.outputs.items()}
         feeds = oracles.as_model(node, constants=constants)[1]
         self._first = onnx_runtime.BoundSession(self._sessions[0], feeds, self._outputs)
+        same = self._sessions[0], self._first.inputs, self._outputs
+        others = range(sets_needed(job.case.moved_bytes) - 1)
+        self._sets = [self._first, *(onnx_runtime.BoundSession(*same) for _ in others)]
 
     def run(self) -> None:
-        for session in self._sessions:
-            self._first.on(session)()
+        for session, tensors in itertools.product(self._sessions, self._sets):
+            tensors.on(session)()
         onnx_runtime.wait()
 
     def results(self) -> Mapping[str, Any]:
@@ -48,11 +52,8 @@ class OnnxRuntime:
         return {name: self._first.read(output) for name, output in self._names.items()}
 
     def time(self, sets: int, budget: float) -> Figures:
-        same = self._sessions[0], self._first.inputs, self._outputs
-        bound = [self._first, *(onnx_runtime.BoundSession(*same) for _ in range(sets - 1))]
-
         def seconds(session: onnxruntime.InferenceSession) -> float:
-            calls = [each.on(session) for each in bound]
+            calls = [each.on(session) for each in self._sets[:sets]]
             return seconds_in_rotation(operator.call, calls, onnx_runtime.wait, budget)
 
         return {"seconds": min(map(seconds, self._sessions))}

@@ -24,7 +24,15 @@ def write_report(results: Row, folder: Path) -> None:
 
 
 def publish(results: Row, folder: Path) -> None:
-    """Makes the report in `folder` the project's own."""
+    """Makes the report in `folder` the project's own.
+
+    A run beside ONNX Runtime alone has a table to itself, and may have been cut short.
+    """
+    if results["peers"] == ["ort"]:
+        parts = [f"{_setting(results)} {_extent(results)}", summary(results)]
+        publishing.write_block("wider", "\n\n".join(parts))
+        shutil.copyfile(folder / "results.csv", publishing.DATA / "wider.csv")
+        return
     missed = misses(map(record_of, results["cases"]), publishing.read_block("misses"))
     publishing.write_block("targets", f"{_setting(results)}\n\n{summary(results)}")
     publishing.write_block("misses", missed)
@@ -74,9 +82,17 @@ def markdown(results: Row) -> str:
 
 def _setting(results: Row) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
+    setting = f"Measured on {results['adapter']}, seed {results['seed']}, with {versions}."
+    torch_device = results.get("torch_device")
+    return f"{setting} PyTorch ran on {torch_device}." if torch_device else setting
+
+
+def _extent(results: Row) -> str:
+    cases, selected = results["cases"], results["selected"]
+    op_count = len({row["op"] for row in cases})
     return (
-        f"Measured on {results['adapter']}, seed {results['seed']}, with {versions}. "
-        f"PyTorch ran on {results.get('torch_device')}."
+        f"`{results['command']}` ran for {results['wall_seconds']} s, and reached {len(cases)} of "
+        f"{selected['cases']} cases and {op_count} of {selected['ops']} ops."
     )
 
 

@@ -22,14 +22,19 @@ _BATCH_BYTES_PER_CORE = 2**29
 
 
 class Schedule:
-    def __init__(self, peers: Sequence[str], cores: int, budget: float) -> None:
+    def __init__(
+        self, peers: Sequence[str], cores: int, budget: float, check_bytes: int | None = None
+    ) -> None:
         self._contestants = ["ours", *peers]
         self._budget = budget
         self._cores = cores
+        self._check_bytes = check_bytes
         self.seconds = {"preparing": 0.0, "timing": 0.0}
         counts: dict[str, int] = {}
         for name in self._contestants:
             share = _SHARE_OF_CORES[name] if peers else 0.9
+            if check_bytes and peers and not self._uses_torch:
+                share = 0.5  # Both then only upload and compile.
             counts[_POOLS[name]] = max(counts.get(_POOLS[name], 1), int(share * cores))
         self._workers = start_workers(counts)
 
@@ -37,10 +42,7 @@ class Schedule:
         """Each job with each contestant's figures, or with the reason it has none as "failure"."""
         for index, batch in enumerate(self._batches(jobs)):
             with self._counted_as("preparing"):
-                # Its provider keeps the memory of tensors that are dropped, until the GPU is full.
-                for worker in self._workers.get("ort", ()) if index else ():
-                    worker.restart()
-                prepared = self._prepare(batch)
+                prepared = self._prepare(batch, is_first=not index)
                 self.call("ours", "contestants:warm_up_gpu")
             for job in batch:
                 results = {}
@@ -62,7 +64,12 @@ class Schedule:
     @cached_property
     def torch_facts(self) -> Figures:
         """A worker is asked, so that this process need not import PyTorch."""
-        return self.call("ours", "contestants:torch_facts")
+        return self.call("ours", "contestants:torch_facts") if self._uses_torch else {}
+
+    @property
+    def _uses_torch(self) -> bool:
+        """As a peer, or to check results in full."""
+        return not self._check_bytes or any(_POOLS[name] == "torch" for name in self._contestants)
 
     def _has_formula(self, job: Job) -> bool:
         return job.op_id in self.torch_facts.get("formulas", ()) and job.case.dtype in TOLERANCES
@@ -92,13 +99,15 @@ class Schedule:
     def _check(self, worker: Worker, name: str, job: Job) -> Figures:
         """A reference that fails, or takes its process down, is no fault of the contestant."""
         figures: Figures = {}
-        if self._has_formula(job):
+        if self._has_formula(job) and not self._check_bytes:
             figures = _attempt(worker, "contestants:check_by_formula", name, job, CHECK_SLOT)
         if "error" not in figures and name == "ours":
-            figures = _attempt(worker, "contestants:check_by_onnx", name, job)
+            figures = _attempt(worker, "contestants:check_by_onnx", name, job, self._check_bytes)
         return {"unchecked": figures["failure"]} if "failure" in figures else figures
 
-    def _prepare(self, jobs: Sequence[Job]) -> dict[tuple[str, str], tuple[Worker, Figures]]:
+    def _prepare(
+        self, jobs: Sequence[Job], is_first: bool
+    ) -> dict[tuple[str, str], tuple[Worker, Figures]]:
         tasks: dict[str, queue.SimpleQueue[tuple[str, Job] | None]] = {
             pool: queue.SimpleQueue() for pool in self._workers
         }
@@ -110,6 +119,9 @@ class Schedule:
         _ = self.torch_facts  # Asked before the threads share out the workers.
 
         def work(pool: str, worker: Worker) -> None:
+            # Its provider keeps the memory of tensors that are dropped, until the GPU is full.
+            if pool == "ort" and not is_first:
+                worker.restart()
             tasks[pool].put(None)
             while task := tasks[pool].get():
                 name, job = task

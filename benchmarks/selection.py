@@ -65,12 +65,19 @@ def select_jobs(options: argparse.Namespace, device: ops.DeviceInfo) -> list[Job
 
 
 def in_rounds(jobs: Sequence[Job]) -> list[Job]:
-    """Every op's first case, then every op's second, so that a run cut short has a bit of all."""
-    names: dict[str, list[str]] = {}
-    for job in jobs:
-        if job.case.name not in names.setdefault(job.op_id, []):
-            names[job.op_id].append(job.case.name)
-    return sorted(jobs, key=lambda job: names[job.op_id].index(job.case.name))
+    """Every op's first case, then every op's second, so that a run cut short has a bit of all.
+
+    Each dtype of a case takes a round of its own.
+    """
+    cases: dict[str, list[tuple[str, str]]] = {}
+
+    def round_of(job: Job) -> int:
+        own, case = cases.setdefault(job.op_id, []), (job.case.name, job.case.dtype)
+        if case not in own:
+            own.append(case)
+        return own.index(case)
+
+    return sorted(jobs, key=round_of)
 
 
 def _alternatives(job: Job, tries: Sequence[Settings], device: ops.DeviceInfo) -> Iterator[Job]:

@@ -15,7 +15,7 @@ import pytest
 import wgpu_ops as ops
 from benchmarks import checking, generation, publishing, records, report, targets
 from benchmarks.__main__ import main, parse
-from benchmarks.contestants import Ours
+from benchmarks.contestants import Ours, check_by_onnx
 from benchmarks.selection import in_rounds, select_jobs
 from benchmarks.workers import WorkerError, start_workers, stop_workers
 from wgpu_opgen.temporary import read_manifests
@@ -72,8 +72,14 @@ def test_an_op_with_no_formula_is_checked_too(op, check):
         assert check(job.node(), [wrong]) > 1
 
 
+def test_a_case_can_be_checked_at_a_smaller_size():
+    figures = check_by_onnx("ours", small_job("ai.onnx.Softmax"), 4000)
+    assert figures["shrunk"]
+    assert figures["error"] <= 1
+
+
 def test_every_op_has_a_turn_before_any_has_a_second():
-    options = parse(["--op=onnx.(Softmax|LRN)$", "--dtype=float32"])
+    options = parse(["--op=onnx.(Softmax|LRN)$"])
     jobs = select_jobs(options, ops.default_device().info)
     assert [job.op_name for job in in_rounds(jobs)[:4]] == ["LRN", "Softmax"] * 2
     assert sorted(map(id, in_rounds(jobs))) == sorted(map(id, jobs))
@@ -254,7 +260,7 @@ def publish(tmp_path, monkeypatch):
 
     def publish(cases, options="", **results):
         results |= {"format": 1, "command": f"python -m benchmarks {options}", "cases": cases}
-        results |= {"peers": [], "versions": {}, "adapter": "Card", "seed": 0}
+        results = {"peers": [], "versions": {}, "adapter": "Card", "seed": 0} | results
         (path := tmp_path / "run.json").write_text(json.dumps(results))
         main([f"--report={path}", f"--out={tmp_path / 'out'}", "--publish"])
 
@@ -280,7 +286,21 @@ def test_publishing_replaces_figures_and_keeps_causes_and_prose(publish):
     assert after.endswith(before[before.index("## Method") :])
 
 
-@pytest.mark.parametrize("options", ["--op Soft --host", "--max-bytes 9", "--peers", "--no-host"])
+def test_a_run_beside_onnx_runtime_alone_has_its_own_table(publish):
+    pytest.importorskip("matplotlib")
+    targets_before = publishing.read_block("targets")
+    cases = [row("memory", 1, ort={"seconds": 4, "error": None})]
+    publish(cases, "--peers ort", peers=["ort"], selected={"cases": 5, "ops": 2}, wall_seconds=9)
+    assert "reached 1 of 5 cases and 1 of 2 ops" in publishing.read_block("wider")
+    assert "4.00x over 1 cases" in publishing.read_block("wider")
+    assert [line["ort"] for line in read_csv(publishing.DATA / "wider.csv")] == ["4.00"]
+    assert publishing.read_block("targets") == targets_before
+    assert not (publishing.DATA / "ops.csv").exists()
+
+
+@pytest.mark.parametrize(
+    "options", ["--op Soft --host", "--max-bytes 9", "--peers", "--no-host", "--peers ort --op A"]
+)
 def test_a_partial_run_is_not_published(publish, options, tmp_path):
     with pytest.raises(ops.ArgumentError, match="needs every case"):
         publish([], options, host={})
