@@ -30,7 +30,7 @@ test-models: .venv/ready
 	.venv/bin/python $(PIP_INSTALL) --editable '.[bench]'
 	sh scripts/apt-install.sh espeak-ng
 	sh scripts/ensure-adapter.sh .venv/bin/python
-	.venv/bin/python -m pytest --long -sv tests/sessions/test_real_models.py tests/sessions/test_speech_examples.py
+	.venv/bin/python -m pytest --long -sv tests/sessions/test_real_models.py tests/sessions/test_decoders.py tests/sessions/test_speech_examples.py
 	.venv/bin/python -m pytest --long -v tests/model/test_sentence_transformers.py
 
 # The other back ends: see docs/back-ends.md. FXC is left out, since it needs Wine.

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from support.small_models import small_model
 
 CONSTANTS = {
@@ -36,6 +38,12 @@ CONSTANTS = {
     "shift": (4,),
     "mean": (4,),
     "variance": [0.5, 1.0, 2.0, 3.0],
+    **{
+        name: np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+        for seed, (name, shape) in enumerate(
+            {"codes": (8, 1, 8), "others": (8, 1, 8), "points": (8,)}.items()
+        )
+    },
 }
 TOKENS = {"x": ["n", "s", 8]}
 IMAGES = {"x": ["n", 4, "h", 4]}
@@ -135,8 +143,58 @@ no_mask = Case(
     "",
     {"seen": [True] * 8},
 )
+NBITS = "com.microsoft.MatMulNBits<K=8, N=8, bits=4, block_size=16>"
+SKIP = "com.microsoft.SkipSimplifiedLayerNormalization"
+normed = Case(
+    "n = SimplifiedLayerNormalization<epsilon=0.1>(x, g) y = MatMul(n, w)", TOKENS, "Linear"
+)
+gated = Case(
+    "a = MatMul(x, w) u = MatMul(x, wq) s = Sigmoid(a) m = Mul(a, s) y = Mul(m, u)",
+    TOKENS,
+    "Linear",
+)
+quantized_gate = Case(
+    f"""a = {NBITS}(x, codes, g, points) u = {NBITS}(x, others, b, points)
+    s = Sigmoid(a) m = Mul(a, s) y = Mul(u, m)""",
+    TOKENS,
+    "LinearNBits",
+)
+quantized_sum = Case(f"p = {NBITS}(x, codes, g) y = Add(x, p)", TOKENS, "LinearNBits")
+decoder = Case(
+    f'p = MatMul(x, w) n, "", "", t = {SKIP}(x, p, g) q = MatMul(n, wq) y = Sub(q, t)',
+    TOKENS,
+    "Linear Linear Sub",
+)
 
 FUSED = {
+    "norm into a projection": normed,
+    "norm into a projection in float16": normed._replace(dtype="float16"),
+    "norm into a projection with a bias": normed.but(
+        "y = MatMul(n, w)", "y = Gemm<transB=1>(n, w, b)", "Linear", inputs={"x": ["s", 8]}
+    ),
+    "norm into a quantized projection": normed.but(
+        "MatMul(n, w)", f"{NBITS}(n, codes, b)", "LinearNBits"
+    ),
+    "gate": gated,
+    "gate with biases": gated.but(
+        "a = MatMul(x, w) u = MatMul(x, wq)",
+        "p = MatMul(x, w) a = Add(p, b) q = MatMul(x, wq) u = Add(q, bq)",
+        "Linear",
+    ),
+    "norm, gate and residual": gated.but(
+        gated.body,
+        "n = SimplifiedLayerNormalization(x, g) "
+        + gated.body.replace("(x,", "(n,").replace("y =", "h =")
+        + " y = Add(h, x)",
+        "Linear",
+    ),
+    "quantized gate": quantized_gate,
+    "residual into a quantized projection": quantized_sum,
+    "bias into a quantized projection": quantized_sum.but("Add(x,", "Add(b,", "LinearNBits"),
+    "sum and norm into two projections": decoder,
+    "sum and norm into two quantized projections": decoder.but(
+        "MatMul(x, w)", f"{NBITS}(x, codes, b)", "LinearNBits Linear Sub"
+    ),
     "mask that hides nothing": no_mask,
     "layer norm": layer,
     "layer norm of two axes": layer.but("last", "rest", layer.becomes),
@@ -209,6 +267,26 @@ FUSED = {
 }
 
 NEAR_MISSES = {
+    "norm that is read again": normed.but(outputs="y n"),
+    "norm of two axes before a product": normed.but("epsilon=0.1", "axis=1"),
+    "norm before a scaled product": normed.but(
+        "MatMul(n, w)", "Gemm<alpha=2.0>(n, w)", inputs={"x": ["s", 8]}
+    ),
+    "norm before a product of inputs": normed.but(
+        "(n, w)", "(n, z)", inputs={**TOKENS, "z": [8, 8]}
+    ),
+    "gate of another tensor": gated.but(
+        "MatMul(x, wq)", "MatMul(z, wq)", inputs={**TOKENS, "z": TOKENS["x"]}
+    ),
+    "gate with a slope": gated.but("s = Sigmoid(a)", "k = Mul(a, three) s = Sigmoid(k)"),
+    "gate that broadcasts": gated.but(constants={"wq": (8, 1)}),
+    "gate that is read again": gated.but(outputs="y a"),
+    "gate with zero points on one side": quantized_gate.but("b, points", "b"),
+    "residual that a quantized projection broadcasts": quantized_sum.but(
+        "Add(x,", "Add(z,", inputs={**TOKENS, "z": ["n", "unit", 8]}
+    ),
+    "sum with a bias before a norm": decoder.but("(x, p, g)", "(x, p, g, b)", "no Linear"),
+    "product that a sum and another read": decoder.but(becomes="no Linear", outputs="y p"),
     "mask that hides something": no_mask.but(
         becomes="some Where", constants={"seen": [True, False] * 4}
     ),

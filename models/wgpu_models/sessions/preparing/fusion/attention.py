@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-import wgpu_ops as ops
-
 from ...nodes import constant
 from .rules import (
+    ANY_BINDING,
     Match,
     Stage,
     either_order,
@@ -26,7 +25,6 @@ from .simplifying import last_two_swapped, transpose_of_a_transpose
 ATTENTION = Stage()
 PROJECTIONS = Stage()
 _HEADS_FIRST = [0, 2, 1, 3]
-_ANY_BINDING = ops.Limits().max_storage_buffer_binding_size
 
 ATTENTION.rule("Transpose", lambda op, v: [named(op.Transpose, "first", v.x)], shared=True)(
     transpose_of_a_transpose
@@ -156,11 +154,11 @@ def projections_of_self_attention(m: Match) -> ir.Value | None:
     if mask is not None and (mask.dtype != m.x.dtype or (shape_of(mask) or ())[-1:] != shape[1:2]):
         return None
     matrices, biases = zip(*linears, strict=True)
-    if len(set(map(len, matrices))) > 1 or sum(each.nbytes for each in matrices) > _ANY_BINDING:
+    if len(set(map(len, matrices))) > 1 or sum(each.nbytes for each in matrices) > ANY_BINDING:
         return None
     return m.add(
         "com.microsoft.Attention",
-        *(m.x, np.concatenate(matrices, 1), np.concatenate(biases), None, None),
+        *(m.x, m.joined(matrices, 1), np.concatenate(biases), None, None),
         None if mask is None else _for_each_query(m, mask),
         num_heads=heads,
         qkv_hidden_sizes=[len(bias) for bias in biases],

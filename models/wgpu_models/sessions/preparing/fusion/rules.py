@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 from onnxscript.rewriter import pattern
 
-from ...nodes import attributes, constant, subgraphs
+import wgpu_ops as ops
+
+from ...nodes import Array, attributes, constant, memory_of, subgraphs
 from ..editing import Editor
 from .shapes import Inference
 
@@ -18,6 +21,8 @@ Operands = Callable[[Any, Any], Sequence[Any]]
 Rewrite = Callable[["Match"], ir.Value | None]
 """Gives the value to use instead, or None, and then adds nothing, if its checks fail."""
 
+ANY_BINDING = ops.Limits().max_storage_buffer_binding_size
+"""The bytes that every device binds, and so the most to which weights are joined."""
 _COMMUTATIVE = {"Add", "Mul"}
 _matching = threading.Lock()  # A matcher keeps its state between calls.
 
@@ -39,6 +44,13 @@ class Match(Editor):
         self.added.append(maker(value))
         self._inference.visit(maker(value))
         return value
+
+    def joined(self, parts: Sequence[Array], axis: int) -> Array:
+        """The same array for the same parts, which the branches of an If often share."""
+        key = axis, *((memory_of(part), part.shape) for part in parts)
+        if key not in (known := self._inference.joined):
+            known[key] = np.concatenate(parts, axis), parts
+        return known[key][0]
 
     def finish(self, result: ir.Value) -> None:
         """Gives the readers `result`, and names on its node the nodes that are gone."""

@@ -7,18 +7,19 @@ sizes that a file states for inner values, which are often stale. Only its ranks
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
 from ... import folding
-from ...nodes import Array, attributes, constant
+from ...nodes import Array, attributes, constant, op_id
 from .sizes import Product, Shape, Size, Unknowns, quotient
 
 _LONGEST_SHAPE = 16
 _MOVES_SIZES = {"Concat", "Gather", "Mul", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
+_SKIP_NORMS = "SkipLayerNormalization", "SkipSimplifiedLayerNormalization"
 UNARY = {
     *("Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf"),
     *("Exp", "Floor", "Gelu", "HardSwish", "Log", "Mish", "Neg", "Reciprocal", "Relu", "Round"),
@@ -55,6 +56,8 @@ class Inference:
     def __init__(self, model: ir.Model, trusts_names: bool) -> None:
         """With `trusts_names`, the inputs' axes that have one name are taken to have one size."""
         self.unknowns = Unknowns()
+        self.joined: dict[Hashable, tuple[Array, object]] = {}
+        """The weights that rules have joined, each with the parts that keep its key valid."""
         for graph in model.graphs():
             for value in graph.inputs:
                 self._from_rank(value)
@@ -67,18 +70,23 @@ class Inference:
         for value in node.outputs:
             self._from_rank(value)
             value.meta["is_data"] = _gives_data(node)
-        infer = _BY_OP.get(node.op_type) if not node.domain or node.op_type == "QuickGelu" else None
+        infer = _BY_OP.get(op_id(node) if node.domain else node.op_type)
         if infer is None or not node.inputs or node.inputs[0] is None:
             return
         output = node.outputs[0]
         if node.op_type == "DynamicQuantizeLinear":
             for value in node.outputs[1:]:
                 value.meta["sizes"] = ()
-        if output.dtype is None and node.op_type not in _CHANGES_DTYPE:
-            output.type = node.inputs[0].type
+        alike = [output, *(node.outputs[3:] if node.op_type in _SKIP_NORMS else ())]
+        for value in alike:
+            if value.dtype is None and node.op_type not in _CHANGES_DTYPE:
+                typed = node.inputs[2:3] if node.op_type == "GatherBlockQuantized" else node.inputs
+                value.type = next((each.type for each in typed if each is not None), None)
         try:
             if (shape := infer(self.unknowns, node, *map(shape_of, node.inputs))) is not None:
-                output.meta["sizes"] = tuple(self.unknowns.new() if s is None else s for s in shape)
+                sizes = tuple(self.unknowns.new() if s is None else s for s in shape)
+                for value in alike:
+                    value.meta["sizes"] = sizes
             if (held := _held(node)) is not None:
                 output.meta["holds"] = held
         except (*folding.ERRORS, KeyError):
@@ -239,6 +247,34 @@ def _gather(_: Unknowns, node: ir.Node, data: Shape, indices: Shape) -> Shape:
     return data[:axis] + indices + data[axis + 1 :]
 
 
+def _gather_quantized(_: Unknowns, node: ir.Node, data: Shape, indices: Shape, *rest: Shape) -> Any:
+    stated, table = attributes(node), node.inputs[0]
+    if table is not None and table.dtype == ir.DataType.UINT8:
+        data = (*data[:-1], data[-1] * (8 // stated.get("bits", 4)))
+    axis = range(len(data))[stated.get("gather_axis", 0)]
+    return data[:axis] + indices + data[axis + 1 :]
+
+
+def _linear(_: Unknowns, node: ir.Node, x: Shape, weight: Any, *rest: Shape) -> Shape:
+    return *x[:-1], weight[0] // (2 if attributes(node).get("gated") else 1)
+
+
+def _grouped_attention(_: Unknowns, node: ir.Node, query: Shape, key: Any, *rest: Shape) -> Any:
+    if node.inputs[1] is not None:
+        return query
+    stated = attributes(node)
+    heads = stated["num_heads"]
+    return *query[:2], quotient(query[2] * heads, heads + 2 * stated["kv_num_heads"])
+
+
+def _fused_matmul(unknowns: Unknowns, node: ir.Node, a: Shape, b: Shape) -> Shape | None:
+    stated = attributes(node)
+    if min(len(a), len(b)) < 2 or stated.get("transBatchA") or stated.get("transBatchB"):
+        return None
+    rows, columns = a[-1 if stated.get("transA") else -2], b[-2 if stated.get("transB") else -1]
+    return *_broadcast(unknowns, node, a[:-2], b[:-2]), rows, columns
+
+
 def _slice(unknowns: Unknowns, node: ir.Node, x: Shape, *rest: Shape) -> Any:
     given: list[Any] = [
         None if value is None else _entries(value).tolist() for value in node.inputs[1:]
@@ -283,8 +319,9 @@ _CHANGES_DTYPE = {
 _KEEPS_SHAPE = UNARY | {
     *("BatchNormalization", "Cast", "CastLike", "Celu", "Clip", "CumSum", "Dropout", "Elu"),
     *("GroupNormalization", "HardSigmoid", "Identity", "InstanceNormalization", "IsNaN"),
-    *("LayerNormalization", "LeakyRelu", "LogSoftmax", "Not", "PRelu", "QuickGelu"),
-    *("RMSNormalization", "Selu", "Softmax", "Swish", "Trilu"),
+    *("LayerNormalization", "LeakyRelu", "LogSoftmax", "Not", "PRelu"),
+    *("RMSNormalization", "Selu", "SimplifiedLayerNormalization", "Softmax", "Swish", "Trilu"),
+    *(f"com.microsoft.{name}" for name in ("QuickGelu", "RotaryEmbedding", *_SKIP_NORMS)),
     *("DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"),
 }
 _BROADCASTS = (
@@ -312,5 +349,11 @@ _BY_OP: dict[str, Callable[..., Any]] = {
     "Squeeze": _squeeze,
     "Transpose": lambda _, node, x: x and [x[axis] for axis in permutation(node)],
     "Unsqueeze": _unsqueeze,
+    "com.microsoft.FusedMatMul": _fused_matmul,
+    "com.microsoft.GatherBlockQuantized": _gather_quantized,
+    "com.microsoft.GroupQueryAttention": _grouped_attention,
+    "com.microsoft.MatMulNBits": lambda _, node, a, *rest: (*a[:-1], attributes(node)["N"]),
+    "wgpu.ops.Linear": _linear,
+    "wgpu.ops.LinearNBits": _linear,
 }
 """Each gives the first output's shape, with None for a size that is not known."""

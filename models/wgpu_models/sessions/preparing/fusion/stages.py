@@ -5,8 +5,10 @@ import onnx_ir as ir
 from .activations import ACTIVATIONS
 from .attention import ATTENTION, PROJECTIONS
 from .chains import fuse_chains
+from .decoders import DECODERS, sums_into_projections
 from .norms import NORMS, RESIDUAL_NORMS
 from .products import AFFINE, EPILOGUES
+from .rules import Stage
 from .shapes import Inference
 from .simplifying import SIMPLIFYING, inferred_nodes
 
@@ -15,6 +17,12 @@ def fuse(model: ir.Model, trusts_names: bool) -> None:
     """With `trusts_names`, the result is only for feeds whose axes of one name have one size."""
     inference = Inference(model, trusts_names)
     SIMPLIFYING.apply(model, inference, inferred_nodes(model, inference))
-    for stage in (ACTIVATIONS, NORMS, ATTENTION, AFFINE, PROJECTIONS, RESIDUAL_NORMS, EPILOGUES):
-        stage.apply(model, inference, list(model.graph.all_nodes()))
+
+    def apply(*stages: Stage) -> None:
+        for stage in stages:
+            stage.apply(model, inference, list(model.graph.all_nodes()))
+
+    apply(ACTIVATIONS, NORMS, ATTENTION, AFFINE, PROJECTIONS, RESIDUAL_NORMS)
+    sums_into_projections(model, inference)
+    apply(DECODERS, EPILOGUES)
     fuse_chains(model, inference)
