@@ -1,5 +1,3 @@
-import numpy as np
-
 from reference import projections
 
 FLOATS = ("float32", "float16")
@@ -15,11 +13,19 @@ def sizes(draw):
 
 def tunables(draw):
     """Those that let small products reach every variant."""
-    return {"BUSY_WORKGROUPS": draw.one_of((1, 528)), "SMALL_PRODUCT": draw.one_of((0, 2**25))}
+    choices = {
+        "BUSY_WORKGROUPS": (1, 528),
+        "SMALL_PRODUCT": (0, 2**25),
+        "LANES": (0, 16, 64),
+        "OUTPUTS": (0, 2, 4),
+        "LOADS": (4, 16),
+        "WORKGROUPS": (1, 528),
+    }
+    return {name: draw.one_of(values) for name, values in choices.items()}
 
 
 def clear_of_ties(draw, shape):
-    """Activations whose rounding to bytes is never near a tie, so that float64 rounds them alike."""
+    """Activations whose rounding to bytes is never near a tie, so float64 rounds them alike."""
     steps = draw.rng.integers(-126, 127, shape) + draw.rng.uniform(-0.3, 0.3, shape)
     steps[..., ::32] = 127
     blocks = draw.rng.uniform(0.005, 0.02, (*shape[:-1], shape[-1] // 32 + 1))

@@ -18,7 +18,8 @@ from .projection import Projection
 class Share(Record):
     """A workgroup takes `rows` of x, and each group of its lanes takes `outputs` of every row. A
     lane loads `turns` pieces of each line at once, and that span of x passes through
-    workgroup memory. `spans` cover the depth, or it is 0 where the shader serves any depth.
+    workgroup memory. `spans` cover the depth, or it is 0 where the shader serves any depth. A
+    single span may serve several `rounds` of lines.
     """
 
     workgroup: Workgroup
@@ -26,10 +27,11 @@ class Share(Record):
     outputs: int
     turns: int
     spans: int
+    rounds: int
 
     @property
     def columns(self) -> int:
-        return self.workgroup.groups * self.outputs
+        return self.workgroup.groups * self.outputs * self.rounds
 
 
 def share_lines(
@@ -44,16 +46,20 @@ def share_lines(
     lanes: int,
     outputs: int,
     loads: int,
+    workgroups: int,
 ) -> Share:
     """`threads`, `lanes` and `outputs` are chosen here where they are 0. A lane has up to
     `loads` in flight, and the workgroup has `memory` bytes.
     """
     piece = projection.weights.piece
-    rows = min(4 if projection.in_bytes or memory >= 32768 else 2, pow2ceil(row_count))
     line_count = width * projection.sides
+    rows = min(
+        1 if line_count < 64 else 4 if projection.in_bytes or memory >= 32768 else 2,
+        pow2ceil(row_count),
+    )
     size = min(most_threads, threads or (256 if line_count >= 2048 else 128))
     lines = 4 if line_count >= 8192 else 2 if line_count >= 4096 else 1
-    own = outputs or max(1, lines // projection.sides)
+    own = min(outputs or max(1, lines // projection.sides), (lanes or 16) // rows)
     # The pieces that fit beside the sums of squares and the slots of the reduction.
     slots = (
         floor_div(size, gpu.fixed_subgroup_width)
@@ -86,10 +92,16 @@ def share_lines(
         has_subgroups=gpu.has_subgroups,
         fixed_subgroup_width=gpu.fixed_subgroup_width,
     )
+    rounds = (
+        min(256, ceil_div(ceil_div(row_count, rows) * width, workgroup.groups * own * workgroups))
+        if workgroups and projection.depth and spans == 1
+        else 1
+    )
     return Share(
         workgroup=workgroup,
         rows=rows,
         outputs=own,
         turns=turns,
         spans=spans if projection.depth else 0,
+        rounds=max(1, rounds),
     )
