@@ -47,11 +47,13 @@ class Projection(tiled_product.TiledProduct, subgroups.Subgroups):
     THREADS: int = tunable(0)
     """Invocations in a workgroup of `one_pass`: 64 to 512, or 0 to choose."""
     LANES: int = tunable(0)
-    """Those that share a line: 16 to 128, or 0 to choose."""
+    """Those that share a line: 8 to 128, or 0 to choose."""
     OUTPUTS: int = tunable(0)
     """The outputs that they compute together: 1, 2 or 4, or 0 to choose."""
     LOADS: int = tunable(16)
     """The most loads of weights that a lane has in flight."""
+    WORKGROUPS: int = tunable(0)
+    """If not 0, workgroups take further lines in turn so that there are no more than this."""
 
     is_omitted: bool = False
     """Whether an empty weight stands for zeros."""
@@ -239,8 +241,9 @@ def check(c: Projection) -> None:
     require(dim(c.x.shape, -1) <= 131072)
     require(not c.bias.present or same_shape(c.bias.shape, (c.line_count,)))
     require(c.THREADS in (0, 64, 128, 256, 512))
-    require(c.LANES in (0, 16, 32, 64, 128))
+    require(c.LANES in (0, 8, 16, 32, 64, 128))
     require(c.OUTPUTS in (0, 1, 2, 4))
+    require(c.WORKGROUPS >= 0)
     require(c.LOADS in (4, 8, 16, 32))
 
 
@@ -306,11 +309,15 @@ def one_pass(c: Projection) -> Plan:
         c.LANES,
         c.OUTPUTS,
         c.LOADS,
+        c.WORKGROUPS,
     )
     main = Pass(
         f"{c.op_name}.OnePass",
         shader=OnePassShader(
-            projection=projection, share=share, has_byte_products=c.has_byte_products
+            share=share,
+            projection=projection,
+            has_byte_products=c.has_byte_products,
+            is_one_row=c.row_count == 1,
         ),
         bindings=[
             read("x", c.x, c.x_element),

@@ -72,15 +72,31 @@ class OnePassShader(Shader):
                 )
             return w.text()
 
-        def finish_rows() -> str:
+        def reduce_rows(kept: str, reduction: str, values: tuple[str, ...]) -> str:
             w = Writer()
-            for row in tuple(row for row in rows if self.projection.norms):
-                w(f"    sums{row}.squares = squares_of_lane({row}u);\n")
-            w(f"    var totals = add_lanes(sums0{workgroup.argument});\n")
-            for row in tuple(row for row in rows if row > 0):
-                w(f"    let totals{row} = add_lanes(sums{row}{workgroup.argument});\n")
-                w(f"    if (lane / OUTPUTS == {row}u) {{ totals = totals{row}; }}\n")
-            w("    finish(outlet, totals);\n")
+            for loop, value in with_loop(values):
+                w("    ")
+                w(f"var {kept}" if loop.first else f"let {kept}{loop.index0}")
+                w(f" = {reduction}({value}{workgroup.argument});\n")
+                if not loop.first:
+                    w(
+                        f"    if (lane / OUTPUTS == {loop.index0}u) {{ {kept} = {kept}{loop.index0}; }}\n"
+                    )
+            return w.text()
+
+        def find_factor() -> str:
+            w = Writer()
+            if self.projection.norms:
+                w(
+                    reduce_rows(
+                        "row_squares",
+                        "add_squares",
+                        tuple(f"squares_of_lane({row}u)" for row in rows),
+                    )
+                )
+                w(
+                    "let factor = inverse_rms(min(first_row + lane / OUTPUTS, row_count() - 1u), row_squares);\n"
+                )
             return w.text()
 
         w = Writer()
@@ -88,9 +104,7 @@ class OnePassShader(Shader):
         staging = Staging(projection=self.projection, share=self.share)
         rows: tuple[int, ...] = count_up(self.share.rows)
         lines: tuple[int, ...] = count_up(self.share.outputs * self.projection.sides)
-        members = tuple(f"line{line}" for line in lines) + (
-            ("squares",) if self.projection.norms else ()
-        )
+        members = tuple(f"line{line}" for line in lines)
         w(f"{declarations}\n\n")
         w(f"{entry_point(workgroup)}\n")
         w(f"{float32_functions()}\n")
@@ -130,6 +144,10 @@ class OnePassShader(Shader):
         w("\n")
         if self.projection.norms:
             w("var<workgroup> squares: array<f32, ROWS * THREADS>;  // @uninitialized\n\n")
+            w("fn add(a: f32, b: f32) -> f32 { return a + b; }\n")
+            w(
+                f"{lane_reduction(workgroup, 'add_squares', 'f32', ('',), 'add', '0.0', repeated=self.share.rows > 1)}\n"
+            )
             w(
                 "// Every group needs the whole sum, so each lane brings a share of it to the reduction.\n"
             )
@@ -149,17 +167,17 @@ class OnePassShader(Shader):
         w(
             "// Each of a group's first lanes finishes one result, and loads what it needs for that beforehand.\n"
         )
-        w("struct Outlet { row: u32, index: u32, stores: bool, biases: Sides, residual: f32 }\n\n")
+        w("struct Outlet { index: u32, stores: bool, biases: Sides, residual: f32 }\n\n")
         w("fn outlet_at(first_row: u32, first_column: u32) -> Outlet {\n")
         w("  let row = first_row + lane / OUTPUTS;\n")
         w("  let column = first_column + lane % OUTPUTS;\n")
         w("  let stores = (lane < ROWS * OUTPUTS) & (row < row_count()) & (column < width());\n")
         w("  let index = select(0u, row * width() + column, stores);\n")
         w(
-            f"  return Outlet(row, index, stores, biases_of(min(column, width() - 1u)), {'f32(residual[index])' if self.projection.has_residual else '0.0'});\n"
+            f"  return Outlet(index, stores, biases_of(min(column, width() - 1u)), {'f32(residual[index])' if self.projection.has_residual else '0.0'});\n"
         )
         w("}\n\n")
-        w("fn finish(outlet: Outlet, totals: Sums) {\n")
+        w("fn finish(outlet: Outlet, totals: Sums, factor: f32) {\n")
         w("  if (!outlet.stores) { return; }\n")
         for loop, output in with_loop(count_up(self.share.outputs)):
             own = (
@@ -180,10 +198,8 @@ class OnePassShader(Shader):
                 else f"if (lane % OUTPUTS == {output}u) {{ sides = {own}; }}"
             )
             w("\n")
-        if self.projection.norms:
-            w("  sides *= inverse_rms(outlet.row, totals.squares);\n")
         w(
-            f"  y[outlet.index] = {self.projection.scalar}(activated(sides + outlet.biases){' + outlet.residual' if self.projection.has_residual else ''});\n"
+            f"  y[outlet.index] = {self.projection.scalar}(activated(sides * factor + outlet.biases){' + outlet.residual' if self.projection.has_residual else ''});\n"
         )
         w("}\n\n")
         w(f"fn run(workgroup: u32{workgroup.parameter}) {{\n")
@@ -212,6 +228,7 @@ class OnePassShader(Shader):
         for row in tuple(row for row in rows if self.projection.norms):
             w(f"    squares[{row}u * THREADS + own] = squares{row};\n")
         w("    workgroupBarrier();\n\n")
+        w(find_factor() if self.share.spans == 1 else "")
         if self.share.rounds > 1:
             w("  for (var rounds_left = ROUNDS; rounds_left > 0u; rounds_left--) {\n")
             w("    first_column += GROUPS * OUTPUTS;\n")
@@ -224,13 +241,14 @@ class OnePassShader(Shader):
                     )
             if self.share.rounds > 1:
                 w("    if (rounds_left > 1u) {\n")
-                w(fetch_turn("  ", turn))
-                w("}\n")
+                w(f"{fetch_turn('  ', turn)}    }}\n")
         if self.share.spans != 1:
             w("    workgroupBarrier();\n")
             w("  }\n")
+            w(find_factor())
         w("\n")
-        w(finish_rows())
+        w(reduce_rows("totals", "add_lanes", tuple(f"sums{row}" for row in rows)))
+        w(f"finish(outlet, totals, {'factor' if self.projection.norms else '1.0'});\n")
         if self.share.rounds > 1:
             w("    outlet = outlet_at(first_row, first_column);\n")
             for row in rows:

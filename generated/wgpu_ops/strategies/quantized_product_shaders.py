@@ -13,7 +13,7 @@ from .._runtime.planning.shader import Shader
 from ..shaders.lib.product.kernel import product_kernel
 from ..shaders.lib.product.quantized import line_facts
 from ..shaders.lib.product.stage import Stage
-from ..shaders.lib.quantization import define_ieee_quotient, define_saturated
+from ..shaders.lib.quantization import define_dot_of_bytes, define_ieee_quotient, define_saturated
 from ..shaders.lib.scalars.types import Scalar, pack_macro, unpack
 from ..shaders.lib.slices import Slices, sum_down_columns
 from ..shaders.lib.strides import define_coordinates, strided
@@ -130,15 +130,9 @@ class QuantizedShader(Shader):
     def render(self, declarations: str) -> str:
         w = Writer()
         w(f"{declarations}\n\n")
-        w("fn dot_of_bytes(left: u32, right: u32) -> i32 {\n")
-        if "packed_4x8_integer_dot_product" in self.wgsl_language_features:
-            w("  return dot4I8Packed(left, right);\n")
-        else:
-            w("  let shifts = vec4(24u, 16u, 8u, 0u);\n")
-            w(
-                "  return dot((vec4(i32(left)) << shifts) >> vec4(24u), (vec4(i32(right)) << shifts) >> vec4(24u));\n"
-            )
-        w("}\n\n")
+        w(
+            f"{define_dot_of_bytes('packed_4x8_integer_dot_product' in self.wgsl_language_features)}\n"
+        )
         if self.batch_rank > 0:
             w(f"{define_coordinates(self.batch_rank, 'geometry.batch_size')}\n")
         for name, line, locate in each((("a", "Row", "a_row"), ("b", "Column", "b_column"))):

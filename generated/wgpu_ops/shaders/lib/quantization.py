@@ -128,3 +128,18 @@ def define_quantize(dtype: str, in_float16: bool = False) -> str:
     w(f"  return saturated({'as_float16(quotient)' if in_float16 else 'quotient'}, zero);\n")
     w("}\n")
     return w.text()
+
+
+def define_dot_of_bytes(has_instruction: bool) -> str:
+    """Defines `dot_of_bytes`, the dot product of two words of signed bytes."""
+    w = Writer()
+    w("fn dot_of_bytes(left: u32, right: u32) -> i32 {\n")
+    if has_instruction:
+        w("  return dot4I8Packed(left, right);\n")
+    else:
+        w("  let shifts = vec4(24u, 16u, 8u, 0u);\n")
+        w(
+            "  return dot((vec4(i32(left)) << shifts) >> vec4(24u), (vec4(i32(right)) << shifts) >> vec4(24u));\n"
+        )
+    w("}\n")
+    return w.text()

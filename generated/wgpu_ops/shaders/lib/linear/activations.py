@@ -10,6 +10,7 @@ from ...._runtime.language.filters import show
 from ...._runtime.language.rendering import Writer
 from ...._runtime.language.values import at
 from ..quads import quad_reader
+from ..quantization import define_dot_of_bytes
 from ..workgroup import Workgroup
 from .projection import Projection
 
@@ -108,15 +109,7 @@ def define_quantize(projection: Projection, workgroup: Workgroup) -> str:
 def define_byte_products(has_instruction: bool) -> str:
     """Defines `dot_of_bytes`, and `add_octet(sum, left, right)` for two words of each side."""
     w = Writer()
-    w("fn dot_of_bytes(left: u32, right: u32) -> i32 {\n")
-    if has_instruction:
-        w("  return dot4I8Packed(left, right);\n")
-    else:
-        w("  let shifts = vec4(24u, 16u, 8u, 0u);\n")
-        w(
-            "  return dot((vec4(i32(left)) << shifts) >> vec4(24u), (vec4(i32(right)) << shifts) >> vec4(24u));\n"
-        )
-    w("}\n\n")
+    w(f"{define_dot_of_bytes(has_instruction)}\n")
     w("fn add_octet(sum: i32, left: vec2<u32>, right: vec2<u32>) -> i32 {\n")
     w("  return sum + dot_of_bytes(left.x, right.x) + dot_of_bytes(left.y, right.y);\n")
     w("}\n")
