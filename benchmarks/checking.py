@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from reference import elementwise, oracles
+from reference import elementwise, oracles, projections
 from reference.nodes import Node
 from reference.onnx_graphs import NoSuchOpError
 from wgpu_opgen.cases.case import TOLERANCES
@@ -15,6 +15,7 @@ from wgpu_opgen.cases.data import Array
 
 _CHUNK = 2**18
 """Elements that are compared at a time, so that the temporaries stay in the CPU's cache."""
+_OUR_FORMULAS = {**elementwise.FORMULAS, **projections.FORMULAS}
 _FLOAT32_DOUBT = 8
 """The tolerances by which a float32 kernel may itself be off, as Resize's positions make it."""
 
@@ -50,9 +51,9 @@ def _widenings(node: Node) -> Iterator[Node]:
 def error_against_onnx(node: Node, results: Sequence[Array]) -> float:
     """Only for a small case: much of onnx's evaluator loops in Python."""
     domain, _, name = node.op_id.rpartition(".")
-    if domain == "wgpu.ops" and name in elementwise.FORMULAS:
+    if domain == "wgpu.ops" and name in _OUR_FORMULAS:
         widened = oracles.with_floats_as(node, "float64")
-        expected = oracles.by_formula(widened, elementwise.FORMULAS[name])
+        expected = oracles.by_formula(widened, _OUR_FORMULAS[name])
         return error_over_tolerance(node, results, expected)
     if (node.definition.since_version or 0) > onnx.defs.onnx_opset_version():
         raise NoReferenceError(f"onnx {onnx.__version__} is older than {node.op_id}")

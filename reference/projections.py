@@ -1,5 +1,6 @@
 """Linear, LinearNBits and MatMulNBits in float64."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -89,3 +90,6 @@ def mat_mul_n_bits(
 ) -> Array:
     del attributes["K"], attributes["N"]
     return linear_n_bits(a, b, scales, bias, zero_points=zero_points, **attributes)
+
+
+FORMULAS: dict[str, Callable[..., Array]] = {"Linear": linear, "LinearNBits": linear_n_bits}

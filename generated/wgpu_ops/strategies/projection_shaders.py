@@ -281,8 +281,8 @@ class PrepareRowsShader(Shader):
         w("  if (row >= sizes.rows) { return; }\n")
         if self.projection.norms:
             w("  var squares = 0.0;\n")
-            w("  for (var quad = lane; quad < parts_of(4u); quad += LANES) {\n")
-            w("    let values = vec4<f32>(read_x(row, quad, true));\n")
+            w("  for (var first = 0u; first < parts_of(4u); first += LANES) {\n")
+            w("    let values = vec4<f32>(read_x(row, first + lane, true));\n")
             w("    squares += dot(values, values);\n")
             w("  }\n")
             w(f"  let factor = inverse_rms(row, add_lanes(squares{self.workgroup.argument}));\n")

@@ -27,11 +27,7 @@ def define_activations(projection: Projection) -> str:
             f"{quad_reader('read_norm_scale', 'norm_scale', projection.scalar, projection.whole_quads, 'depth()')}\n"
         )
         w(f"const EPSILON: f32 = {show(projection.epsilon)};\n\n")
-        w("fn inverse_rms(row: u32, squares: f32) -> f32 {\n")
-        w("  let mean = squares / f32(depth()) + EPSILON;\n")
-        w("  if (f32_is_finite(mean) & (mean > 0x1p-100f)) { return inverseSqrt(mean); }\n")
-        w("  // The squares left the range of float32, so they are summed again in another unit.\n")
-        w("  let unit = select(0x1p-80f, 0x1p80f, f32_is_finite(mean));\n")
+        w("fn inverse_rms_in(unit: f32, row: u32) -> f32 {\n")
         w("  var total = 0.0;\n")
         w("  for (var quad = 0u; quad < parts_of(4u); quad++) {\n")
         w(
@@ -42,6 +38,15 @@ def define_activations(projection: Projection) -> str:
         w(
             "  return inverseSqrt(total / f32(depth()) + f32_rounded(EPSILON * unit) * unit) * unit;\n"
         )
+        w("}\n\n")
+        w("fn inverse_rms(row: u32, squares: f32) -> f32 {\n")
+        w("  let mean = squares / f32(depth()) + EPSILON;\n")
+        w("  var inverse = inverseSqrt(mean);\n")
+        w("  // Squares that left the range of float32 are summed again, in another unit.\n")
+        w("  if (!f32_is_finite(mean) | (mean < 0x1p-100f)) {\n")
+        w("    inverse = inverse_rms_in(select(0x1p-80f, 0x1p80f, f32_is_finite(mean)), row);\n")
+        w("  }\n")
+        w("  return inverse;\n")
         w("}\n")
     w("\n")
     w("// Four activations, times their share of the norm's scale.\n")
