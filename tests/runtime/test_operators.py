@@ -40,7 +40,7 @@ def on_gpu(device):
         ("float32", ARITHMETIC + COMPARISONS),
         ("int32", [*ARITHMETIC, *COMPARISONS, *BITS, "lshift", "rshift"]),
         ("int8", ["add", "pow", "floordiv", "lt"]),
-        ("bool", ["add", "mul", "eq", "lt", *BITS]),
+        ("bool", ["add", "mul", "eq", "lt", "floordiv", "lshift", *BITS]),
     ],
 )
 def test_binary_operators(on_gpu, dtype, names):
@@ -57,6 +57,8 @@ def test_unary_operators_and_products(on_gpu):
         (abs, a),
         (operator.neg, LEFT.astype(np.uint8)),
         (operator.invert, flags),
+        (abs, flags),
+        (lambda x: x @ x.T, flags),
         (operator.invert, LEFT),
         (lambda x: x @ x.T, a),
         (lambda x: x[0].T, a),
@@ -97,6 +99,42 @@ def test_host_data_on_either_side(on_gpu):
     assert_same(on_gpu(halves) + [1, 2, 3], halves + np.float16([1, 2, 3]))  # noqa: RUF005
     with pytest.raises(ops.ArgumentError, match=r"the operand of \+ holds 300"):
         on_gpu(LEFT.astype(np.int8)) + 300
+
+
+@pytest.mark.parametrize("other", [np.array([123, 300]), np.int64(123), np.uint16([123, 300])])
+def test_an_array_of_wider_integers_does_not_wrap_to_the_tensor(on_gpu, other):
+    pixels = np.uint8([5, 200])
+    assert (on_gpu(pixels) * other).tolist() == (pixels.astype(np.int64) * other).tolist()
+    assert (other - on_gpu(pixels)).tolist() == (other - pixels.astype(np.int64)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number"), [("uint8", 256), ("uint32", -1), ("int32", 2**31), ("float16", 1e5)]
+)
+def test_a_comparison_takes_a_number_that_the_tensor_cannot_hold(on_gpu, dtype, number):
+    values = np.array([0, 255], dtype)
+    for function in (operator.lt, operator.ne):
+        assert function(on_gpu(values), number).tolist() == [function(v, number) for v in (0, 255)]
+
+
+def test_augmented_assignment_narrows_within_a_kind(on_gpu):
+    for array, other in [
+        (np.int32([7, -7]), np.array([2**40, 2])),
+        (np.float16([7, -7]), np.float32([1e6, 2])),
+    ]:
+        x = on_gpu(array)
+        x //= other
+        array //= other
+        assert_same(x, array)
+
+
+def test_membership_and_divmod(on_gpu):
+    x = on_gpu(LEFT)
+    assert (3 in x, 4 in x, None in x) == (True, False, False)
+    for function in (lambda x: divmod(x, 3), lambda x: divmod(9, x + 8)):
+        for ours, numpys in zip(function(x), function(LEFT), strict=True):
+            assert_same(ours, numpys)
+    assert_same(x.astype(float).astype(int) + range(3), LEFT + range(3))
 
 
 def test_augmented_assignment_is_in_place(on_gpu):
