@@ -158,3 +158,9 @@ X = ops.TensorSpec([2, 3, 4])
 def test_a_refusal_names_the_argument(name, attributes, inputs, named):
     with pytest.raises(ops.NoVariantError, match=rf"^ai.onnx.{name}: .*\b{named}\b"):
         getattr(ops, name)(**attributes).plan(*inputs, device=ops.DeviceInfo())
+
+
+@pytest.mark.parametrize(("name", "sizes"), [("Expand", [2**60]), ("Pad", [0, 2**60])])
+def test_a_result_past_any_grid_is_refused_for_its_size(name, sizes):
+    with pytest.raises(ops.ArgumentError, match=r"output takes \d+ bytes, past the device's"):
+        getattr(ops, name)().plan(ops.TensorSpec([1], "float32"), sizes, device=ops.DeviceInfo())

@@ -140,7 +140,9 @@ IMAGE, KERNEL = (1, 2, 5), (4, 2, 3)
         ("Conv", [IMAGE, KERNEL], {"group": 2}, "group"),
         ("Conv", [IMAGE, KERNEL], {"kernel_shape": [2]}, "kernel_shape"),
         ("Conv", [IMAGE, KERNEL, (3,)], {}, r"\bb has shape \[3\]"),
-        ("Conv", [IMAGE, (4, 2, 3, 3)], {}, r"\bw\b"),
+        ("Conv", [IMAGE, (4, 2, 3, 3)], {}, r"w has shape \[4, 2, 3, 3\], x has shape"),
+        ("Conv", [IMAGE, KERNEL], {"pads": [1]}, r"len\(pads\)"),
+        ("DeformConv", [IMAGE, KERNEL, (1, 3, 3)], {"pads": [1]}, r"len\(pads\)"),
         ("ConvTranspose", [IMAGE, KERNEL], {}, r"\bw\b"),
         ("ConvTranspose", [IMAGE, (2, 1, 3)], {"pads": [4, 4]}, "pads"),
         ("ConvTranspose", [IMAGE, (2, 1, 3)], {"output_shape": [7, 7]}, "output_shape"),
@@ -156,6 +158,14 @@ def test_a_bad_request_names_its_argument(name, shapes, attributes, named):
     specs = (ops.TensorSpec(shape, "float32") for shape in shapes)
     with pytest.raises(ops.Error, match=f"^.*{named}"):
         getattr(ops, name)(**attributes).plan(*specs, device=ops.DeviceInfo())
+
+
+def test_col2im_tests_its_steps_before_it_counts_blocks():
+    columns = ops.TensorSpec((1, 2, 4), "float32")
+    with pytest.raises(ops.ArgumentError, match=r"len\(strides\)"):
+        ops.Col2Im(strides=[1, 1]).plan(columns, [5], [2], device=ops.DeviceInfo())
+    with pytest.raises(ops.ArgumentError, match="given_blocks"):
+        ops.Col2Im().plan(columns, [6], [2], device=ops.DeviceInfo())
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import ceil_div, dim, f16_ok, numel, same_shape
-from .._runtime.language.values import floor_div, mod
+from .._runtime.language.values import floor_div, mod, whole
 from .._runtime.planning.bindings import read, u32, uniform, write
 from .._runtime.planning.buffers import HostPort, Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -16,11 +16,11 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Pass, Plan, balanced_thread_grid
 from .._runtime.planning.selection import first_match, require
-from ..strategies import sliding_windows, window_fit, window_steps
+from ..strategies import blocks_fit, sliding_windows, window_fit, window_steps
 from .col2_im_shaders import Col2imShader
 
 
-class Call(sliding_windows.SlidingWindows):
+class Call(sliding_windows.SlidingWindows, blocks_fit.BlocksFit):
     """One request on one device, and the values that the manifest names."""
 
     input: Port
@@ -44,6 +44,14 @@ class Call(sliding_windows.SlidingWindows):
         return self.block_shape.values
 
     @derived
+    def given_blocks(self) -> int:
+        return whole(dim(self.input.shape, 2))
+
+    @derived
+    def block_count(self) -> int:
+        return numel(self.window_counts)
+
+    @derived
     def taps_tried(self) -> int:
         """For one element of the image, in loops that every adapter must finish."""
         return numel(
@@ -65,10 +73,9 @@ def select(c: Call) -> Plan:
     require(all(size >= 0 for size in c.image_shape.values))
     require(all(size >= 1 for size in c.block_shape.values))
     require(mod(dim(c.input.shape, 1), numel(c.block_shape.values)) == 0)
-    require(dim(c.input.shape, 2) == numel(c.window_counts))
-    require(c.taps_tried <= 16384)
     window_steps.check(c)
     window_fit.check(c)
+    blocks_fit.check(c)
     return first_match(
         c,
         gather,

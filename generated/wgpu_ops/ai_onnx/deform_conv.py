@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike, Tunables
 from .._runtime.language.helpers import dim, f16_ok, numel, same_shape
-from .._runtime.language.values import floor_div, mod
+from .._runtime.language.values import floor_div, mod, wholes
 from .._runtime.planning.bindings import Bindings, read, u32, uniform, write
 from .._runtime.planning.buffers import Port
 from .._runtime.planning.call import derived, output_of_shape
@@ -18,19 +18,23 @@ from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match, require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.product.stage import Factor, Product, Stage
-from ..strategies import conv_as_product, conv_kernel, tiled_product, window_fit, window_steps
+from ..strategies import (
+    conv_as_product,
+    conv_kernel,
+    offsets_fit,
+    tiled_product,
+    window_fit,
+    window_steps,
+)
 from .deform_conv_shaders import DeformableShader
 
 
-class Call(conv_as_product.ConvAsProduct):
+class Call(conv_as_product.ConvAsProduct, offsets_fit.OffsetsFit):
     """One request on one device, and the values that the manifest names."""
 
     x: Port
     w: Port
-    offset: Port
     b: Port
-    mask: Port
-    T: str
     offset_group: int
 
     @output_of_shape
@@ -48,6 +52,19 @@ class Call(conv_as_product.ConvAsProduct):
     @derived
     def depth(self) -> int:
         return self.term_count
+
+    @derived
+    def offset_shape(self) -> tuple[int, ...]:
+        return wholes(
+            (self.image_count, self.offset_group * numel(self.kernel_sizes) * self.spatial_rank)
+            + self.window_counts
+        )
+
+    @derived
+    def mask_shape(self) -> tuple[int, ...]:
+        return wholes(
+            (self.image_count, self.offset_group * numel(self.kernel_sizes)) + self.window_counts
+        )
 
     @derived
     def product(self) -> Product:
@@ -99,24 +116,12 @@ def select(c: Call) -> Plan:
     require(c.offset_group >= 1)
     require(mod(dim(c.x.shape, 1), c.offset_group) == 0)
     require(not c.b.present or same_shape(c.b.shape, c.w.shape[:1]))
-    require(
-        same_shape(
-            c.offset.shape,
-            (c.image_count, c.offset_group * numel(c.kernel_sizes) * c.spatial_rank)
-            + c.window_counts,
-        )
-    )
-    require(
-        not c.mask.present
-        or same_shape(
-            c.mask.shape, (c.image_count, c.offset_group * numel(c.kernel_sizes)) + c.window_counts
-        )
-    )
     conv_as_product.check(c)
     conv_kernel.check(c)
     window_steps.check(c)
     window_fit.check(c)
     tiled_product.check(c)
+    offsets_fit.check(c)
     return first_match(
         c,
         tiled_product.few_rows,  # priority 30

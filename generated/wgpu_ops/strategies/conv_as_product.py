@@ -76,4 +76,3 @@ class ConvAsProduct(
 def check(c: ConvAsProduct) -> None:
     """What every request must meet."""
     require(numel(c.spatial_sizes) < 4294967296)
-    require(c.output_plane < 4294967296)

@@ -22,7 +22,7 @@ def _operators() -> Any:
 
 def _is_data(other: object) -> bool:
     """So that `tensor == None` is False, and another class may define the operator."""
-    return isinstance(other, int | float | list | tuple) or hasattr(other, "__array__")
+    return isinstance(other, int | float | list | tuple | range) or hasattr(other, "__array__")
 
 
 def _binary(name: str, form: str = "plain") -> Callable[[_Self, Any], _Self]:
@@ -80,6 +80,16 @@ class ArrayMethods:
 
     def __iter__(self) -> Iterator[Self]:
         return (self[position] for position in range(len(self)))
+
+    def __contains__(self, value: object) -> bool:
+        """Whether any element equals it. This waits for the GPU."""
+        return _is_data(value) and 1 in _operators().binary("eq", self, value).tobytes()
+
+    def __divmod__(self, other: Any) -> tuple[Self, Self]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
+        return other // self, other % self
 
     def __pos__(self) -> Self:
         return copy.copy(self)

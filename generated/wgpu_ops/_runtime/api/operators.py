@@ -16,7 +16,7 @@ from .creation import as_tensor, tensor
 from .host_data.elements import NARROW
 from .host_data.intake import host_array
 from .op import Op
-from .promotion import as_float, common_dtype, dtype_beside
+from .promotion import can_store, common_dtype, dtype_beside, operator_dtype
 from .tensor import Tensor, duplicate
 from .tracing.active import recorders
 
@@ -44,13 +44,12 @@ class Operators:
         own, other = (left, right) if isinstance(left, Tensor) else (right, left)
         given = as_tensor(other)
         data = host_array(f"the operand of {SYMBOLS[name]}", other) if given is None else None
-        if data is None or data.dtype:
-            dtype = common_dtype(own.dtype, str((data or other).dtype))
+        if data is None:
+            dtype = common_dtype(own.dtype, str(other.dtype))
         else:
-            dtype = dtype_beside(own.dtype, data.default_dtype)
-        if name == "truediv":
-            dtype = as_float(dtype)
-        if out is not None and dtype != out.dtype:
+            dtype = dtype_beside(own.dtype, data, name in _COMPARISONS)
+        dtype = operator_dtype(name, dtype)
+        if out is not None and not can_store(dtype, out.dtype):
             raise ArgumentError(f"{SYMBOLS[name]}= gives {dtype}, and the tensor is {out.dtype}")
         if given is None:
             given = _constant(other, data, dtype, own.device)
@@ -85,10 +84,11 @@ class Operators:
     ) -> Tensor:
         op, computed = self._server(name, dtype)
         inputs = [self._converted(operand, computed) for operand in operands]
-        if computed == dtype or name in _COMPARISONS:
+        wanted = dtype if out is None else out.dtype
+        if computed == wanted or name in _COMPARISONS:
             result: Tensor = op(*inputs, out=out)
             return result
-        return self._converted(op(*inputs), dtype, out)
+        return self._converted(op(*inputs), wanted, out)
 
     def _converted(self, x: Tensor, dtype: str, out: Tensor | None = None) -> Tensor:
         result: Tensor = (
@@ -100,7 +100,7 @@ class Operators:
         """With the dtype that it is to be given: a narrow one that no op takes becomes int32."""
         key = name, dtype, target
         if key not in self._ops:
-            is_number = dtype != "bool" or name in _COMPARISONS
+            is_number = dtype != "bool" or name in (*_COMPARISONS, "abs", "matmul")
             widens = dtype in NARROW and is_number and not target
             self._ops[key] = self._find(name, [dtype, *["int32"] * widens], target)
         return self._ops[key]

@@ -32,16 +32,17 @@ def check_plan(plan: Plan, limits: Limits) -> None:
 
 
 def _check_pass(step: Pass, limits: Limits) -> None:
+    # Storage first: a tensor that is too large also overflows the grid and the uniforms.
+    bindings = step.bindings if step.runs else ()
+    for binding in bindings:
+        if isinstance(binding, Storage):
+            _check_storage(binding, limits)
     for axis, count in zip(_GRID_AXES, step.dispatch, strict=True):
         integer(axis, count, 0, limits.max_compute_workgroups_per_dimension)
-    if not step.runs:
-        return
-    for binding in step.bindings:
+    for binding in bindings:
         if isinstance(binding, Uniform):
             _check_uniform(binding)
-        else:
-            _check_storage(binding, limits)
-    if step.shader.not_finite():
+    if step.runs and step.shader.not_finite():
         # Only rendering shows whether the template prints it. Other plans put that cost off.
         _ = step.wgsl
 

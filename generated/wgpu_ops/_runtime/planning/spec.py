@@ -22,6 +22,8 @@ def plain_name(dtype: object) -> str:
 def dtype_name(dtype: object) -> str:
     if type(dtype) is str and dtype in DTYPES:
         return dtype
+    if dtype is int or dtype is float:
+        return "int64" if dtype is int else "float32"
     if (name := plain_name(dtype)) not in DTYPES:
         raise ArgumentError(f"dtype must be one of {', '.join(DTYPES)}, got {name!r}")
     return name

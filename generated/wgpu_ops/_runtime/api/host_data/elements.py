@@ -39,6 +39,8 @@ class HostArray:
         self.name = name
         self.shape = shape
         self.kind = kind
+        self.bits = bits
+        """0 for Python numbers."""
         self.is_int64 = (kind, bits) == ("int", 64)
         self.values = values
         """Python numbers to iterate over, or in a subclass an array."""
@@ -69,6 +71,10 @@ class HostArray:
             return True
         return all(low <= value < high for value in self.extremes())
 
+    def overflows(self, dtype: str) -> bool:
+        """Whether that float dtype would round a finite value to infinity."""
+        return self._too_large_for(dtype) is not None
+
     def encode(self, dtype: str) -> memoryview:
         """The bytes of a GPU tensor of that dtype. They are not copied if they can serve as is."""
         if 0 in self.shape:
@@ -80,7 +86,7 @@ class HostArray:
         try:
             data = self._converted(ON_GPU.get(dtype, DTYPES[dtype].host_name)).cast("B")
         except (OverflowError, FloatingPointError, struct.error):
-            value = next(v for v in self._numbers() if _OVERFLOWS[dtype] <= abs(v) < math.inf)
+            value = self._too_large_for(dtype)
             shown = "an integer" if isinstance(value, int) and abs(value) >= 2**64 else value
             raise ArgumentError(
                 f"{self.name} holds {shown}, which is too large for {dtype}"
@@ -101,6 +107,9 @@ class HostArray:
 
     def extremes(self) -> tuple[float, float]:
         return min(self.values), max(self.values)
+
+    def _too_large_for(self, dtype: str) -> float | None:
+        return next((v for v in self._numbers() if _OVERFLOWS[dtype] <= abs(v) < math.inf), None)
 
     def _numbers(self) -> Any:
         return self.values
