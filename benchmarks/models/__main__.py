@@ -19,6 +19,7 @@ def main() -> None:
     add("--case", default="", help="a regular expression, for names such as 'MiniLM 1x32'")
     add("--files", type=Path, default=Path("build/models"), help="where the models are kept")
     add("--strip", type=Path, metavar="FOLDER", help="only write them there, without large weights")
+    add("--refill", type=Path, metavar="FOLDER", help="only write them there, with random ones")
     add("--seconds", type=float, default=0.5, help="for each timing")
     add("--out", type=Path, default=Path("build/models.json"), help="where the figures go")
     add("--report", type=Path, metavar="FILE", help="take an earlier run's figures")
@@ -26,9 +27,13 @@ def main() -> None:
     options = parser.parse_args()
     if not (cases := [case for case in CASES if re.search(options.case, str(case))]):
         parser.error(f"the cases are {', '.join(map(str, CASES))}")
+    models = list(dict.fromkeys(case.model for case in cases))
     if options.strip:
-        for model in dict.fromkeys(case.model for case in cases):
+        for model in models:
             files.strip(model, options.files, options.strip)
+        return
+    if options.refill:
+        _whole(models, options.files, options.refill)
         return
     results = json.loads(options.report.read_bytes()) if options.report else _run(cases, options)
     print(text := report.tables(results))
@@ -37,18 +42,20 @@ def main() -> None:
         publishing.write_json(publishing.DATA / "models.json", results)
 
 
-def _run(cases: list[Case], options: argparse.Namespace) -> dict[str, Any]:
-    models = list(dict.fromkeys(case.model for case in cases))
+def _whole(models: list[str], folder: Path, work: Path) -> dict[str, files.Whole]:
     for model in models:
-        files.fetched(model, options.files)
+        files.fetched(model, folder)
+    wholes = in_parallel(lambda model: files.whole(model, folder, work), models)
+    return dict(zip(models, wholes, strict=True))
+
+
+def _run(cases: list[Case], options: argparse.Namespace) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as work:
-        paths = in_parallel(lambda model: files.whole(model, options.files, Path(work)), models)
-        is_refilled = any(path.parent == Path(work) for path in paths)
-        results: dict[str, Any] = {
-            "weights": "random" if is_refilled else "the files' own",
-            "rows": [],
-        }
-        for _ in race(cases, dict(zip(models, paths, strict=True)), options.seconds, results):
+        models = _whole(list(dict.fromkeys(c.model for c in cases)), options.files, Path(work))
+        is_random = any(model.is_random for model in models.values())
+        weights = "random" if is_random else "the files' own"
+        results: dict[str, Any] = {"weights": weights, "rows": []}
+        for _ in race(cases, models, options.seconds, Path(work), results):
             publishing.write_json(options.out, results)
     return results
 

@@ -4,11 +4,12 @@ import importlib.util
 import json
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.helper import tensor_dtype_to_np_dtype
 
 _ON_THE_HUB = {
     "MiniLM": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
@@ -22,13 +23,27 @@ _MOST_KEPT = 4096
 _STRIPPED = "mean and deviation: "
 
 
-def whole(model: str, folder: Path, work: Path) -> Path:
+class Whole(NamedTuple):
+    path: Path
+    is_random: bool
+    weight_bytes: int
+
+
+def whole(model: str, folder: Path, work: Path) -> Whole:
     """The file in `folder`, or if that is stripped, a refilled one in `work`."""
     path = fetched(model, folder)
     proto = onnx.load(path)
-    stripped = [t for t in proto.graph.initializer if t.doc_string.startswith(_STRIPPED)]
-    if not stripped:
-        return path
+    tensors = proto.graph.initializer
+    stripped = [tensor for tensor in tensors if tensor.doc_string.startswith(_STRIPPED)]
+    if empty := [tensor for tensor in stripped if not tensor.HasField("raw_data")]:
+        _refill(empty)
+        work.mkdir(parents=True, exist_ok=True)
+        onnx.save(proto, path := work / path.name)
+    sizes = (math.prod(t.dims) * tensor_dtype_to_np_dtype(t.data_type).itemsize for t in tensors)
+    return Whole(path, bool(stripped), sum(sizes))
+
+
+def _refill(stripped: list[onnx.TensorProto]) -> None:
     random = np.random.default_rng(0)
     for tensor in stripped:
         mean, deviation = json.loads(tensor.doc_string.removeprefix(_STRIPPED))
@@ -37,8 +52,6 @@ def whole(model: str, folder: Path, work: Path) -> Path:
             mean, deviation = 0, min(deviation, math.prod(tensor.dims[1:]) ** -0.5)
         values = random.standard_normal(math.prod(tensor.dims), np.float32)
         tensor.raw_data = (values * deviation + mean).tobytes()
-    onnx.save(proto, work / path.name)
-    return work / path.name
 
 
 def strip(model: str, folder: Path, destination: Path) -> None:
@@ -53,10 +66,6 @@ def strip(model: str, folder: Path, destination: Path) -> None:
         node.ClearField("metadata_props")  # The exporter's stack traces are most of what is left.
     destination.mkdir(parents=True, exist_ok=True)
     onnx.save(proto, destination / f"{model}.onnx")
-
-
-def weight_bytes(path: Path) -> int:
-    return sum(numpy_helper.to_array(t).nbytes for t in onnx.load(path).graph.initializer)
 
 
 def fetched(model: str, folder: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import wgpu_ops as ops
@@ -13,8 +14,9 @@ from .timing import median_seconds, seconds_at_new_lengths, seconds_of
 
 class _Loaded:
     def __init__(self, path: Path, case: Case) -> None:
-        self.case = case
+        self.case, start = case, perf_counter()
         self._session = InferenceSession(path)
+        self.load_seconds = perf_counter() - start
         self._outputs = [self._session.get_outputs()[0].name]
         self.feed = case.feed([each.name for each in self._session.get_inputs()])
 
@@ -32,10 +34,8 @@ def start() -> str:
 
 
 def load(path: Path, case: Case) -> dict[str, float]:
-    return {
-        "load": seconds_of(lambda: _loaded.append(_Loaded(path, case))),
-        "first_run": seconds_of(_loaded[-1].run),
-    }
+    _loaded.append(model := _Loaded(path, case))
+    return {"load": model.load_seconds, "first_run": seconds_of(model.run)}
 
 
 def measure(budget: float) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..workers import Worker, WorkerError, start_workers, stop_workers
 from .cases import Case
-from .files import weight_bytes
+from .files import Whole
 from .report import Row
 
 _OURS, _THEIRS = f"{__package__}.ours:", f"{__package__}.theirs:"
@@ -24,33 +24,35 @@ def in_parallel(function: Callable[..., Any], *columns: Iterable[Any]) -> list[A
 
 
 def race(
-    cases: Sequence[Case], paths: dict[str, Path], budget: float, results: dict[str, Any]
+    cases: Sequence[Case],
+    models: dict[str, Whole],
+    budget: float,
+    work: Path,
+    results: dict[str, Any],
 ) -> Iterator[None]:
     """Fills `results`, and yields whenever they have grown."""
     rows: dict[Case, Row] = {}
-    with _workers(cases, len(_LOADERS)) as teams:
-        jobs = [(case, *pair) for case in cases for pair in zip(teams[case], _LOADERS, strict=True)]
-        in_parallel(lambda job: _load(job[0], job[1], job[2], paths[job[0].model]), jobs)
-        results["adapter"] = teams[cases[0]][0].call(_OURS + "start")
-        results["onnxruntime"] = teams[cases[0]][1].call(_THEIRS + "start")
-        for case in cases:
-            with _reporting(case):
-                rows[case] = _measure(case, teams[case], budget)
-                rows[case]["weights"] = weight_bytes(paths[case.model])
-                results["rows"].append(rows[case])
-            yield
-    # New processes have only the driver's cache, which is now warm.
-    firsts = list({case.model: case for case in reversed(rows)}.values())[::-1]
-    with _workers(firsts, 2) as teams:
-        pairs = {case: list(zip(teams[case], (_OURS, _THEIRS), strict=True)) for case in firsts}
+    firsts = list({case.model: case for case in reversed(cases)}.values())[::-1]
+    # These wait with no device until the others have ended, and so have filled the caches.
+    with _workers(firsts, 2, work) as newcomers:
+        with _workers(cases, len(_LOADERS), work) as teams:
+            jobs = [(c, *pair) for c in cases for pair in zip(teams[c], _LOADERS, strict=True)]
+            in_parallel(lambda job: _load(job[0], job[1], job[2], models[job[0].model].path), jobs)
+            results["adapter"] = teams[cases[0]][0].call(_OURS + "start")
+            results["onnxruntime"] = teams[cases[0]][1].call(_THEIRS + "start")
+            for case in cases:
+                with _reporting(case):
+                    rows[case] = _measure(case, teams[case], budget)
+                    rows[case]["weights"] = models[case.model].weight_bytes
+                    results["rows"].append(rows[case])
+                yield
+        pairs = {c: list(zip(newcomers[c], (_OURS, _THEIRS), strict=True)) for c in firsts}
         everyone = [pair for team in pairs.values() for pair in team]
         in_parallel(lambda pair: pair[0].call(pair[1] + "start"), everyone)
-        for case in firsts:
+        for case in filter(rows.__contains__, firsts):
             with _reporting(case):
-                path = paths[case.model]
-                rows[case]["loading"] = [
-                    w.call(side + "load", path, case) for w, side in pairs[case]
-                ]
+                path = models[case.model].path
+                rows[case]["loading"] = [w.call(s + "load", path, case) for w, s in pairs[case]]
                 print(case, rows[case]["loading"], flush=True)
             yield
 
@@ -95,12 +97,20 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
 
 
 @contextmanager
-def _workers(cases: Sequence[Case], count: int) -> Iterator[dict[Case, list[Worker]]]:
+def _workers(cases: Sequence[Case], count: int, work: Path) -> Iterator[dict[Case, list[Worker]]]:
+    """The first of a team is ours. Each place in a case's team has a shader cache of its own."""
     teams = start_workers({str(case): count for case in cases})
     try:
+        places = [(name, *pair) for name, team in teams.items() for pair in enumerate(team)]
+        in_parallel(lambda place: _set_up(work, *place), places)
         yield {case: teams[str(case)] for case in cases}
     finally:
         stop_workers([worker for team in teams.values() for worker in team])
+
+
+def _set_up(work: Path, case: str, place: int, worker: Worker) -> None:
+    (folder := work / f"shaders of {case}, {place}").mkdir(exist_ok=True)
+    worker.call(f"{__package__}.timing:set_up", folder, (_THEIRS if place else _OURS)[:-1])
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import itertools
 from pathlib import Path
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import onnx
@@ -35,8 +36,9 @@ _USUAL = Setting("NHWC", int64=True, captured=False)
 
 class _Plain:
     def __init__(self, path: Path, case: Case, setting: Setting) -> None:
-        self.case = case
+        self.case, start = case, perf_counter()
         self._session = setting.session(path)
+        self.load_seconds = perf_counter() - start
         self.output = self._session.get_outputs()[0].name
         self.feed = case.feed([each.name for each in self._session.get_inputs()])
 
@@ -69,10 +71,8 @@ def start() -> str:
 
 
 def load(path: Path, case: Case, setting: Setting = _USUAL) -> dict[str, float]:
-    return {
-        "load": seconds_of(lambda: _plain.update({setting: _Plain(path, case, setting)})),
-        "first_run": seconds_of(_plain[setting].run),
-    }
+    _plain[setting] = model = _Plain(path, case, setting)
+    return {"load": model.load_seconds, "first_run": seconds_of(model.run)}
 
 
 def load_plain(path: Path, case: Case) -> None:
@@ -99,7 +99,7 @@ def load_captured(path: Path, case: Case) -> list[str]:
 def measure(budget: float) -> list[dict[str, Any]]:
     models: dict[Setting, _Plain | _Captured] = {**_plain, **_captured}
     return [
-        {"setting": str(key), "seconds": median_seconds(model.run, budget), "result": model.run()}
+        {"setting": str(key), "result": model.run(), "seconds": median_seconds(model.run, budget)}
         for key, model in models.items()
     ]
 

@@ -1,14 +1,25 @@
 """Times calls that return only when their results are on the host."""
 
 import functools
+import importlib
+import os
 import statistics
 from collections.abc import Callable
+from pathlib import Path
 from time import perf_counter
 
 from .cases import Case, Feed
 
-_LEAST_CALLS = 5
+_LEAST_CALLS = 3
 _NEW_LENGTHS = range(33, 97)
+
+
+def set_up(shader_cache: Path, module: str) -> None:
+    """A worker's, before it has a device. Processes that share a cache each get a part of it."""
+    os.environ["__GL_SHADER_DISK_CACHE"] = "1"
+    for variable in ("__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR"):
+        os.environ[variable] = str(shader_cache)
+    importlib.import_module(module)
 
 
 def seconds_of(call: Callable[[], object]) -> float:
