@@ -7,6 +7,7 @@ import wgpu_ops as ops
 from reference.onnx_graphs import model, node
 from support.one_node import floats, one_node, reference_session
 from wgpu_models import InferenceSession, explain
+from wgpu_models.sessions.nodes import memory_of
 from wgpu_models.sessions.preparing.loading import load
 from wgpu_models.sessions.preparing.pipeline import prepare
 
@@ -145,3 +146,38 @@ def test_a_weight_that_is_too_large_once_dequantized(reader, scales, attributes,
     weights = {name: np.asarray(data) for name, data in weights.items()}
     source = model(nodes, {"x": x}, {"y": None}, weights, 21).SerializeToString()
     check(source, small_device, x)
+
+
+@pytest.mark.parametrize("flat", [True, False], ids=["flat", "by row"])
+def test_a_quantized_table_that_is_tied_to_its_product(flat, small_device):
+    options = {"bits": 4, "block_size": 32}
+    shape = (-1,) if flat else (601, -1)
+    weights = {"codes": integers(601, 2, 16), "scales": floats(601, 2) / 20, "bias": floats(601)}
+    weights |= {"zeros": integers(601, 1), "rows": np.array([601, 32]), "shape": np.array(shape)}
+    nodes = [
+        node("ai.onnx.Reshape", ["codes", "rows"], ["table"]),
+        node("ai.onnx.Reshape", ["scales", "shape"], ["s"]),
+        node("ai.onnx.Reshape", ["zeros", "shape"], ["z"]),
+        node(
+            "com.microsoft.GatherBlockQuantized",
+            ["table", "x", "scales", "zeros"],
+            ["e"],
+            **options,
+        ),
+        node(
+            "com.microsoft.MatMulNBits",
+            ["e", "codes", "s", "z", "", "bias"],
+            ["y"],
+            K=64,
+            N=601,
+            **options,
+        ),
+    ]
+    ids = np.array([[0, 300, 301, -1]])
+    source = model(nodes, {"x": ids}, {"y": None}, weights).SerializeToString()
+    check(source, small_device, ids)
+    kept = (
+        v.const_value.numpy() for v in prepare(load(source), limits=LIMITS).initializers.values()
+    )
+    pieces = {memory_of(data): data.size for data in kept if data.dtype == np.uint8}
+    assert sum(pieces.values()) == weights["codes"].size + weights["zeros"].size

@@ -13,7 +13,8 @@ from wgpu_models.sessions.preparing.pipeline import prepare
 def small_model(body, inputs, constants=None, outputs="y", opset=20, dtype="float32"):
     """`body` is in onnx's syntax. A constant is a value, or a tuple: the shape of random ones."""
     random = np.random.default_rng(0)
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]>'
+    contributed = ', "com.microsoft": 1' * ("com.microsoft" in body)
+    header = f'<ir_version: 10, opset_import: ["": {opset}{contributed}]>'
     model = onnx.parser.parse_model(
         f"{header} small () => ({', '.join(outputs.split())}) {{{body}}}"
     )

@@ -3,7 +3,7 @@
 import logging
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import onnx
 import onnx_ir as ir
@@ -13,7 +13,7 @@ from onnx_ir.passes import common
 from ...errors import ModelError
 from .extent import refuse_unbounded
 from .structure import name_nodes, refuse_malformed, sort_nodes
-from .tensor_data import LFS_POINTER, read_tensors
+from .tensor_data import file_content, is_lfs_pointer, read_tensors
 from .upgrading import NEWEST_OPSET
 
 Source = str | bytes | os.PathLike[str]
@@ -34,34 +34,35 @@ def load(source: Source) -> ir.Model:
         raise ModelError(f"a model is a path or bytes, got {type(source).__name__}")
     path = None if isinstance(source, bytes) else Path(source)
     try:
-        model = _model(_parsed(source if isinstance(source, bytes) else _content(Path(source))))
+        content = memoryview(source) if isinstance(source, bytes) else _content(Path(source))
+        model = _model(_parsed(content))
         read_tensors(model, path)
     except ModelError as error:
         raise ModelError(f"{path or 'the model'}: {error}") from error.__cause__
     return model
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Path) -> memoryview:
     try:
         size = path.stat().st_size
         if not path.is_file():
             raise ModelError("it is not a file")
         if size > MOST_BYTES:
             raise ModelError("it is over 2 GiB, which no ONNX file is: weights go in external data")
-        return path.read_bytes()
+        return file_content(path)
     except OSError as error:
         raise ModelError(error.strerror) from error
 
 
-def _parsed(content: bytes) -> onnx.ModelProto:
+def _parsed(content: memoryview) -> onnx.ModelProto:
     if not content:
         raise ModelError("it is empty")
-    if content.startswith(LFS_POINTER):
+    if is_lfs_pointer(content):
         raise ModelError("it is a git-lfs pointer; `git lfs pull` fetches the model itself")
-    starts_well = content.startswith(_FIRST_FIELD)
+    starts_well = content[:1] == _FIRST_FIELD
     fault = "it is truncated or damaged" if starts_well else "it is not an ONNX file"
     try:
-        proto = onnx.load_model_from_string(content)
+        proto = onnx.ModelProto.FromString(cast(bytes, content))
     except DecodeError as error:
         is_deep = "depth" in str(error).lower()
         raise ModelError("its subgraphs nest too deeply" if is_deep else fault) from error

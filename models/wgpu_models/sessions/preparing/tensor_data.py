@@ -11,9 +11,19 @@ import onnx_ir as ir
 from ...errors import ModelError
 from ..nodes import Array
 
-LFS_POINTER = b"version https://git-lfs"
+_LFS_POINTER = b"version https://git-lfs"
 _MAPPED_FROM = 2**24
 """A mapping holds a file open, and some models have a small file for each tensor."""
+
+
+def file_content(path: Path) -> memoryview:
+    if path.stat().st_size < _MAPPED_FROM:
+        return memoryview(path.read_bytes())
+    return np.memmap(path, np.uint8, "r").data
+
+
+def is_lfs_pointer(content: memoryview) -> bool:
+    return content[: len(_LFS_POINTER)] == _LFS_POINTER
 
 
 def read_tensors(model: ir.Model, path: Path | None) -> None:
@@ -79,12 +89,10 @@ def _external_file(model: Path | None, location: str) -> Array:
     try:
         if not path.is_file():
             raise ModelError(f"{subject} is missing from {model.parent.absolute()}")
-        if path.stat().st_size >= _MAPPED_FROM:
-            return np.asarray(np.memmap(path, np.uint8, "r"))
-        content = path.read_bytes()
+        content = file_content(path)
     except OSError as error:
         raise ModelError(f"{subject} cannot be read: {error.strerror}") from error
-    if content.startswith(LFS_POINTER):
+    if is_lfs_pointer(content):
         raise ModelError(f"{subject} is a git-lfs pointer; `git lfs pull` fetches the data itself")
     return np.frombuffer(content, np.uint8)
 
