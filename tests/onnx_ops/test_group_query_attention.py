@@ -173,6 +173,7 @@ def test_every_input_at_once_fits_the_default_limits():
         ("seqlens_k", {"seqlens_k": np.int32([1, 1])}, {}),
         ("total_sequence_length", {"total_sequence_length": np.int32(0)}, {}),
         ("sin_cache", {"sin_cache": None}, {}),
+        ("cos_cache", {"cos_cache": None, "sin_cache": None}, {}),
         ("cos_cache", {"cos_cache": eighths(CAPACITY, SIZE)}, {}),
         ("attention_bias", {"attention_bias": eighths(1, 1, 1, 9)}, {}),
         ("k_norm_weight", {"q_norm_weight": eighths(SIZE)}, {}),

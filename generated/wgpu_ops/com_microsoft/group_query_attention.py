@@ -554,7 +554,7 @@ def select(c: Call) -> Plan:
     require(c.key_count >= c.query_count)
     require(not c.query_seqlens.present or c.query_seqlens.numel == c.batch_size)
     require(c.cos_cache.present == c.sin_cache.present)
-    require(not c.rotates or c.cos_cache.present)
+    require(c.cos_cache.present if c.rotates else True)
     require(not c.rotates or (c.cos_cache.rank == 2 and dim(c.cos_cache.shape, 0) >= 1))
     require(
         not c.rotates
