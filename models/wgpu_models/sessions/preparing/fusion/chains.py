@@ -7,8 +7,9 @@ import onnx_ir as ir
 from ... import folding
 from ...nodes import op_id
 from .activations import as_activation
+from .inference import Inference
 from .rules import Match, is_float, number
-from .shapes import Inference, shape_of
+from .shapes import shape_of
 
 _BINARY = {f"ai.onnx.{name}" for name in ("Add", "Div", "Max", "Min", "Mul", "Pow", "PRelu", "Sub")}
 _MOST_TENSORS = 7

@@ -8,9 +8,10 @@ import onnx_ir as ir
 import wgpu_ops as ops
 
 from ...nodes import attributes, constant, op_id
+from .inference import Inference
 from .projection import OP_TYPES, Projection, projection_of
 from .rules import Match, Stage, is_read, maker, operand, replace, stated, take_over
-from .shapes import Inference, rank_of, same_shape, shape_of
+from .shapes import rank_of, same_shape, shape_of
 
 DECODERS = Stage()
 _RMS_NORMS = "ai.onnx.RMSNormalization", "ai.onnx.SimplifiedLayerNormalization"

@@ -14,7 +14,7 @@ import wgpu_ops as ops
 
 from ...nodes import Array, attributes, constant, memory_of, subgraphs
 from ..editing import Editor
-from .shapes import Inference
+from .inference import Inference
 
 Operands = Callable[[Any, Any], Sequence[Any]]
 """Takes onnxscript's builder and a maker of named variables. Gives a node's first inputs."""

@@ -8,8 +8,9 @@ import onnx_ir as ir
 from ...nodes import constant, op_id
 from ..constants import constant_result
 from ..editing import Editor
+from .inference import Inference
 from .rules import Match, Stage, maker, named, number, replace, stated
-from .shapes import Inference, permutation, rank_of, same_shape, shape_of, sizes_in
+from .shapes import permutation, rank_of, same_shape, shape_of, sizes_in
 
 SIMPLIFYING = Stage()
 _BINARY = {f"ai.onnx.{name}" for name in ("Add", "Div", "Mul", "Pow", "Sub")}

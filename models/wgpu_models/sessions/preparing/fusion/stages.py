@@ -6,10 +6,10 @@ from .activations import ACTIVATIONS
 from .attention import ATTENTION, PROJECTIONS
 from .chains import fuse_chains
 from .decoders import DECODERS, sums_into_projections
+from .inference import Inference
 from .norms import NORMS, RESIDUAL_NORMS
 from .products import AFFINE, EPILOGUES
 from .rules import Stage
-from .shapes import Inference
 from .simplifying import SIMPLIFYING, inferred_nodes
 
 
