@@ -159,7 +159,7 @@ def group_query_attention(*inputs: Any, cache_dtype: str = "float32", **attrs: A
     places = lengths - fresh + np.arange(tokens)
     is_real = places < lengths
 
-    if q_norm is not None:
+    if q_norm is not None and k_norm is not None:
         epsilon = attrs.get("qk_norm_epsilon", 1e-6)
         q = _rms_norm(q, q_norm, attrs.get("q_norm_epsilon", epsilon))
         k = _rms_norm(k, k_norm, attrs.get("k_norm_epsilon", epsilon))
