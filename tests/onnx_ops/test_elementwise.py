@@ -299,3 +299,12 @@ def test_a_refusal_names_the_argument(op, shapes, named):
     ]
     with pytest.raises(ops.Error, match=named):
         op.plan(*specs, device=ops.DeviceInfo())
+
+
+def test_int64_arrays_keep_all_their_bits_in_a_call():
+    large = np.array([2**30, 2**30])
+    assert ops.Mul()([4], large).tolist() == [2**32] * 2
+    assert ops.ReduceSum()(large).tolist() == [2**31]
+    assert ops.Concat(axis=0)([large << 10, [1]]).tolist() == [2**40, 2**40, 1]
+    assert ops.Less()(large << 10, [2**41]).tolist() == [True, True]
+    assert ops.Add()(ops.tensor([1]), large).dtype == "int32"

@@ -89,7 +89,9 @@ class Arguments:
         given = self.inputs | self.host
         # These bind their type variable first. The end of a slice is commonly the largest int64.
         large = {k for k, array in self.host.items() if array.is_int64 or _needs_64_bits(array)}
-        arrays = (name for name in given if name not in specs)
+        arrays = [name for name in given if name not in specs]
+        # In 32 bits, the results of an int64 array would wrap where numpy's do not.
+        large |= {k for k in arrays if given[k].is_int64 and _types_others(definition, k)}
         for name in sorted(arrays, key=lambda k: (*_freedom(given[k]), k not in large)):
             array, port = given[name], definition.input(name)
             allowed = definition.allowed_dtypes(port)
@@ -101,8 +103,7 @@ class Arguments:
             if (
                 dtype == "int32"
                 and "int64" in options
-                and (port.host or _decides_alone(definition, port))
-                and (name in large or not array.fits(dtype))
+                and (name in large or (_decides_alone(definition, port) and not array.fits(dtype)))
             ):
                 dtype = "int64"
             bound.setdefault(port.dtype, dtype)
@@ -199,6 +200,12 @@ def _decides_alone(definition: Definition, port: Input) -> bool:
     """Whether no other port follows its dtype, so that its values may choose one."""
     ports: tuple[Input | Output, ...] = (*definition.inputs, *definition.outputs)
     return all(other is port or other.dtype != port.dtype for other in ports)
+
+
+def _types_others(definition: Definition, name: str) -> bool:
+    """Whether other ports follow its dtype, which the manifest does not narrow."""
+    port = definition.input(name)
+    return not port.storage and not _decides_alone(definition, port)
 
 
 def _needs_64_bits(array: HostArray) -> bool:
