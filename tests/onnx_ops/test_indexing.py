@@ -122,3 +122,11 @@ def test_a_cache_that_is_updated_in_place_is_not_copied(on):
         ops.TensorScatter()(cache, step, on([2, 0], "int64"), out=cache)
     assert [each.name for each in profile.passes] == ["check write_indices", "TensorScatter.Put"]
     assert cache.tolist() == [[[0], [0], [1]], [[2], [0], [0]]]
+
+
+def test_one_hot_marks_nothing_for_a_nan(on):
+    assert ops.OneHot()(on([np.nan, np.inf, 0.5]), 2, on([0, 1])).tolist() == [
+        [0, 0],
+        [0, 0],
+        [1, 0],
+    ]

@@ -10,7 +10,7 @@ from .._runtime.planning.shader import Shader
 from ..shaders.lib.indices import define_position
 from ..shaders.lib.moves.kernel import Move, move_entry_point
 from ..shaders.lib.moves.units import Unit, define_load, define_masks, repeated
-from ..shaders.lib.scalars.types import convert, scalar_functions, widen
+from ..shaders.lib.scalars.types import convert, is_nan, scalar_functions, widen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +35,9 @@ class OneHotShader(Shader):
             f"  let given = indices[min({'at[0]' if self.move.rank == 2 else 'at[0] * params.size2 + at[2]'}, arrayLength(&indices) - 1u)];\n"
         )
         w(
-            f"  let hot = min(position({convert(dtype, 'int64', widen(dtype, 'given'))}, params.depth), params.depth);\n"
+            f"  let place = min(position({convert(dtype, 'int64', widen(dtype, 'given'))}, params.depth), params.depth);\n"
         )
+        w(f"  let hot = select(place, params.depth, {is_nan(dtype, widen(dtype, 'given'))});\n")
         w(f"  let is_on = only(i32(hot - at[1] * {self.unit.elements}u));\n")
         w(
             f"  return ({repeated(self.unit, 'load(1u)')} & is_on) | ({repeated(self.unit, 'load(0u)')} & ~is_on);\n"
