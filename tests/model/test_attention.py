@@ -86,6 +86,11 @@ def test_a_bias_causal_and_rank_3_masks(device, mask_shape, bias_shape, unidirec
     assert_close(result, expected)
 
 
+def test_one_row_of_a_bias_serves_every_query(device):
+    bias = normal(np.random.default_rng(2), (2, 1, 1, 70))
+    check(ATTENTION, device, projection(2, 70) | {"attention_bias": bias}, TWO_HEADS)
+
+
 @pytest.mark.parametrize("mask", [[[0], [1]], [[0]]])
 @pytest.mark.parametrize("filter_value", [-2.0, -3e38])
 def test_a_mask_of_one_column_masks_nothing(device, mask, filter_value):
@@ -192,7 +197,8 @@ def test_batch_and_length_are_not_shader_text():
         ("past_present_share_buffer", {"past_present_share_buffer": 1}, {}),
         ("past", {}, {"past": (2, 2, 2, 3, 8)}),
         ("attention_bias", {}, {"attention_bias": (1, 3, 5, 5)}),
-        ("attention_bias", {}, {"attention_bias": (1, 1, 1, 5)}),
+        ("attention_bias", {}, {"attention_bias": (1, 1, 2, 5)}),
+        ("attention_bias", {}, {"attention_bias": (1, 1, 5, 1)}),
         ("past_sequence_length", {}, {"past_sequence_length": (1,)}),
         ("mask_index", {}, {"mask_index": (2, 4, 5)}),
         ("mask_index", {}, {"mask_index": (2, 6)}),

@@ -112,7 +112,7 @@ core = Case(
 bert = Case(
     f"{SPLIT} kt = Transpose<perm=[0,2,3,1]>(k2) {SCORES} o = MatMul(a, v) {JOIN}",
     {**TOKENS, "mask": ["n", 1, 1, "s"]},
-    "Shape Concat Expand Attention",
+    "Attention",
 )
 stacked = Case(
     f"""{SPLIT} k = Transpose<perm=[0,2,1,3]>(k2) qs = Mul(q, half)
@@ -143,6 +143,10 @@ no_mask = Case(
     "",
     {"seen": [True] * 8},
 )
+unsqueezes = Case(
+    "a = Unsqueeze(x, rest) y = Unsqueeze(a, ends)", TOKENS, "Unsqueeze", {"ends": [-1, 2]}
+)
+
 NBITS = "com.microsoft.MatMulNBits<K=8, N=8, bits=4, block_size=16>"
 SKIP = "com.microsoft.SkipSimplifiedLayerNormalization"
 normed = Case(
@@ -260,6 +264,10 @@ FUSED = {
     "chain": chain,
     "reshapes that cancel": reshapes,
     "transposes": transposes,
+    "unsqueezes": unsqueezes,
+    "attention as BERT has it, with a mask of two axes": bert._replace(
+        inputs={**TOKENS, "mask": [1, "s"]}, becomes="Unsqueeze Attention"
+    ),
     "what does nothing": Case("a = Add(x, zero) c = Cast<to=1>(a) y = Mul(one, c)", TOKENS, ""),
     "old Softmax after a Reshape": Case(
         "s = Shape(x) r = Reshape(x, s) y = Softmax<axis=2>(r)", TOKENS, "Softmax", opset=11
@@ -267,6 +275,7 @@ FUSED = {
 }
 
 NEAR_MISSES = {
+    "unsqueeze that is read again": unsqueezes.but(becomes="Unsqueeze Unsqueeze", outputs="y a"),
     "norm that is read again": normed.but(outputs="y n"),
     "norm of two axes before a product": normed.but("epsilon=0.1", "axis=1"),
     "norm before a scaled product": normed.but(

@@ -260,7 +260,7 @@ class Attention(Op):
             true or above 0, [batch] lengths, or [2 * batch] ends followed by starts.
         past (float32 or float16, optional): Not supported.
         attention_bias (float32 or float16, optional): Added to the scores: shape [batch or 1,
-            heads or 1, sequence, sequence].
+            heads or 1, sequence or 1, sequence].
         past_sequence_length (int32, optional): Not supported.
 
     Outputs:

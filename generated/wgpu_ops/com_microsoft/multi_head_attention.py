@@ -266,7 +266,7 @@ class MultiHeadAttention(Op):
             keys to attend to: [batch, all keys] or [batch, queries, all keys] of values that
             are true or above 0, [batch] lengths, or [3 * batch + 2] that begins with them.
         attention_bias (float32 or float16, optional): Added to the scores: shape [batch or 1,
-            heads or 1, queries, all keys].
+            heads or 1, queries or 1, all keys].
         past_key (float32 or float16, optional): Shape [batch, heads, past keys, size].
         past_value (float32 or float16, optional): Shape [batch, heads, past keys, value
             size].

@@ -38,6 +38,16 @@ class HostConstant(NamedTuple):
     data: bytes
 
 
+class _Given(NamedTuple):
+    """An op, and the arguments of its `Caller.call`."""
+
+    caller: Caller
+    inputs: Sequence[Any]
+    args: Sequence[Any]
+    outputs: tuple[str, ...]
+    out: Any
+
+
 class Builder:
     def __init__(self, device: object, exact_sizes: bool) -> None:
         self.flow = Dataflow()
@@ -84,37 +94,26 @@ class Builder:
         vars(twin)["_caller"] = _Collector(self, op._caller)
         return twin
 
-    def add_call(
-        self,
-        caller: Caller,
-        inputs: Sequence[Any],
-        args: Sequence[Any],
-        outputs: tuple[str, ...],
-        out: Any,
-    ) -> tuple[Layout, list[Value]]:
+    def add_call(self, given: _Given) -> tuple[Layout, list[Value]]:
         """As `Caller.call`. A call that fails adds nothing."""
         try:
-            key, values = self._signature(caller, inputs, args, outputs, out)
+            key, values = self._signature(given)
             call = self._calls.get(key)
         except (ArgumentError, TypeError, OverflowError):  # It is sorted out, or refused, in full.
             key, call = None, None
         if call is None:
-            call, values = self._in_full(caller, inputs, args, outputs, out, key)
+            call, values = self._in_full(given, key)
         layout = call.layout
         created = layout.created.values()
         views = [Value(self.flow, values[at]._memory, spec) for at, spec in layout.views]
-        new = self._add(caller.definition.name, call.plan, values, created, layout.written, call)
+        new = self._add(
+            call.caller.definition.name, call.plan, values, created, layout.written, call
+        )
         return layout, values + new + views
 
-    def _signature(
-        self,
-        caller: Caller,
-        inputs: Sequence[Any],
-        args: Sequence[Any],
-        outputs: tuple[str, ...],
-        out: Any,
-    ) -> tuple[Hashable, list[Value]]:
-        """A key that is quick to make, and the operands. Raises where one is host data."""
+    def _signature(self, arguments: _Given) -> tuple[Hashable, list[Value]]:
+        """A key that is quick to make, and the operands. Raises for host data or a scalar."""
+        caller, inputs, args, outputs, out = arguments
         # repr tells apart values that are equal but not alike: 0.0 and -0.0, 1 and True.
         key: list[Any] = [caller, self.info.exact_sizes, outputs, args and (args, repr(args))]
         values: list[Value] = []
@@ -138,15 +137,8 @@ class Builder:
             key += name, operand(given)
         return tuple(key), values
 
-    def _in_full(
-        self,
-        caller: Caller,
-        inputs: Sequence[Any],
-        args: Sequence[Any],
-        outputs: tuple[str, ...],
-        out: Any,
-        key: Hashable,
-    ) -> tuple[OpCall, list[Value]]:
+    def _in_full(self, unsorted: _Given, key: Hashable) -> tuple[OpCall, list[Value]]:
+        caller, inputs, args, outputs, out = unsorted
         definition = caller.definition
         described = _Described(self)
         ports = zip(definition.inputs, inputs, strict=True)
@@ -226,7 +218,7 @@ class _Collector(NamedTuple):
     caller: Caller
 
     def call(self, *arguments: Any) -> tuple[Layout, list[Value]]:
-        return self.builder.add_call(self.caller, *arguments)
+        return self.builder.add_call(_Given(self.caller, *arguments))
 
 
 class _Described:

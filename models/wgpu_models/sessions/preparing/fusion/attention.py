@@ -159,7 +159,7 @@ def projections_of_self_attention(m: Match) -> ir.Value | None:
     return m.add(
         "com.microsoft.Attention",
         *(m.x, m.joined(matrices, 1), np.concatenate(biases), None, None),
-        None if mask is None else _for_each_query(m, mask),
+        None if mask is None else _with_four_axes(m, mask),
         num_heads=heads,
         qkv_hidden_sizes=[len(bias) for bias in biases],
         **({"scale": options["scale"]} if "scale" in options else {}),
@@ -175,13 +175,6 @@ def _linear(result: ir.Value) -> Any:
     return (matrix, row) if row is not None and row.shape == matrix.shape[1:] else None
 
 
-def _for_each_query(m: Match, mask: ir.Value) -> ir.Value:
-    """With rank 4 and a row for each query. All the layers of a graph share it."""
-    key = f"for each query in graph {id(m.node.graph)}"
-    if (shape := shape_of(mask)) and len(shape) == 4 and shape[2] == shape[3]:
-        return mask
-    if key not in mask.meta:
-        length = m.add("Shape", mask, start=-1)
-        mask.meta[key] = m.add("Expand", mask, m.add("Concat", [1, 1], length, [1], axis=0))
-    expanded: ir.Value = mask.meta[key]
-    return expanded
+def _with_four_axes(m: Match, mask: ir.Value) -> ir.Value:
+    missing = 4 - rank_of(mask)
+    return m.add("Unsqueeze", mask, np.arange(missing)) if missing else mask

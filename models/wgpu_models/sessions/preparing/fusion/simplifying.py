@@ -120,6 +120,20 @@ def reshape_without_arithmetic(m: Match) -> ir.Value | None:
     return m.add("Reshape", m.x, np.array(target, np.int64))
 
 
+@SIMPLIFYING.rule("Unsqueeze", lambda op, v: [op.Unsqueeze(v.x, v.first), v.second])
+def unsqueeze_of_an_unsqueeze(m: Match) -> ir.Value | None:
+    first, second, rank = constant(m.first), constant(m.second), rank_of(m.x)
+    if first is None or second is None or rank < 0 or not (first.size and second.size):
+        return None
+    is_new = np.zeros(rank, bool)
+    for axes in (first.ravel(), second.ravel()):
+        rank += axes.size
+        if len({axis % rank for axis in axes.tolist() if -rank <= axis < rank}) < axes.size:
+            return None  # The node is wrong, and a run will say how.
+        is_new = np.insert(is_new, np.sort(axes % rank) - np.arange(axes.size), True)
+    return m.add("Unsqueeze", m.x, np.flatnonzero(is_new))
+
+
 @SIMPLIFYING.rule("Transpose", lambda op, v: [named(op.Transpose, "first", v.x)], shared=True)
 def transpose_of_a_transpose(m: Match) -> ir.Value | None:
     first, second = permutation(maker(m.first)), permutation(m.node)
