@@ -276,3 +276,14 @@ def test_a_graph_compiles_each_shader_once_and_off_the_callers_thread(ops, monke
     assert len(threads) == ops.memory_stats(device).pipelines == 2
     if device.info.adapter_info.backend != "opengl":
         assert threading.current_thread() not in threads
+
+
+def test_a_graph_compiles_in_an_exit_handler(run_program):
+    done = run_program("""
+        import atexit
+
+        graph = ops.Graph()
+        y = graph.call(ops.Reverse(), graph.input(ops.TensorSpec((2,))))
+        atexit.register(lambda: print(graph.compile(y)([1, 2]).tolist()))
+    """)
+    assert done.stdout == "[2.0, 1.0]\n"

@@ -64,8 +64,11 @@ def test_one_tensor_may_be_two_inputs_and_an_output(device):
 
 
 def test_a_cache_is_not_copied(device):
-    text = """(float[1, 4, 1] past, float[1, 1, 1] x, int64[1] at) => (float[1, 4, 1] present) {
+    text = """(float[1, 4, 1] past, float[1, 1, 1] x, int64[1] at) => (
+        float[1, 4, 1] present, int64[3] size
+    ) {
         present = TensorScatter(past, x, at)
+        size = Shape(past)
     }"""
     session, cache = session_of(text, device, 24), ops.zeros((1, 4, 1), device=device)
     at = np.array([0])

@@ -8,6 +8,8 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+MEASURES = "ai.onnx.Shape", "ai.onnx.Size"
+"""The ops that read no element."""
 
 
 def op_id(node: ir.Node) -> str:

@@ -20,15 +20,19 @@ def precompile(engine: Engine, plans: Iterable[Plan]) -> None:
     # OpenGL has one context, and wgpu aborts the process if a thread waits long for it.
     if engine.info.adapter_info.backend not in ("vulkan", "metal", "d3d12"):
         return
-    compiler, missing = engine.compiler, _missing(engine, plans)
-    if (first := next(missing, None)) is None:
-        return
+    missing = _missing(engine, plans)
+    if first := next(missing, None):
+        with suppress(RuntimeError):  # Python starts no pool once its main thread has ended.
+            _compile_all(engine, itertools.chain([first], missing))
+
+
+def _compile_all(engine: Engine, wanted: Iterable[tuple[str, PipelineKey]]) -> None:
     from concurrent.futures import ThreadPoolExecutor  # Late, to keep importing quick.
 
     # The lock is not held meanwhile, for a finalizer in one of the threads may need it.
+    compiler = engine.compiler
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:
-        wanted = itertools.chain([first], missing)
         jobs = {key: pool.submit(compiler.compile, name, *key) for name, key in wanted}
         for key, job in jobs.items():
             with suppress(Error):

@@ -10,10 +10,8 @@ import wgpu_ops as ops
 from ...errors import ModelError
 from .. import folding
 from ..kernels import Kernel
-from ..nodes import attributes, label, op_id
+from ..nodes import MEASURES, attributes, label, op_id
 from ..running.steps import OWN_STEPS
-
-_MEASURES = ("ai.onnx.Shape", "ai.onnx.Size")
 
 
 def refuse_unsupported(model: ir.Model) -> None:
@@ -38,7 +36,7 @@ def _shape_arithmetic(graph: ir.Graph) -> set[ir.Value]:
     for node in graph.all_nodes():
         folds = op_id(node) == "ai.onnx.Identity" or folding.folder(node)
         known = (v in values or _is_small_constant(v) for v in node.inputs if v is not None)
-        if op_id(node) in _MEASURES or (folds and all(known)):
+        if op_id(node) in MEASURES or (folds and all(known)):
             values.update(node.outputs)
     return values
 

@@ -12,7 +12,7 @@ import wgpu_ops as ops
 
 from .. import folding
 from ..kernels import Kernel
-from ..nodes import attributes
+from ..nodes import MEASURES, attributes, op_id
 from .items import Item
 from .scopes import Scope
 from .step import Step
@@ -33,7 +33,8 @@ class Compute(Step):
 
     def update_in_place(self, source: ir.Value, output: ir.Value) -> bool:
         """Has `output` written over `source`, if nothing else could see the difference."""
-        is_private = source.consumers() == (self.node,) and not source.is_graph_output()
+        readers = [node for node in source.consumers() if op_id(node) not in MEASURES]
+        is_private = readers == [self.node] and not source.is_graph_output()
         if not is_private or source in self.steered_by or output not in self._kernel.writable:
             return False
         self._updated[self._kernel.writable[output]] = source
