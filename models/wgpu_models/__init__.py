@@ -3,17 +3,19 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .errors import Error, FeedError, ModelError, RunError, TextError
+from .errors import ContextFullError, Error, FeedError, ModelError, RunError, TextError
 
 if TYPE_CHECKING:
     from . import backend
     from .encoders.embedder import Embedder
     from .encoders.reranker import Reranker
+    from .generation.generator import Generator
     from .sessions.auditing.explaining import explain
     from .sessions.session import InferenceSession
 
 _MODULES = {
     "Embedder": ".encoders.embedder",
+    "Generator": ".generation.generator",
     "InferenceSession": ".sessions.session",
     "Reranker": ".encoders.reranker",
     "backend": ".backend",
@@ -21,9 +23,11 @@ _MODULES = {
 }
 
 __all__ = [
+    "ContextFullError",
     "Embedder",
     "Error",
     "FeedError",
+    "Generator",
     "InferenceSession",
     "ModelError",
     "Reranker",

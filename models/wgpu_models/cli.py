@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 import wgpu_ops as ops
 
-from .commands import Run, embedding, onnx_files
+from .commands import Run, embedding, generate, onnx_files
 from .errors import ModelError
 
 _COMMANDS = (
     onnx_files,
     embedding,
+    generate,
 )
 
 

@@ -21,3 +21,10 @@ class RunError(Error):
 
 class TextError(Error, ValueError):
     """Something given as text is not text."""
+
+
+class ContextFullError(Error):
+    """A prompt and its new text are longer than the model can take."""
+
+    text = ""
+    """What `complete` or `chat` had written by then."""

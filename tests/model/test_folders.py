@@ -47,6 +47,7 @@ def test_a_table_in_pieces_gives_every_row(monkeypatch):
     [
         ("encoders.embedder", "onnx ml_dtypes"),
         ("cli", "onnx tokenizers"),
+        ("generation.generator", "onnx"),
         ("sessions.session", "tokenizers"),
     ],
 )

@@ -26,10 +26,14 @@ class Table:
         return look_up(graph, ids, self.spans, lambda i, rows: call(gather, self.pieces[i], rows))
 
 
+def largest_tensor(limits: ops.Limits) -> int:
+    """In bytes."""
+    return min(limits.max_storage_buffer_binding_size, limits.max_buffer_size) // 4 * 4
+
+
 def row_spans(rows: int, row_bytes: int, limits: ops.Limits) -> list[slice]:
     """Nearly equal runs of rows, each of which fits one binding."""
-    most_bytes = min(limits.max_storage_buffer_binding_size, limits.max_buffer_size) // 4 * 4
-    step = math.ceil(rows / math.ceil(rows / max(most_bytes // row_bytes, 1)))
+    step = math.ceil(rows / math.ceil(rows / max(largest_tensor(limits) // row_bytes, 1)))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 

@@ -1,0 +1,80 @@
+"""The command that generates text."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import wgpu_models
+
+from . import Command
+
+_OPTIONS = (
+    ("max_new_tokens", int, "the longest answer (default: 1024)"),
+    ("temperature", float, "0 takes the likeliest token"),
+    ("top_k", int, "draw from this many of the likeliest tokens; 0 is all"),
+    ("top_p", float, "draw from the fewest tokens whose probability reaches this"),
+    ("repetition_penalty", float, "above 1, makes tokens that the text has less likely"),
+    ("seed", int, "repeats a draw"),
+)
+
+
+def register(command: Command) -> None:
+    parser = command("generate", _generate, "answer a prompt with a language model, or chat")
+    add = parser.add_argument
+    add("model", help="a folder, or a name on the Hugging Face Hub")
+    add("prompt", nargs="?", help="- reads it from standard input (default: chat, a turn a line)")
+    form = parser.add_mutually_exclusive_group().add_argument
+    form("--system", metavar="TEXT", help="the conversation's system message")
+    form("--raw", action="store_true", help="continue the text, without the chat template")
+    add("--dtype", choices=["float32", "float16"], default="float32", help="default: float32")
+    add("--bits", type=int, choices=[4, 8], help="quantize the weights")
+    group = parser.add_argument_group("sampling", "By default as the model's own files say.")
+    for name, kind, summary in _OPTIONS:
+        group.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=summary)
+
+
+def _generate(arguments: argparse.Namespace) -> None:
+    generator = wgpu_models.Generator(arguments.model, arguments.dtype, arguments.bits)
+    options = {name: getattr(arguments, name) for name, _, _ in _OPTIONS}
+    has_system = arguments.system is not None
+    chats = has_system or (generator.can_chat and not arguments.raw)
+    messages = [{"role": "system", "content": arguments.system}] if has_system else []
+    for prompt in _prompts(arguments.prompt):
+        messages.append({"role": "user", "content": prompt})
+        answer = _show(generator.stream(messages if chats else prompt, **options))
+        messages.append({"role": "assistant", "content": answer})
+        print(_report(generator.usage), file=sys.stderr)
+
+
+def _prompts(given: str | None) -> Iterator[str]:
+    if given is not None:
+        yield sys.stdin.read() if given == "-" else given
+        return
+    while True:
+        try:
+            line = input("> " if sys.stdin.isatty() else "")
+        except EOFError:
+            return
+        if line.strip():
+            yield line
+
+
+def _show(stream: Iterator[str]) -> str:
+    shown = []
+    try:
+        for piece in stream:
+            print(piece, end="", flush=True)
+            shown.append(piece)
+    finally:
+        print(flush=True)
+    return "".join(shown)
+
+
+def _report(usage: Any) -> str:
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    rate = f" at {usage.tokens_per_second:,.1f} tokens/s" if usage.tokens_per_second else ""
+    return (
+        f"[{usage.prompt_tokens:,} prompt tokens{cached} in {usage.prompt_seconds:.2f} s; "
+        f"{usage.new_tokens:,} new{rate}{'' if usage.stopped else ', cut by --max-new-tokens'}]"
+    )
