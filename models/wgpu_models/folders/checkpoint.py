@@ -1,8 +1,9 @@
 """The weights of a model, read one at a time."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -11,7 +12,14 @@ from numpy.typing import NDArray
 from ..errors import ModelError
 from .folder import ModelFolder
 
-_FLOATS = ("BF16", "F16", "F32", "F64")
+_FLOATS = {"BF16": "bfloat16", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
+
+
+class _Stored(NamedTuple):
+    file: Path
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
 
 
 class Checkpoint:
@@ -24,41 +32,54 @@ class Checkpoint:
         self, folder: ModelFolder, subfolder: Path = Path(), rename: Callable[[str], str] = str
     ) -> None:
         self._model = folder.name
-        self._stored: dict[str, tuple[Any, str]] = {}
+        self._stored: dict[str, _Stored] = {}
         for file in _files(folder, subfolder):
             try:
-                # Not mapped, so that what has been read does not stay in this process's memory.
-                opened: Any = safetensors.safe_open(folder.path(file), "numpy", backend="pread")
+                self._stored |= {rename(name): each for name, each in _contents(folder.path(file))}
             except safetensors.SafetensorError as error:
                 raise ModelError(f"{file} of {folder.name} is damaged: {error}") from None
-            self._stored |= {rename(name): (opened, name) for name in opened.offset_keys()}
 
     def __contains__(self, name: str) -> bool:
         return name in self._stored
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(self._header(name).get_shape())
+        if name not in self:
+            raise ModelError(f"{self._model} lacks the weight {name}")
+        return self._stored[name].shape
 
     def read(self, name: str, *shape: int) -> NDArray[np.floating]:
         """The tensor, which must have the shape that the config implies. bfloat16 is widened."""
-        if (dtype := self._header(name).get_dtype()) not in _FLOATS:
-            raise ModelError(f"{name} of {self._model} is {dtype}; only floats are supported")
-        if self.shape(name) != shape:
+        array = self.mapped(name, *shape)
+        return array if array.dtype == np.float16 else array.astype(np.float32, copy=False)
+
+    def mapped(self, name: str, *shape: int) -> NDArray[np.floating]:
+        """As `read`, in the stored dtype. Its part of the file is mapped while it lives."""
+        found, stored = self.shape(name), self._stored[name]
+        if stored.dtype not in _FLOATS:
             raise ModelError(
-                f"{name} of {self._model} has the shape {list(self.shape(name))}, "
+                f"{name} of {self._model} is {stored.dtype}; only floats are supported"
+            )
+        if found != shape:
+            raise ModelError(
+                f"{name} of {self._model} has the shape {list(found)}, "
                 f"but its config implies {list(shape)}"
             )
-        if dtype == "BF16":
+        if stored.dtype == "BF16":
             import ml_dtypes  # noqa: F401  It gives numpy that dtype, but is slow to import.
-        opened, stored_name = self._stored[name]
-        array: NDArray[np.floating] = opened.get_tensor(stored_name)
-        return array if dtype == "F16" else array.astype(np.float32, copy=False)
+        # The library's own reading copies each tensor, which takes longer than its upload.
+        dtype = np.dtype(_FLOATS[stored.dtype])
+        return np.asarray(np.memmap(stored.file, dtype, "r", stored.offset, shape))
 
-    def _header(self, name: str) -> Any:
-        if name not in self:
-            raise ModelError(f"{self._model} lacks the weight {name}")
-        opened, stored_name = self._stored[name]
-        return opened.get_slice(stored_name)
+
+def _contents(file: Path) -> Iterator[tuple[str, _Stored]]:
+    opened: Any = safetensors.safe_open(file, "numpy")  # It checks the header against the file.
+    with file.open("rb") as stream:
+        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
+        start = stream.tell()
+    for name in opened.offset_keys():
+        entry = header[name]
+        offset = start + entry["data_offsets"][0]
+        yield name, _Stored(file, offset, entry["dtype"], tuple(entry["shape"]))
 
 
 def _files(folder: ModelFolder, subfolder: Path) -> list[Path]:

@@ -34,7 +34,7 @@ class _Layer:
 
         def matrix(rows: Mapping[str, int], width: int, bias: bool, gated: bool = False) -> Matrix:
             names = [(f"{prefix}.{name}_proj", count) for name, count in rows.items()]
-            parts = [checkpoint.read(f"{name}.weight", count, width) for name, count in names]
+            parts = [checkpoint.mapped(f"{name}.weight", count, width) for name, count in names]
             biases = [checkpoint.read(f"{name}.bias", count) for name, count in names if bias]
             return Matrix(storage, parts, biases, gated)
 
@@ -55,7 +55,7 @@ class _Layer:
 class Network:
     def __init__(self, shape: Architecture, storage: Storage, checkpoint: Checkpoint) -> None:
         def table(name: str) -> Matrix:
-            return Matrix(storage, [checkpoint.read(name, shape.vocabulary, shape.width)])
+            return Matrix(storage, [checkpoint.mapped(name, shape.vocabulary, shape.width)])
 
         self.shape, self.storage = shape, storage
         self._layers: list[_Layer] = []
