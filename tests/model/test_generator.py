@@ -224,9 +224,10 @@ def test_a_config_is_refused_before_the_weights_are_needed(changed, config, mess
         Generator(changed({"config.json": config, "model.safetensors": None}))
 
 
-def test_the_command_answers_and_completes(generator, folder, capsys):
-    for flags, prompt in ([], HELLO), (["--raw"], "héllo"):
-        assert main(["generate", str(folder), "héllo", "--max-new-tokens", "6", *flags]) == 0
+def test_the_command_answers_and_completes(generator, folder, capsys, tmp_path):
+    (file := tmp_path / "prompt.txt").write_text("a\r\nb", "utf-8-sig")
+    for given, prompt in (["héllo"], HELLO), (["--raw", "é", "--file", str(file)], "é\n\na\nb"):
+        assert main(["generate", str(folder), "--max-new-tokens", "6", *given]) == 0
         shown = capsys.readouterr()
         assert shown.out == "".join(generator.stream(prompt, max_new_tokens=6)) + "\n"
         assert re.search(r"6 new at [\d.,]+ tokens/s, cut by", shown.err)
@@ -244,6 +245,11 @@ def test_the_command_chats_until_the_context_is_full(generator, folder, capsys, 
     shown = capsys.readouterr()
     assert shown.out == "".join(message["content"] + "\n" for message in messages[2::2])
     assert "cached" in shown.err and "error: the context is full" in shown.err
+
+
+def test_the_command_refuses_an_option_before_it_loads(capsys):
+    assert main(["generate", "any", "--top-p", "2"]) == 1
+    assert capsys.readouterr().err.startswith("error: top_p must be")
 
 
 def test_the_rate_leaves_out_the_prompt():

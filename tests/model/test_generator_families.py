@@ -64,9 +64,7 @@ def test_a_config_from_before_transformers_5(tmp_path, poisoning, scaling):
 
 def test_matrices_in_pieces(tmp_path, poisoning, monkeypatch):
     model = write_model(tmp_path, attention_bias=True, mlp_bias=True)
-    spans = tables.row_spans
-    small = ops.Limits(max_storage_buffer_binding_size=2**14 + 2**10)
-    monkeypatch.setattr(tables, "row_spans", lambda rows, size, _: spans(rows, size, small))
+    monkeypatch.setattr(tables, "largest_tensor", lambda _: 17_000)
     found = Generator(tmp_path, device=poisoning).logits(IDS)
     np.testing.assert_allclose(found, logits_of(model, IDS), rtol=1e-4, atol=1e-4)
 
@@ -85,7 +83,9 @@ def round_weights(model, bits):
     ("dtype", "bits", "width", "error"),
     [("float16", None, 64, 0.002), ("float16", 4, 64, 0.05), ("float32", 8, 48, 0.05)],
 )
-def test_fewer_bits(tmp_path, poisoning, dtype, bits, width, error):
+def test_fewer_bits(tmp_path, poisoning, monkeypatch, dtype, bits, width, error):
+    if bits == 8:
+        monkeypatch.setattr(tables, "largest_tensor", lambda _: 13_000)  # The table is two pieces.
     sizes = {"hidden_size": width, "head_dim": 16}
     model = write_model(tmp_path, stored=dtype, tie_word_embeddings=True, **sizes)
     if bits:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 import wgpu_models
 
 from .. import array_files
-from ..errors import TextError
 from . import Command, Run
+from .text_files import read_text
 
 
 def register(add_command: Command) -> None:
@@ -73,12 +73,7 @@ def _texts(arguments: argparse.Namespace) -> list[str]:
 
 
 def _read_lines(path: Path) -> list[str]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TextError(f"{path} is not UTF-8: {error}") from None
-    if "\0" in text:
-        raise TextError(f"{path} holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8")
+    text = read_text(path)
     return text.removesuffix("\n").split("\n") if text else []
 
 

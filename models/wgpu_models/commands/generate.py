@@ -1,16 +1,20 @@
 """The command that generates text."""
 
 import argparse
+import io
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import wgpu_models
 
+from ..generation.sampling import DEFAULT_NEW_TOKENS, checked_options
 from . import Command
+from .text_files import read_text
 
 _OPTIONS = (
-    ("max_new_tokens", int, "the longest answer (default: 1024)"),
+    ("max_new_tokens", int, f"the longest answer (default: {DEFAULT_NEW_TOKENS})"),
     ("temperature", float, "0 takes the likeliest token"),
     ("top_k", int, "draw from this many of the likeliest tokens; 0 is all"),
     ("top_p", float, "draw from the fewest tokens whose probability reaches this"),
@@ -23,7 +27,9 @@ def register(command: Command) -> None:
     parser = command("generate", _generate, "answer a prompt with a language model, or chat")
     add = parser.add_argument
     add("model", help="a folder, or a name on the Hugging Face Hub")
-    add("prompt", nargs="?", help="- reads it from standard input (default: chat, a turn a line)")
+    # With nargs="?", argparse would take none after an option.
+    add("prompt", metavar="[PROMPT]", help="without one, chat: a turn a line").required = False
+    add("--file", type=Path, help="a UTF-8 file whose text is the prompt, or follows it")
     form = parser.add_mutually_exclusive_group().add_argument
     form("--system", metavar="TEXT", help="the conversation's system message")
     form("--raw", action="store_true", help="continue the text, without the chat template")
@@ -35,22 +41,26 @@ def register(command: Command) -> None:
 
 
 def _generate(arguments: argparse.Namespace) -> None:
+    options = checked_options({name: getattr(arguments, name) for name, _, _ in _OPTIONS})
+    parts = [] if arguments.prompt is None else [arguments.prompt]
+    if arguments.file:
+        parts.append(read_text(arguments.file))
+    # A model may write what the terminal cannot show. Input that is not text is refused later.
+    for stream, errors in ((sys.stdout, "replace"), (sys.stdin, "surrogateescape")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=errors)
     generator = wgpu_models.Generator(arguments.model, arguments.dtype, arguments.bits)
-    options = {name: getattr(arguments, name) for name, _, _ in _OPTIONS}
     has_system = arguments.system is not None
     chats = has_system or (generator.can_chat and not arguments.raw)
     messages = [{"role": "system", "content": arguments.system}] if has_system else []
-    for prompt in _prompts(arguments.prompt):
+    for prompt in ["\n\n".join(parts)] if parts else _turns():
         messages.append({"role": "user", "content": prompt})
         answer = _show(generator.stream(messages if chats else prompt, **options))
         messages.append({"role": "assistant", "content": answer})
         print(_report(generator.usage), file=sys.stderr)
 
 
-def _prompts(given: str | None) -> Iterator[str]:
-    if given is not None:
-        yield sys.stdin.read() if given == "-" else given
-        return
+def _turns() -> Iterator[str]:
     while True:
         try:
             line = input("> " if sys.stdin.isatty() else "")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,17 +118,14 @@ class Matrix:
     def look_up(self, graph: ops.Graph, ids: ops.Value) -> ops.Value:
         """The rows at `ids`, in float32."""
 
-        def read(index: int, rows: ops.Value) -> ops.Value:
+        def read(index: int, rows: ops.Value) -> Any:
             weight, *scales = self._pieces[index].weight
-            found: ops.Value
             if bits := self._storage.bits:
                 gather = ops.GatherBlockQuantized(
                     bits=bits, block_size=_BLOCK_SIZE, output_dtype=_ONNX_CODES["float32"]
                 )
-                found = graph.call(gather, weight.reshape(len(weight), -1), rows, *scales)
-            else:
-                found = graph.call(ops.Gather(), weight, rows)
-            return found
+                return graph.call(gather, weight.reshape(len(weight), -1), rows, *scales)
+            return graph.call(ops.Gather(), weight, rows)
 
         x = tables.look_up(graph, ids, self._spans, read)
         if x.shape[-1] != self._width:  # The last block is padded.

@@ -56,12 +56,12 @@ class Defaults:
         self._samples = settings.get("do_sample", False)
         stored = {key: settings.values.get(key) for key in _RULES}
         try:
-            self._sampling = Sampling(**_checked(stored))
+            self._sampling = Sampling(**checked_options(stored))
         except FeedError as error:
             raise ModelError(f"in {settings.source}, {error}") from None
 
     def changed_by(self, options: Options) -> Sampling:
-        given = _checked(options)
+        given = checked_options(options)
         if not (self._samples or "top_k" in given or "top_p" in given):
             given.setdefault("temperature", 0.0)
         given.setdefault("seed", secrets.randbits(32))
@@ -76,7 +76,7 @@ def stop_ids(settings: Settings) -> set[int]:
     return set(ids)
 
 
-def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
+def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     given = {}
     for name, value in options.items():
         if name not in _RULES:
