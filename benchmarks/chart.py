@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 from .schedule import PEERS
 from .targets import COMPUTE_BOUND, Row, share_of_copy
 
-_COLORS = {"ours": "#0b6fb8", "ort": "#d55e00", "eager": "#999999", "compiled": "#009e73"}
+COLORS = {"ours": "#0b6fb8", "ort": "#d55e00", "eager": "#999999", "compiled": "#009e73"}
 _BAND = 0.8
 _MOST_OPS_IN_A_COLUMN = 50
 _WIDEST = 1.25
@@ -36,9 +36,13 @@ def write_chart(results: Row, path: Path) -> None:
         + results["adapter"],
         fontsize="medium",
     )
-    keys = [Patch(color=_COLORS[name], label=label) for name, label in contestants.items()]
+    keys = [Patch(color=COLORS[name], label=label) for name, label in contestants.items()]
     figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
-    # Text stays text, and the same results give the same file.
+    save(figure, path)
+
+
+def save(figure: Figure, path: Path) -> None:
+    """Text stays text, and the same results give the same file."""
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "wgpu-ops"}):
         figure.savefig(path, metadata={"Date": None})
 
@@ -51,10 +55,10 @@ def _draw(axes: Any, rows: list[Row], op_names: list[str], contestants: list[str
             shares = [s for row in rows if row["op"] == op and (s := share_of_copy(row, name))]
             if shares:
                 y = position - _BAND / 2 + lane * (index + 0.5)
-                axes.barh(y, median(shares), height=lane * 0.85, color=_COLORS[name], alpha=0.3)
+                axes.barh(y, median(shares), height=lane * 0.85, color=COLORS[name], alpha=0.3)
                 dots += [(min(share, _WIDEST), y) for share in shares]
         if dots:
-            axes.scatter(*zip(*dots, strict=True), s=7, color=_COLORS[name], linewidths=0)
+            axes.scatter(*zip(*dots, strict=True), s=7, color=COLORS[name], linewidths=0)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(op_names)), op_names)
     axes.set_xlim(0, _WIDEST + 0.02)

@@ -1,0 +1,1 @@
+"""Times text generation beside llama.cpp and ONNX Runtime."""
