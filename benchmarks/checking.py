@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from reference import elementwise, oracles, projections
+from reference import elementwise, oracles, projections, quantizing, sampling
 from reference.nodes import Node
 from reference.onnx_graphs import NoSuchOpError
 from wgpu_opgen.cases.case import TOLERANCES
@@ -15,7 +15,12 @@ from wgpu_opgen.cases.data import Array
 
 _CHUNK = 2**18
 """Elements that are compared at a time, so that the temporaries stay in the CPU's cache."""
-_OUR_FORMULAS = {**elementwise.FORMULAS, **projections.FORMULAS}
+_OUR_FORMULAS = {
+    **elementwise.FORMULAS,
+    **projections.FORMULAS,
+    "QuantizeBlocks": quantizing.quantize_blocks,
+    "Sample": sampling.sample,
+}
 _FLOAT32_DOUBT = 8
 """The tolerances by which a float32 kernel may itself be off, as Resize's positions make it."""
 

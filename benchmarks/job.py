@@ -64,6 +64,8 @@ class Job:
             for name, value in self.case.attributes.items()
         }
         outputs = _by_position(self.definition.outputs, [*self.case.outputs, *also])
+        # A formula takes scalar arguments as it does attributes.
+        attributes |= self.case.args
         return Node(self.op_id, inputs, attributes, tuple(map(bool, outputs)))
 
     def plan(self, device: ops.DeviceInfo) -> Any:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
+from reference.quantizing import quantize_blocks
 
 
 def restored(device, weight, bits=4, block_size=32, scale_dtype=0):
@@ -31,7 +32,15 @@ def test_the_search_beats_the_extreme_and_levels_fit_the_stored_scale(device, bi
     np.testing.assert_allclose(errors, least, rtol=0, atol=2e-8)
     extremes = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=1, keepdims=True), axis=1)
     plain = nearest(blocks, extremes / -(2 ** (bits - 1)), bits) - blocks
-    assert (errors**2).sum() < 0.92 * (plain**2).sum()
+    assert (np.abs(blocks) * errors**2).sum() < 0.92 * (np.abs(blocks) * plain**2).sum()
+
+
+def test_the_search_is_that_of_the_reference(device):
+    weight = np.random.default_rng(0).normal(0, 0.02, (9, 100)).astype("float32")
+    quantized, scales = map(np.asarray, ops.QuantizeBlocks()(ops.tensor(weight, device=device)))
+    expected_quantized, expected_scales = quantize_blocks(weight)
+    np.testing.assert_array_equal(quantized, expected_quantized)
+    np.testing.assert_allclose(scales, expected_scales, rtol=1e-6)
 
 
 @pytest.mark.hard_inputs

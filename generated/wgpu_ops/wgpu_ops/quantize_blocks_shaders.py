@@ -37,8 +37,10 @@ class BlocksShader(Shader):
         w(f"{define_as_float16() if self.s_type == 'f16' else ''}\n")
         w(f"{quad_reader('read_weight', 'weight', self.t, self.whole, 'params.width')}\n")
         w(f"const ZERO: f32 = {show(pow(2, bits - 1))}.0;\n")
-        w("// The trials put the extreme from FARTHEST levels below zero inwards.\n")
-        w(f"const FARTHEST: f32 = {show(8.75 if bits == 4 else '128.0')};\n")
+        w(
+            "// The trials put the extreme from FARTHEST levels below zero inwards, and never halfway between two.\n"
+        )
+        w(f"const FARTHEST: f32 = {show(8.8 if bits == 4 else 128.05)};\n")
         w(f"const STEP: f32 = {show(0.25 if bits == 4 else '1.0')};\n")
         w("const TRIALS: u32 = 9u;\n\n")
         w("fn levels_of(v: vec4<f32>) -> vec4<f32> {\n")
@@ -82,9 +84,9 @@ class BlocksShader(Shader):
         for i in quads:
             w(f"    let levels{i} = levels_of(unit{i} * reach);\n")
             w(f"    let error{i} = unit{i} * reach - levels{i};\n")
-            w(f"    products += error{i} * levels{i};\n")
-            w(f"    squares += levels{i} * levels{i};\n")
-            w(f"    errors += error{i} * error{i};\n")
+            w(f"    products += abs(unit{i}) * levels{i} * error{i};\n")
+            w(f"    squares += abs(unit{i}) * levels{i} * levels{i};\n")
+            w(f"    errors += abs(unit{i}) * error{i} * error{i};\n")
         w("    let product = dot(products, vec4(1.0));\n")
         w("    let correction = product / max(dot(squares, vec4(1.0)), 1.0);\n")
         w("    let error = (dot(errors, vec4(1.0)) - correction * product) / (reach * reach);\n")

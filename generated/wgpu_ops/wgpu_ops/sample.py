@@ -125,6 +125,7 @@ def select(c: Call) -> Plan:
     require(c.temperature_value <= 1000000)
     require(c.top_p_value >= 0)
     require(c.top_p_value <= 1)
+    require(16 * c.row_count * c.chunks <= c.device.limits.max_storage_buffer_binding_size)
     require(c.threads >= 64)
     return first_match(
         c,
