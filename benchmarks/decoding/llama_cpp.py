@@ -15,7 +15,7 @@ _TIMEOUT_SECONDS = 100
 class LlamaBench:
     def __init__(self, shape: Shape, folder: Path, program: Path) -> None:
         self._shape = shape
-        self._command = [program, "-m", folder / GGUF, "-ngl", "99", "-fa", "0,1", "-o", "json"]
+        self._command = [str(program), "-m", str(folder / GGUF), "-ngl", "99", "-fa", "0,1"]
         self._run(new_tokens=1, repeats=1)  # Fills the driver's cache of shaders.
 
     def measure(self) -> Figures:
@@ -30,9 +30,11 @@ class LlamaBench:
 
     def _run(self, new_tokens: int, repeats: int) -> list[Figures]:
         shape = self._shape
-        sizes = f"-p {shape.prompt} -n {new_tokens} -d 0,{shape.depth} -r {repeats}".split()
+        options = (
+            f"-p {shape.prompt} -n {new_tokens} -d 0,{shape.depth} -r {repeats} -o json".split()
+        )
         done = subprocess.run(
-            [*self._command, *sizes], capture_output=True, text=True, timeout=_TIMEOUT_SECONDS
+            [*self._command, *options], capture_output=True, text=True, timeout=_TIMEOUT_SECONDS
         )
         if done.returncode:
             raise RuntimeError(done.stderr[-300:])

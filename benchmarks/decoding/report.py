@@ -78,7 +78,7 @@ def write_chart(results: list[Figures], path: Path) -> None:
     from ..chart import COLORS, save
 
     colors = {OURS: COLORS["ours"], LLAMA: COLORS["eager"], ORT: COLORS["ort"]}
-    tasks = {task: speeds for key, task in _TASKS.items() if (speeds := _speeds(results, key))}
+    tasks = {task: found for key, task in _TASKS.items() if (found := _speeds(results, key))}
     figure = Figure(figsize=(12, 3.6), layout="constrained")
     widths = [sum(map(len, speeds.values())) + len(speeds) for speeds in tasks.values()]
     panels = figure.subplots(1, len(tasks), width_ratios=widths, squeeze=False)[0]

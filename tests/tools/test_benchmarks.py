@@ -16,6 +16,7 @@ import wgpu_ops as ops
 from benchmarks import checking, generation, publishing, records, report, targets
 from benchmarks.__main__ import main, parse
 from benchmarks.contestants import Ours, check_by_onnx
+from benchmarks.decoding.report import table_of
 from benchmarks.selection import in_rounds, select_jobs
 from benchmarks.workers import WorkerError, start_workers, stop_workers
 from wgpu_opgen.temporary import read_manifests
@@ -311,3 +312,20 @@ def test_a_partial_run_is_not_published(publish, options, tmp_path):
 def test_a_run_that_was_cut_short_is_not_published(publish):
     with pytest.raises(ops.ArgumentError, match="cut short"):
         publish([row("row", 1)])
+
+
+def test_generation_is_judged_against_each_tasks_peer_and_only_where_logits_agree():
+    results = [
+        {"library": "wgpu-models", "shape": "1B", "decode": 300, "deep": 90, "prompt": 5},
+        {"library": "wgpu-models", "shape": "1B", "graph": 40},
+        {"library": "llama.cpp", "shape": "1B", "decode": 200, "deep": 100, "prompt": 9},
+        {"library": "ONNX Runtime", "shape": "1B", "graph": 10, "correlation": float("nan")},
+        {"library": "ONNX Runtime", "shape": "1B", "error": "crashed"},
+    ]
+    rows = [line.split(" | ")[2:] for line in table_of(results).splitlines()[4:]]
+    assert rows == [
+        ["300", "200", "", "1.50x llama.cpp", "≥ 1.5x", "met |"],
+        ["90", "100", "", "0.90x llama.cpp", "≥ 1x", "**missed** |"],
+        ["5", "9", "", "not measured", "", " |"],
+        ["40", "", "10", "logits differ", "", " |"],
+    ]
