@@ -6,6 +6,7 @@ import pytest
 
 import wgpu_ops as ops
 from wgpu_models import FeedError, InferenceSession, RunError
+from wgpu_models.sessions import folding
 
 
 def session_of(text, device, opset=20):
@@ -106,3 +107,40 @@ def test_wrong_bindings_are_refused(device):
         session.run_with_iobinding(bound(session, {"x": x}, {"y": x}))
     with pytest.raises(FeedError, match="no outputs until"):
         session.io_binding().get_outputs()
+
+
+def test_a_reshape_of_a_state_is_read_before_the_state_changes(device):
+    text = "(float[2] x, float[1, 2] row) => (y, z) {y = Neg(x) z = Add(row, y)}"
+    session, state = session_of(text, device), ops.tensor([1.0, 2.0], device=device)
+    binding = bound(session, {"x": state, "row": state.reshape(1, 2)}, {"y": state, "z": None})
+    session.run_with_iobinding(binding)
+    assert [each.tolist() for each in binding.copy_outputs_to_cpu()] == [[-1, -2], [[0, 0]]]
+
+
+KEEPING = "body = step (float[2] old, float entry) => (float[2] new) {new = Identity(old)}"
+
+
+@pytest.mark.parametrize("by_binding", [False, True])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Identity(x) z = Neg(x)",
+        "y = Neg(x) z = Identity(y)",
+        "shape = Shape(x) y = Reshape(w, shape) z = Neg(w)",
+        f"y = Scan <num_scan_inputs = 1, {KEEPING}> (w, x) z = Neg(x)",
+        "shape = Shape(x) list = SequenceConstruct(shape) y = SequenceAt(list, at) z = Neg(x)",
+    ],
+    ids=["input", "other output", "weight", "state of a scan", "shape"],
+)
+def test_writing_to_a_result_changes_nothing_else(body, by_binding, device, monkeypatch):
+    monkeypatch.setattr(folding, "SMALL", 1)  # So that the weight is on the GPU.
+    text = f"(float[n] x) => (y, z) <float[2] w = {{5, 6}}, int64 at = {{0}}> {{{body}}}"
+    session, x = session_of(text, device), ops.tensor([1.0, 2.0], device=device)
+    first = [each.tolist() for each in session.run(None, {"x": x})]
+    if by_binding:
+        session.run_with_iobinding(binding := bound(session, {"x": x}, {"y": None, "z": None}))
+    y, z = binding.get_outputs() if by_binding else session.run_on_gpu(None, {"x": x})
+    ops.Neg()(y, out=y)
+    again = session.run(["y", "z"] if by_binding else None, {"x": x})
+    assert (x.tolist(), z.tolist()) == ([1, 2], first[1])
+    assert [each.tolist() for each in again] == first

@@ -73,15 +73,21 @@ class IOBinding:
 
 
 def updates(binding: IOBinding) -> tuple[tuple[str, str], ...]:
-    """Each output whose tensor is that of exactly one input, with that input."""
-    inputs: dict[int, str | None] = {}
+    """Each output whose tensor is an input, with that input, if no other shares its memory."""
+    inputs: dict[object, str | None] = {}
     for name, given in binding.feed.items():
-        inputs[id(given)] = None if id(given) in inputs else name
-    outputs: dict[int, str] = {}
+        for memory in items.memories(given):
+            inputs[memory] = None if memory in inputs else name
+    outputs: dict[object, str] = {}
+    found = []
     for name, target in binding.targets.items():
-        if target is not None and outputs.setdefault(id(target), name) != name:
-            raise FeedError(f"{outputs[id(target)]} and {name} are bound to the same tensor")
-    return tuple([(name, found) for at, name in outputs.items() if (found := inputs.get(at))])
+        if target is None:
+            continue
+        if (first := outputs.setdefault(memory := target.memory, name)) != name:
+            raise FeedError(f"{first} and {name} are bound to the same tensor")
+        if (source := inputs.get(memory)) and binding.feed[source] is target:
+            found.append((name, source))
+    return tuple(found)
 
 
 def deliver(results: Mapping[str, Any], targets: Mapping[str, ops.Tensor | None]) -> dict[str, Any]:
@@ -91,9 +97,6 @@ def deliver(results: Mapping[str, Any], targets: Mapping[str, ops.Tensor | None]
         found = getattr(results[name], "spec", "no tensor")
         if found != target.spec:
             raise FeedError(f"{name} is bound to a tensor of {target.spec}, and is {found}")
-    if copied and len(results) > 1:
-        # A result may be an input's own memory, which another's copy is about to replace.
-        results = {name: items.duplicate(item) for name, item in results.items()}
     for name, target in copied.items():
         ops.Identity()(results[name], out=target)
     return {**results, **copied}

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +101,7 @@ class InferenceSession:
     ) -> list[Any]:
         """As `run`, but the outputs are tensors, and nothing waits for them."""
         results = self._entry(output_names, input_feed).run(input_feed)
-        return [items.on_gpu(item, self._weights.device) for item in results]
+        return self._handed_over(results, input_feed)
 
     def io_binding(self) -> IOBinding:
         """For outputs that go to tensors of your own, such as a cache that is updated in place."""
@@ -112,16 +112,23 @@ class InferenceSession:
         """Computes the bound outputs, and does not wait for them."""
         if not (isinstance(iobinding, IOBinding) and iobinding.targets):
             raise FeedError("iobinding must come from io_binding(), and have an output bound")
-        targets, feed, device = iobinding.targets, iobinding.feed, self._weights.device
+        targets, feed = iobinding.targets, iobinding.feed
         entry = self._entry(targets.keys(), feed, updates(iobinding))
         results = zip(targets, entry.run(feed), strict=True)
-        apart = {name: items.on_gpu(x, device) for name, x in results if name not in entry.in_place}
-        iobinding.results = list((targets | deliver(apart, targets)).values())
+        apart = {name: item for name, item in results if name not in entry.in_place}
+        own = dict(zip(apart, self._handed_over(apart.values(), feed), strict=True))
+        iobinding.results = list((targets | deliver(own, targets)).values())
 
     def profile(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> Profile:
         """The GPU time that each node takes in such a run."""
         entry = self._entry(output_names, input_feed)
         return profile(entry.runner, self._weights, entry.given(input_feed))
+
+    def _handed_over(self, results: Iterable[items.Item], feed: Mapping[str, Any]) -> list[Any]:
+        """Tensors that the caller may change. A result can be a weight, an input or another."""
+        device, kept = self._weights.device, self._weights.memories
+        taken = {memory for given in feed.values() for memory in items.memories(given)}
+        return [items.unshared(items.on_gpu(item, device), kept, taken) for item in results]
 
     def _entry(
         self, output_names: Any, feed: Mapping[str, Any], updated: tuple[tuple[str, str], ...] = ()

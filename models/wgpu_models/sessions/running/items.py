@@ -1,6 +1,6 @@
 """What a graph's value holds during a run, and how that moves between the host and the GPU."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,11 +39,24 @@ def on_gpu(item: Item, device: ops.Device) -> Item:
     return upload(item, device) if isinstance(item, np.ndarray) else item
 
 
-def duplicate(item: Item) -> Item:
-    """Of one on the GPU."""
+def memories(given: object) -> list[object]:
+    """Those of the tensors that an input of a feed is or lists."""
+    if isinstance(given, ops.Tensor):
+        return [given.memory]
+    listed = given if isinstance(given, list | tuple) else ()
+    return [each.memory for each in listed if isinstance(each, ops.Tensor)]
+
+
+def unshared(item: Item, kept: Container[object], taken: set[object]) -> Item:
+    """One on the GPU, copied if its memory is among those given. That then counts as `taken`."""
     if isinstance(item, tuple):
-        return tuple(map(duplicate, item))
-    return None if item is None else ops.tensor(item)
+        return tuple(unshared(each, kept, taken) for each in item)
+    if item is None:
+        return None
+    if item.memory in kept or item.memory in taken:
+        return ops.tensor(item)
+    taken.add(item.memory)
+    return item
 
 
 def on_host(item: Item) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from typing import Any
+from weakref import WeakSet
 
 import onnx_ir as ir
 
@@ -17,6 +18,8 @@ class Weights:
         self._tensors: dict[ir.Value, Any] = {}
         self.by_memory: dict[Hashable, Any] = {}
         """A constant and its reshapes are on the GPU once."""
+        self.memories = WeakSet[object]()
+        """Of the tensors that it has made, which later runs read again."""
 
     def tensor(self, value: ir.Value, array: Array) -> Any:
         """`array` is what `value` holds in this run."""
@@ -30,4 +33,6 @@ class Weights:
         return self._tensors[value]
 
     def _upload(self, array: Array) -> Any:
-        return upload(array, self.device)
+        tensor = upload(array, self.device)
+        self.memories.add(tensor.memory)
+        return tensor
