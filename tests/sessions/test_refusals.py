@@ -101,13 +101,15 @@ def test_local_functions_run():
     assert session.run(None, {"x": [1, 2]})[0].tolist() == [-4, -8]
 
 
-def test_a_relative_path_outlasts_a_change_of_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    signature = "(float[2] x, float[2] w = {1, 1}) => (float[2] y)"
-    write(tmp_path / "model.onnx", parsed("y = Add(x, w)", signature))
-    session = InferenceSession("model.onnx")
-    monkeypatch.chdir(tmp_path.parent)
-    assert session.run(None, {"x": [1, 2], "w": [5, 5]})[0].tolist() == [6, 7]
+@pytest.mark.parametrize(
+    "inputs", ["float[2] x, float[1] w = {1}", "float[n] x, float[n] w"], ids=["default", "names"]
+)
+def test_a_feed_that_needs_another_graph_gets_the_model_as_it_was_loaded(inputs, tmp_path):
+    path, signature = tmp_path / "model.onnx", f"({inputs}) => (float[2] y)"
+    write(path, parsed("y = Add(x, w)", signature))
+    session = InferenceSession(path)
+    write(path, parsed("y = Sub(x, w)", signature))
+    assert session.run(None, {"x": [1, 2], "w": [5]})[0].tolist() == [6, 7]
 
 
 def test_all_that_is_unsupported_is_listed():

@@ -3,7 +3,6 @@
 import functools
 import threading
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import wgpu_ops as ops
@@ -52,9 +51,6 @@ class InferenceSession:
                 "provider_options, device and fused"
             )
         model = load(path_or_bytes)
-        # Some feeds load it again, perhaps after the program has changed its directory.
-        source = path_or_bytes
-        self._source = source if isinstance(source, bytes) else Path(source).absolute()
         graph = model.graph
         self._metadata = ModelMetadata.of(model)
         self._inputs = [NodeArg.of(v) for v in graph.inputs if not v.is_initializer()]
@@ -62,6 +58,9 @@ class InferenceSession:
         self._outputs = [NodeArg.of(value) for value in graph.outputs]
         self._fused = fused and int(getattr(sess_options, "graph_optimization_level", 1)) != 0
         self._named_axes = NamedAxes(graph.inputs)
+        has_other_graphs = self._overridable or (self._fused and self._named_axes.may_disagree)
+        self._unprepared = model.clone() if has_other_graphs else None
+        """For the feeds that need another graph. By then the file may have changed, or be gone."""
         self._weights = Weights(_checked_device(device))
         self._prepare = functools.partial(
             prepare, fused=self._fused, limits=self._weights.device.info.limits
@@ -146,9 +145,9 @@ class InferenceSession:
             if key not in self._graphs:
                 known = [each.name for each in self._inputs + self._overridable]
                 refuse_unknown("input", overridden, known)
-                self._graphs[key] = self._prepare(
-                    load(self._source), overridden, trusts_names=trusts_names
-                )
+                assert self._unprepared is not None
+                model = self._unprepared.clone()
+                self._graphs[key] = self._prepare(model, overridden, trusts_names=trusts_names)
             graph, outputs = self._graphs[key], tuple(names)
             if (entry := self._entries.get((graph, outputs, updated))) is None:
                 known = [each.name for each in self._outputs]

@@ -18,6 +18,7 @@ class NamedAxes:
                         by_name[size.value].append((str(value.name), axis))
         self._groups = [axes for axes in by_name.values() if len(axes) > 1]
         self._inputs = {name for axes in self._groups for name, _ in axes}
+        self.may_disagree = bool(self._groups)
 
     def agree_in(self, feed: Mapping[str, Any]) -> bool:
         try:
