@@ -79,7 +79,7 @@ def test_what_depends_on_a_value_follows_it_in_each_run(model, feeds, device):
 def test_an_output_that_nobody_asked_for_is_not_computed(device):
     session, feed = InferenceSession(TWO_OUTPUTS, device=device), {"x": [1.0, 2.0], "at": [5]}
     assert session.run(["y"], feed)[0].tolist() == [-1, -2]
-    with pytest.raises(ops.Error, match="indices holds 5"):
+    with pytest.raises(RunError, match="indices holds 5"):
         session.run(None, feed)
     z, y = session.run(["z", "y"], feed | {"at": [-1]})
     assert (z.tolist(), y.tolist()) == ([2], [-1, -2])
@@ -123,6 +123,20 @@ def test_threads_share_a_session(device):
     reference = reference_session(BRANCHES)
     for feed, actual in zip(feeds, results, strict=True):
         np.testing.assert_allclose(actual, reference.run(None, feed)[0], 1e-4, 2e-5, strict=True)
+
+
+def test_a_bad_index_fails_no_run_of_another_thread(device):
+    sessions = [InferenceSession(TWO_OUTPUTS, device=device) for _ in range(2)]
+
+    def served(request):
+        try:
+            feed = {"x": [1.0, 2.0], "at": [request % 3]}
+            return sessions[request % 2].run(["z"], feed)[0].item()
+        except RunError:
+            return None
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(served, range(300))) == [1, 2, None] * 100
 
 
 X = np.ones(4001, np.float32)

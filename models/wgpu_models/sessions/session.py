@@ -4,10 +4,11 @@ import functools
 import threading
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import wgpu_ops as ops
 
-from ..errors import FeedError
+from ..errors import FeedError, RunError
 from .auditing.profiling import Profile, profile
 from .binding import IOBinding, deliver, updates
 from .interface import ModelMetadata, NodeArg, refuse_unknown
@@ -20,6 +21,8 @@ from .running.weights import Weights
 
 PROVIDER = "WgpuExecutionProvider"
 _IGNORED_OPTIONS = ("disabled_optimizers", "enable_fallback", "read_config_from_model")
+_TURNS: WeakKeyDictionary[ops.Device, threading.Lock] = WeakKeyDictionary()
+"""A device tells of a bad index without saying whose it was, so its runs take turns."""
 
 
 class InferenceSession:
@@ -70,6 +73,7 @@ class InferenceSession:
         self._entries: dict[Hashable, Entry] = {}
         self._required = {each.name for each in self._inputs}
         self._lock = threading.Lock()
+        self._turn = _TURNS.setdefault(self._weights.device, threading.Lock())
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._inputs)
@@ -93,7 +97,12 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Any]:
         """The named outputs, or else all, as numpy arrays. A feed may hold GPU tensors."""
-        return list(map(items.on_host, self._entry(output_names, input_feed).run(input_feed)))
+        entry = self._entry(output_names, input_feed)
+        with self._turn:
+            try:
+                return list(map(items.on_host, entry.run(input_feed)))
+            except ops.ArgumentError as error:
+                raise RunError(str(error)) from error
 
     def run_on_gpu(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]
