@@ -5,7 +5,6 @@ where atan2 is 0. Models that take the phases of a spectrum get away with that o
 errors keep every bin from being exactly 0, and our transforms are too accurate for that.
 """
 
-import numpy as np
 import onnx_ir as ir
 
 from ..nodes import constant, op_id
@@ -13,7 +12,7 @@ from .editing import Editor
 
 
 def mend_angles(model: ir.Model) -> None:
-    """Finds `Where(x < 0, ..., Atan(y / x))`."""
+    """Finds `Where(x < 0, ..., Atan(y / x))`. Other readers of the Atan keep its NaN."""
     for node in list(model.graph.all_nodes()):
         if op_id(node) != "ai.onnx.Where":
             continue
@@ -22,10 +21,9 @@ def mend_angles(model: ir.Model) -> None:
             continue
         (y, x), zero = div.inputs, constant(less.inputs[1])
         if less.inputs[0] is x and zero is not None and zero.size == 1 and not zero.any():
-            editor = Editor(atan)
-            at_origin = (editor.add("Equal", each, zero.reshape(())) for each in (y, x))
-            run = editor.add("Where", editor.add("And", *at_origin), np.ones((), zero.dtype), x)
-            editor.set_input(0, editor.add("Div", y, run))
+            editor, zero = Editor(node), zero.reshape(())
+            at_origin = editor.add("And", *(editor.add("Equal", each, zero) for each in (y, x)))
+            editor.set_input(2, editor.add("Where", at_origin, zero, atan.outputs[0]))
 
 
 def _maker(value: ir.Value | None, op_type: str) -> ir.Node | None:
