@@ -56,6 +56,7 @@ def doubling_a_graph(levels):
         (parsed("y = Concat(x)"), "lacks its attribute axis"),
         (parsed("y = Softmax <axis = 1.0> (x)"), "FLOAT for axis, which must be INT"),
         (parsed("y = Neg(x)", opset=99), "opset 99, and the newest known is"),
+        (parsed("y = PRelu(x, x)", opset=6), "has changed since opset 6"),
         (parsed("y = f.A(x)", functions=["A (x) => (y) {y = f.A(x)}"]), "a cycle: A -> A"),
         (calling(20, "h = {0}(x) y = {0}(h)"), "over 250,000 nodes"),
         (doubling_a_graph(7), "over 250,000 nodes"),

@@ -12,6 +12,8 @@ import onnx_ir as ir
 from ...errors import ModelError
 from ..nodes import label, subgraphs
 
+OLDEST_OPSET = 7
+"""An older file runs if its ops have not changed since."""
 _SHOWN_OF_A_CYCLE = 8
 
 
@@ -72,6 +74,9 @@ def _faults(node: ir.Node, opset: int | None) -> Iterator[str]:
     if opset is None:
         yield "is of ai.onnx, and the model states no opset for that"
     elif schema := _schema(node.op_type, opset):
+        later = _schema(node.op_type, max(opset, OLDEST_OPSET))
+        if later and later.since_version > opset:
+            yield f"has changed since opset {opset}, and the oldest known is {OLDEST_OPSET}"
         yield from _departures(node, schema)
 
 
