@@ -4,6 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from .errors import ContextFullError, Error, FeedError, ModelError, RunError, TextError
+from .sessions.options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    SessionOptions,
+    get_available_providers,
+)
 
 if TYPE_CHECKING:
     from . import backend
@@ -26,15 +32,19 @@ __all__ = [
     "ContextFullError",
     "Embedder",
     "Error",
+    "ExecutionMode",
     "FeedError",
     "Generator",
+    "GraphOptimizationLevel",
     "InferenceSession",
     "ModelError",
     "Reranker",
     "RunError",
+    "SessionOptions",
     "TextError",
     "backend",
     "explain",
+    "get_available_providers",
 ]
 
 

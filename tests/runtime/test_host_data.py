@@ -374,6 +374,7 @@ def test_torch(ops):
 def test_reshape_shares_memory(ops):
     t = ops.tensor(BASE)
     view = t.reshape(3, -1)
+    assert view.memory is t.memory is not ops.tensor(t).memory
     ops.Add()(t, t, out=t)
     t.destroy()
     assert view.tolist() == (2 * BASE).reshape(3, 8).tolist()

@@ -24,7 +24,7 @@ class NodeArg:
 
     @classmethod
     def of(cls, value: ir.Value) -> "NodeArg":
-        shape = [size if isinstance(size, int) else size.value for size in value.shape or ()]
+        shape = [_size(size) for size in value.shape or ()]
         return cls(str(value.name), _type_name(value.type), shape)
 
 
@@ -45,6 +45,13 @@ class ModelMetadata:
         producer, name, about_graph, domain, about = (text or "" for text in texts)
         version, custom = model.model_version or 0, dict(model.metadata_props)
         return cls(producer, name, about_graph, domain, about, version, custom)
+
+
+def _size(declared: int | ir.SymbolicDim) -> int | str | None:
+    """Some exporters write -1 for a dynamic axis."""
+    if isinstance(declared, int):
+        return declared if declared >= 0 else None
+    return declared.value
 
 
 def _type_name(declared: Any) -> str:
@@ -104,7 +111,7 @@ class Declared:
             raise FeedError(f"{name} must be {self._dtype}, got {data.dtype}")
         if (shape := self._shape) is not None:
             pairs = zip(shape, data.shape, strict=False)
-            if len(shape) != data.ndim or any(isinstance(a, int) and 0 <= a != b for a, b in pairs):
+            if len(shape) != data.ndim or any(isinstance(a, int) and a != b for a, b in pairs):
                 raise FeedError(f"{name} must have shape {shape}, got {list(data.shape)}")
         return data
 

@@ -1,5 +1,6 @@
 """An ONNX model on the GPU, with the interface of onnxruntime's class of the same name."""
 
+import copy
 import functools
 import threading
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from ..errors import FeedError, RunError
 from .auditing.profiling import Profile, profile
 from .binding import IOBinding, deliver, updates
 from .interface import ModelMetadata, NodeArg, refuse_unknown
+from .options import get_available_providers
 from .preparing.fusion.named_axes import NamedAxes
 from .preparing.loading import Source, load
 from .preparing.pipeline import prepare
@@ -19,7 +21,6 @@ from .running import items
 from .running.entry import Entry
 from .running.weights import Weights
 
-PROVIDER = "WgpuExecutionProvider"
 _IGNORED_OPTIONS = ("disabled_optimizers", "enable_fallback", "read_config_from_model")
 _TURNS: WeakKeyDictionary[ops.Device, threading.Lock] = WeakKeyDictionary()
 """A device tells of a bad index without saying whose it was, so its runs take turns."""
@@ -76,19 +77,19 @@ class InferenceSession:
         self._turn = _TURNS.setdefault(self._weights.device, threading.Lock())
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._inputs)
+        return copy.deepcopy(self._inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._outputs)
+        return copy.deepcopy(self._outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return list(self._overridable)
+        return copy.deepcopy(self._overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._metadata
 
     def get_providers(self) -> list[str]:
-        return [PROVIDER]
+        return get_available_providers()
 
     def run(
         self,

@@ -68,6 +68,11 @@ class Tensor(ArrayMethods, Readable):
     def device(self) -> Device:
         return self._form.device
 
+    @property
+    def memory(self) -> object:
+        """The same object for a tensor and its reshapes, and no other. It holds their memory."""
+        return self._held()
+
     def reshape(self, shape: Iterable[SupportsIndex] | int, *more: int) -> Tensor:
         """The same memory with another shape, in which one size may be -1."""
         spec = TensorSpec(reshaped(self.shape, (shape, *more) if more else shape), self.dtype)

@@ -143,7 +143,7 @@ def _feed(
         chosen = list(shapes.get(name, ()))
         for axis, size in enumerate(() if name in shapes else shape):
             known = sizes.get(size) if isinstance(size, str) else size
-            if known is None or (known == size and known < 0):
+            if known is None:
                 assumed.append(size if isinstance(size, str) else f"{name}[{axis}]")
                 known = 1
             chosen.append(known)
