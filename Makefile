@@ -31,6 +31,7 @@ test-models: .venv/ready
 	sh scripts/apt-install.sh espeak-ng
 	sh scripts/ensure-adapter.sh .venv/bin/python
 	.venv/bin/python -m pytest --long -sv tests/sessions/test_real_models.py tests/sessions/test_decoders.py tests/sessions/test_speech_examples.py
+	.venv/bin/python -m pytest --long -v tests/sessions/test_followed_shapes.py
 	.venv/bin/python -m pytest --long -v tests/model/test_sentence_transformers.py tests/model/test_generator_families.py
 
 # The other back ends: see docs/back-ends.md. FXC is left out, since it needs Wine.

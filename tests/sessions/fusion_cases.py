@@ -228,6 +228,9 @@ FUSED = {
     "attention with one mask for all keys": core.but(
         becomes="Shape Expand Transpose Attention", inputs={**HEADS, "mask": ["s", 1]}
     ),
+    "attention whose mask has a length of its own": core.but(
+        becomes="Shape Expand Transpose Attention", inputs={**HEADS, "mask": ["n", 1, 1, "h"]}
+    ),
     "attention that clears NaN": core.but(
         "y = MatMul(a,", "i = IsNaN(a) c = Where(i, zero, a) y = MatMul(c,", core.becomes
     ),
@@ -327,6 +330,9 @@ NEAR_MISSES = {
     "hard swish with another slope": hard_swish.but("0.16666667", "0.2"),
     "attention over queries": core.but("Softmax", "Softmax<axis=2>"),
     "attention with shared keys": core.but(inputs={**core.inputs, "kt": [1, 2, 4, "t"]}),
+    "attention whose mask may add keys": core.but(
+        inputs={**core.inputs, "kt": ["n", 2, 4, "unit"]}
+    ),
     "attention whose mask adds a batch": core.but(
         inputs={**core.inputs, "mask": [3, 1, 1, 1, "t"]}
     ),

@@ -49,7 +49,11 @@ def core(m: Match) -> ir.Value | None:
     q, kt, v, scores = (shape_of(each) for each in (m.q, m.kt, m.v, m.product))
     if not (q and kt and v and scores and len(q) in (3, 4) and len(q) == len(kt) == len(v)):
         return None
-    if not (q[:-2] == kt[:-2] == v[:-2] and is_float(m.q) and same_shape(m.weights, m.product)):
+    weights = shape_of(m.weights) or ()
+    if not (q[:-2] == kt[:-2] == v[:-2] and is_float(m.q) and weights[:-1] == scores[:-1]):
+        return None
+    # A mask cannot stretch the keys in a run that works, if there is a value for each.
+    if scores[-1] not in (weights[-1], v[-2]):
         return None
     scale = 1.0 if m.scaled is None else factor(m.scaled)
     if not scale or stated(m.weights).get("axis", -1) not in (-1, len(q) - 1):

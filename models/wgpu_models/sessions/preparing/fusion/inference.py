@@ -4,20 +4,24 @@ onnx's inference loses a size at the first Reshape or Conv of a dynamic axis, an
 sizes that a file states for inner values, which are often stale. Only its ranks are used here.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 
 import numpy as np
 import onnx_ir as ir
 
 from ... import folding
 from ...nodes import Array, attributes, constant, op_id
-from .shapes import BY_OP, LONGEST_SHAPE, SKIP_NORMS, entries, shape_of, sizes_in
-from .sizes import Size, Unknowns
+from .moving_shapes import parts
+from .op_shapes import BY_OP
+from .shapes import LONGEST_SHAPE, SKIP_NORMS, entries, shape_of, sizes_in
+from .sizes import Shape, Size, Unknowns
 
 _MOVES_SIZES = {"Concat", "Gather", "Mul", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
 _CHANGES_DTYPE = {
     *("Cast", "CastLike", "DequantizeLinear", "DynamicQuantizeLinear", "Equal", "Greater", "IsNaN"),
-    *("Less", "MatMulInteger", "QuantizeLinear", "Shape", "Where"),
+    *("ConstantOfShape", "GreaterOrEqual", "Less", "LessOrEqual", "MatMulInteger"),
+    *("QuantizeLinear", "Shape", "Where"),
 }
 
 
@@ -39,6 +43,8 @@ class Inference:
         for value in node.outputs:
             self._from_rank(value)
             value.meta["is_data"] = _gives_data(node)
+        if op_id(node) == "ai.onnx.Split":
+            self._split(node)
         infer = BY_OP.get(op_id(node) if node.domain else node.op_type)
         if infer is None or not node.inputs or node.inputs[0] is None:
             return
@@ -53,13 +59,23 @@ class Inference:
                 value.type = next((each.type for each in typed if each is not None), None)
         try:
             if (shape := infer(self.unknowns, node, *map(shape_of, node.inputs))) is not None:
-                sizes = tuple(self.unknowns.new() if s is None else s for s in shape)
+                sizes = self._filled(shape)
                 for value in alike:
                     value.meta["sizes"] = sizes
             if (held := _held(node)) is not None:
                 output.meta["holds"] = held
         except (*folding.ERRORS, KeyError):
             pass  # A shape that it needs is None, or the node is wrong and a run will say how.
+
+    def _split(self, node: ir.Node) -> None:
+        whole = node.inputs[0]
+        if whole is not None and (shape := shape_of(whole)):
+            with suppress(*folding.ERRORS):
+                for value, part in zip(node.outputs, parts(node, shape), strict=True):
+                    value.type, value.meta["sizes"] = value.type or whole.type, self._filled(part)
+
+    def _filled(self, sizes: Iterable[Size | None]) -> Shape:
+        return tuple(self.unknowns.new() if size is None else size for size in sizes)
 
     def _declared(self, size: int | ir.SymbolicDim, trusts_names: bool) -> Size:
         if isinstance(size, int):
@@ -96,6 +112,8 @@ def _held(node: ir.Node) -> Array | None:
         node.op_type == "Cast" and attributes(node)["to"] == ir.DataType.INT64
     ):
         return sizes_in(node.inputs[0])
+    if node.op_type == "Where":
+        return _without_wildcards(*node.inputs)
     if node.op_type not in _MOVES_SIZES or (fold := folding.folder(node)) is None:
         return None
     moved = node.inputs if node.op_type in ("Concat", "Mul") else node.inputs[:1]
@@ -104,3 +122,15 @@ def _held(node: ir.Node) -> Array | None:
         return None
     result = fold([*map(entries, moved), *map(constant, steering)], LONGEST_SHAPE)
     return None if result is None else result.astype(object)
+
+
+def _without_wildcards(*inputs: ir.Value | None) -> Array | None:
+    """`Where(sizes == -1, 1, sizes)`, by which PyTorch's older exporter expands."""
+    condition, chosen, sizes = inputs
+    equal = condition and condition.producer()
+    if not equal or op_id(equal) != "ai.onnx.Equal" or equal.inputs[0] is not sizes:
+        return None
+    wildcard, ones = constant(equal.inputs[1]), constant(chosen)
+    if wildcard is None or ones is None or (wildcard >= 0).any():
+        return None
+    return np.where((held := entries(sizes)) == wildcard, ones.astype(object), held)
