@@ -141,6 +141,13 @@ def test_repetition_penalty(generator, model, penalty):
     assert draw(generator, max_new_tokens=40, repetition_penalty=penalty) == wanted
 
 
+def test_other_values_of_the_options_build_no_graph(generator, model, monkeypatch):
+    draw(generator, repetition_penalty=2)
+    monkeypatch.setattr("wgpu_ops.Graph", None)
+    new = draw(generator, repetition_penalty=0.7, temperature=3, top_k=1, top_p=0.5)
+    assert new == greedy_ids(model, PROMPT, 8, repetition_penalty=0.7)
+
+
 def test_the_models_own_sampling_and_stop_tokens(generator, changed):
     options = {"temperature": 0.7, "top_k": 9, "top_p": 0.8}
     wanted = draw(generator, seed=3, **options)

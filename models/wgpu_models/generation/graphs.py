@@ -29,7 +29,9 @@ class Graphs:
         self._token = ops.zeros((1, 1), "int32", device=self._device)
         self._position = ops.zeros(1, "int32", device=self._device)
         self._seed = ops.zeros(1, "uint32", device=self._device)
+        self._penalty = ops.zeros(1, device=self._device)
         self._penalties = ops.zeros(network.shape.vocabulary, device=self._device)
+        """For each token: the penalty if the text has it, or else 1."""
 
     def feed(self, ids: Sequence[int], start: int, size: int, wants_logits: bool) -> Any:
         """Puts `ids`, padded to `size`, into the cache from `start` on. It may give logits."""
@@ -49,7 +51,7 @@ class Graphs:
         if sampling.repetition_penalty != 1:
             penalties = np.ones(self._penalties.shape, np.float32)
             penalties[ids] = sampling.repetition_penalty
-            state.append((self._penalties, penalties))
+            state += [(self._penalty, [sampling.repetition_penalty]), (self._penalties, penalties)]
         # All uploads first: one that follows a call costs a submit.
         values = [ops.tensor(data, target.dtype, device=self._device) for target, data in state]
         for (target, _), value in zip(state, values, strict=True):
@@ -57,7 +59,7 @@ class Graphs:
 
     def step(self, length: int, sampling: Sampling) -> ops.PendingRead:
         """Starts on the token after the first `length`, which is then that of the next step."""
-        run = self._graph(self._step, self._bound(length), sampling.repetition_penalty)
+        run = self._graph(self._step, self._bound(length), sampling.repetition_penalty != 1)
         run(temperature=sampling.temperature, top_k=sampling.top_k, top_p=sampling.top_p)
         return self._token.start_read()
 
@@ -80,12 +82,12 @@ class Graphs:
         # Without logits, the graph drops all that follows the last layer's attention.
         return graph.compile(logits if wants_logits else None)
 
-    def _step(self, bound: int, penalty: float) -> ops.Recording[Any]:
+    def _step(self, bound: int, penalizes: bool) -> ops.Recording[Any]:
         graph = ops.Graph(self._device, exact_sizes=True)
         token, position = graph.constant(self._token), graph.constant(self._position)
         logits = self._network.logits(graph, token, self.cache, Place(position, bound))
-        if penalty != 1:
-            logits = self._penalized(graph, logits, penalty)
+        if penalizes:
+            logits = self._penalized(graph, logits)
         graph.call(
             ops.Sample(),
             logits,
@@ -98,10 +100,10 @@ class Graphs:
         )
         return graph.compile()
 
-    def _penalized(self, graph: ops.Graph, logits: ops.Value, penalty: float) -> ops.Value:
+    def _penalized(self, graph: ops.Graph, logits: ops.Value) -> ops.Value:
         every_id = np.arange(self._penalties.size, dtype=np.int32)
         is_last = graph.call(ops.Equal(), every_id, self._token.reshape(1))
-        factors = graph.call(ops.Where(), is_last, penalty, self._penalties, out=self._penalties)
-        both = [graph.call(op, logits, factors) for op in (ops.Mul(), ops.Div())]
-        result: ops.Value = graph.call(ops.Min() if penalty > 1 else ops.Max(), both)
+        graph.call(ops.Where(), is_last, self._penalty, self._penalties, out=self._penalties)
+        both = (graph.call(op, logits, self._penalties) for op in (ops.Mul(), ops.Div()))
+        result: ops.Value = graph.call(ops.Where(), graph.call(ops.Less(), logits, 0.0), *both)
         return result
