@@ -78,18 +78,15 @@ def seconds(action: Callable[[], object], repeats: int = 1) -> float:
 
 def time_library(embed: Callable[[Any], object], texts: Sequence[str]) -> Results:
     short = " ".join(texts[0].split()[:8])
-    return {
-        "first": seconds(lambda: embed(texts)),
-        "all": seconds(lambda: embed(texts), 3),
-        "one": seconds(lambda: embed(short), 21),
-    }
+    return {"all": seconds(lambda: embed(texts), 3), "one": seconds(lambda: embed(short), 21)}
 
 
 def race(folder: Path, texts: Sequence[str]) -> Results:
     import sentence_transformers  # Late, since it takes seconds and a report does not need it.
 
     embed = Embedder(folder)
-    print("ours", ours := time_library(embed, texts), flush=True)
+    ours = {"first": seconds(lambda: embed(texts))} | time_library(embed, texts)
+    print("ours", ours, flush=True)
     model = sentence_transformers.SentenceTransformer(str(folder))
     encode = {size: functools.partial(model.encode, batch_size=size) for size in BATCH_SIZES}
     # The largest batch comes first, and leaves PyTorch's allocator with enough for all.
@@ -97,8 +94,9 @@ def race(folder: Path, texts: Sequence[str]) -> Results:
     if not difference <= TOLERANCE:
         raise SystemExit(f"the vectors differ by {difference}")
     by_size = {size: seconds(functools.partial(call, texts)) for size, call in encode.items()}
+    print("theirs by batch size", by_size, flush=True)
     best = min(by_size, key=by_size.__getitem__)
-    print("theirs", theirs := time_library(encode[best], texts), by_size, flush=True)
+    print("theirs", theirs := time_library(encode[best], texts), flush=True)
     lengths = [len(ids) for ids in model.tokenizer(texts, truncation=True)["input_ids"]]
     return {
         "device": ops.default_device().name,
@@ -111,12 +109,7 @@ def race(folder: Path, texts: Sequence[str]) -> Results:
         "tokens": {"least": min(lengths), "mean": statistics.mean(lengths), "most": max(lengths)},
         "difference": difference,
         "ours": ours,
-        "theirs": {
-            "all": theirs["all"],
-            "one": theirs["one"],
-            "batch_size": best,
-            "by_size": by_size,
-        },
+        "theirs": theirs | {"batch_size": best, "by_size": by_size},
     }
 
 
