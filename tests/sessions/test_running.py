@@ -50,6 +50,15 @@ UNTIL_LARGE = source("""(float[1] x) => (float[1] y, float[n, 1] history) {
         }
     >
 }""")
+FOR_WITH_A_BREAK = source("""(float[1] x) => (float[1] y) {
+    trips = Constant<value_int = 5>()
+    y = Loop(trips, "", x) <body = step (int64 trip, bool was, float[1] old) => (bool again, new) {
+        new = Add(old, old)
+        limit = Constant<value_float = 10.0>()
+        total = ReduceSum<keepdims = 0>(new)
+        again = Less(total, limit)
+    }>
+}""")
 
 
 def test_a_shape_that_is_an_input_is_read_in_each_run(device):
@@ -65,8 +74,9 @@ def test_a_shape_that_is_an_input_is_read_in_each_run(device):
         (BY_VALUE, [[2, 1], [1, 3], [2, 0]]),
         (BRANCHES, [[1, 2], [-1, -2], [3, 4], [5]]),
         (UNTIL_LARGE, [[3], [6], [4]]),
+        (FOR_WITH_A_BREAK, [[3], [0.25], [20]]),
     ],
-    ids=["shape", "branch", "loop"],
+    ids=["shape", "branch", "loop", "break"],
 )
 def test_what_depends_on_a_value_follows_it_in_each_run(model, feeds, device):
     session, reference = InferenceSession(model, device=device), reference_session(model)

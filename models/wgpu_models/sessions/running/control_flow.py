@@ -103,7 +103,8 @@ class Loop(_Repeat):
             verdict, *results = self._once(
                 scope, runner, [np.array(trip, np.int64), going, *carried]
             )
-            going = going if condition is None else np.asarray(verdict)
+            # With no condition ONNX would ignore the body's, but that is how onnxscript breaks.
+            going = np.asarray(verdict)
             carried, new = results[: len(carried)], results[len(carried) :]
             for earlier, layer in zip(layers, new, strict=True):
                 earlier.append(layer)
