@@ -1,6 +1,7 @@
 """Adds constants and nodes to a graph, in front of one of its nodes."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,19 @@ class Editor:
 
     def add(self, op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
         """Inputs are values, data for constants, or None. `op_type` may begin with a domain."""
+        return self.add_outputs(1, op_type, *inputs, **attributes)[0]
+
+    def add_outputs(
+        self, count: int, op_type: str, *inputs: Any, **attributes: Any
+    ) -> Sequence[ir.Value]:
         domain, _, op_type = op_type.rpartition(".")
         values = [None if given is None else self.value(given) for given in inputs]
         name = f"{self.node.name or self.node.op_type}#{next(_numbers)}"
-        node = ir.node(op_type, values, attributes, domain=domain, name=name)
-        node.outputs[0].name = name
+        node = ir.node(op_type, values, attributes, domain=domain, name=name, num_outputs=count)
+        for at, output in enumerate(node.outputs):
+            output.name = f"{name}.{at}" if at else name
         self._graph.insert_before(self.node, node)
-        return node.outputs[0]
+        return node.outputs
 
     def set_input(self, position: int, given: Any) -> None:
         self.node.resize_inputs(max(len(self.node.inputs), position + 1))
@@ -42,9 +49,14 @@ class Editor:
     def set_attribute(self, name: str, value: Any) -> None:
         self.node.attributes[name] = ir.convenience.convert_attribute(name, value)
 
+    def become(self, op_type: str, *inputs: ir.Value | None) -> None:
+        """The node keeps its attributes and its outputs."""
+        self.node.domain, _, self.node.op_type = op_type.rpartition(".")
+        self.node.resize_inputs(len(inputs))
+        for position, value in enumerate(inputs):
+            self.node.replace_input_with(position, value)
+
     def replace_with(self, result: ir.Value) -> None:
         """The node passes `result` on, so its output keeps its name and its place."""
-        self.node.op_type, self.node.domain = "Identity", ""
+        self.become("Identity", result)
         self.node.attributes.clear()
-        self.node.resize_inputs(1)
-        self.node.replace_input_with(0, result)

@@ -10,6 +10,7 @@ import wgpu_ops as ops
 from .angles import mend_angles
 from .constants import fold_constants
 from .fusion.stages import fuse
+from .quantized import spell_out_quantized
 from .splitting import split_weights
 from .support import refuse_unsupported
 from .tying import tie_weights
@@ -34,6 +35,7 @@ def prepare(
             graph.initializers.pop(str(value.name)).const_value = None
         else:
             graph.inputs.remove(value)
+    spell_out_quantized(model)
     common.ShapeInferencePass(check_type=False, strict_mode=False)(model)
     upgrade(model)
     fold_constants(model)

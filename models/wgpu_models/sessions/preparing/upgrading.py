@@ -19,8 +19,8 @@ def upgrade(model: ir.Model) -> None:
     for node in list(model.graph.all_nodes()):
         if op_id(node) in ops.OPS and not node.domain:
             until, rewrite = _CHANGES.get(node.op_type, (0, None))
-            if rewrite and opset < until:
-                rewrite(Editor(node), opset)
+            if rewrite and (own := node.meta.get("opset", opset)) < until:
+                rewrite(Editor(node), own)
             if node.attributes:
                 _attributes_to_inputs(node)
         elif op_id(node) == "ai.onnx.Scan" and opset < 9:
