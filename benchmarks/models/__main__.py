@@ -20,6 +20,7 @@ def main() -> None:
     add("--files", type=Path, default=Path("build/models"), help="where the models are kept")
     add("--strip", type=Path, metavar="FOLDER", help="only write them there, without large weights")
     add("--refill", type=Path, metavar="FOLDER", help="only write them there, with random ones")
+    add("--caches", type=Path, metavar="FOLDER", help="where the driver keeps shaders between runs")
     add("--seconds", type=float, default=0.5, help="for each timing")
     add("--out", type=Path, default=Path("build/models.json"), help="where the figures go")
     add("--report", type=Path, metavar="FILE", help="take an earlier run's figures")
@@ -55,7 +56,7 @@ def _run(cases: list[Case], options: argparse.Namespace) -> dict[str, Any]:
         is_random = any(model.is_random for model in models.values())
         weights = "random" if is_random else "the files' own"
         results: dict[str, Any] = {"weights": weights, "rows": []}
-        for _ in race(cases, models, options.seconds, Path(work), results):
+        for _ in race(cases, models, options.seconds, options.caches or Path(work), results):
             publishing.write_json(options.out, results)
     return results
 

@@ -11,11 +11,12 @@ import numpy as np
 from ..workers import Worker, WorkerError, start_workers, stop_workers
 from .cases import Case
 from .files import Whole
-from .report import Row
+from .report import Row, best_of_theirs
 
 _OURS, _THEIRS = f"{__package__}.ours:", f"{__package__}.theirs:"
 _LOADERS = [_OURS + "load", _THEIRS + "load_plain", _THEIRS + "load_captured"]
 _PASSES_SHOWN = 12
+_TRIALS_PER_BUDGET = 3
 
 
 def in_parallel(function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
@@ -27,15 +28,15 @@ def race(
     cases: Sequence[Case],
     models: dict[str, Whole],
     budget: float,
-    work: Path,
+    caches: Path,
     results: dict[str, Any],
 ) -> Iterator[None]:
     """Fills `results`, and yields whenever they have grown."""
     rows: dict[Case, Row] = {}
     firsts = list({case.model: case for case in reversed(cases)}.values())[::-1]
     # These wait with no device until the others have ended, and so have filled the caches.
-    with _workers(firsts, 2, work) as newcomers:
-        with _workers(cases, len(_LOADERS), work) as teams:
+    with _workers(firsts, 2, caches) as newcomers:
+        with _workers(cases, len(_LOADERS), caches) as teams:
             jobs = [(c, *pair) for c in cases for pair in zip(teams[c], _LOADERS, strict=True)]
             in_parallel(lambda job: _load(job[0], job[1], job[2], models[job[0].model].path), jobs)
             results["adapter"] = teams[cases[0]][0].call(_OURS + "start")
@@ -70,12 +71,9 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
     row: Row = {"case": str(case), **ours.call(_OURS + "measure", budget), "theirs": []}
     result = row.pop("result")
     print(f"{case}: {row['seconds'] * 1e3:.2f} ms", flush=True)
-    for worker in team[1:]:
-        with _reporting(case):
-            row["theirs"] += worker.call(_THEIRS + "measure", budget)
+    with _reporting(case):
+        row["theirs"] = _measure_theirs(case, team[1:], result, budget)
     for each in row["theirs"]:
-        theirs = each.pop("result")
-        each["difference"] = float(np.abs(result - theirs).max() / np.abs(theirs).max(initial=0.01))
         print(
             "  ONNX Runtime {setting}: {0:.2f} ms, off by {difference:.0e}".format(
                 each["seconds"] * 1e3, **each
@@ -96,20 +94,37 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
     return row
 
 
+def _measure_theirs(case: Case, workers: Sequence[Worker], ours: Any, budget: float) -> list[Row]:
+    """Tries each setting briefly. The best is then timed in full, and keeps its better figure."""
+    trials: list[Row] = []
+    owners: dict[str, Worker] = {}
+    for worker in workers:
+        with _reporting(case):
+            for each in worker.call(_THEIRS + "try_settings", budget / _TRIALS_PER_BUDGET):
+                theirs = each.pop("result")
+                difference = np.abs(ours - theirs).max() / np.abs(theirs).max(initial=0.01)
+                trials.append(each | {"difference": float(difference)})
+                owners[each["setting"]] = worker
+    if best := best_of_theirs({"theirs": trials}):
+        in_full = owners[best["setting"]].call(_THEIRS + "measure", best["setting"], budget)
+        best["seconds"] = min(best["seconds"], in_full)
+    return trials
+
+
 @contextmanager
-def _workers(cases: Sequence[Case], count: int, work: Path) -> Iterator[dict[Case, list[Worker]]]:
+def _workers(cases: Sequence[Case], count: int, caches: Path) -> Iterator[dict[Case, list[Worker]]]:
     """The first of a team is ours. Each place in a case's team has a shader cache of its own."""
     teams = start_workers({str(case): count for case in cases})
     try:
         places = [(name, *pair) for name, team in teams.items() for pair in enumerate(team)]
-        in_parallel(lambda place: _set_up(work, *place), places)
+        in_parallel(lambda place: _set_up(caches, *place), places)
         yield {case: teams[str(case)] for case in cases}
     finally:
         stop_workers([worker for team in teams.values() for worker in team])
 
 
-def _set_up(work: Path, case: str, place: int, worker: Worker) -> None:
-    (folder := work / f"shaders of {case}, {place}").mkdir(exist_ok=True)
+def _set_up(caches: Path, case: str, place: int, worker: Worker) -> None:
+    (folder := caches / f"shaders of {case}, {place}").mkdir(parents=True, exist_ok=True)
     worker.call(f"{__package__}.timing:set_up", folder, (_THEIRS if place else _OURS)[:-1])
 
 

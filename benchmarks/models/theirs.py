@@ -35,6 +35,8 @@ _USUAL = Setting("NHWC", int64=True, captured=False)
 
 
 class _Plain:
+    result: Any
+
     def __init__(self, path: Path, case: Case, setting: Setting) -> None:
         self.case, start = case, perf_counter()
         self._session = setting.session(path)
@@ -48,6 +50,8 @@ class _Plain:
 
 class _Captured:
     """Capture needs fixed shapes and bound tensors, which each run copies to and from."""
+
+    result: Any
 
     def __init__(self, fixed: bytes, plain: _Plain, setting: Setting) -> None:
         self._plain = plain
@@ -78,6 +82,7 @@ def load(path: Path, case: Case, setting: Setting = _USUAL) -> dict[str, float]:
 def load_plain(path: Path, case: Case) -> None:
     for setting in _settings(case, captured=False):
         load(path, case, setting)
+        _plain[setting].result = _plain[setting].run()
 
 
 def load_captured(path: Path, case: Case) -> list[str]:
@@ -88,7 +93,7 @@ def load_captured(path: Path, case: Case) -> list[str]:
         try:
             model = _Captured(fixed, plain, setting)
             for _ in range(3):  # It captures only after a run or two.
-                model.run()
+                model.result = model.run()
         except Exception as error:  # Its errors have no other base in common.
             refusals.append(f"{setting}: {str(error)[:200]}")
         else:
@@ -96,16 +101,23 @@ def load_captured(path: Path, case: Case) -> list[str]:
     return refusals
 
 
-def measure(budget: float) -> list[dict[str, Any]]:
-    models: dict[Setting, _Plain | _Captured] = {**_plain, **_captured}
+def try_settings(budget: float) -> list[dict[str, Any]]:
     return [
-        {"setting": str(key), "result": model.run(), "seconds": median_seconds(model.run, budget)}
-        for key, model in models.items()
+        {"setting": name, "result": model.result, "seconds": median_seconds(model.run, budget, 1)}
+        for name, model in _models().items()
     ]
+
+
+def measure(setting: str, budget: float) -> float:
+    return median_seconds(_models()[setting].run, budget)
 
 
 def new_lengths() -> float:
     return min(seconds_at_new_lengths(model.run, model.case) for model in _plain.values())
+
+
+def _models() -> dict[str, _Plain | _Captured]:
+    return {str(setting): model for setting, model in (*_plain.items(), *_captured.items())}
 
 
 def _settings(case: Case, captured: bool) -> list[Setting]:

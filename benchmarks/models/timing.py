@@ -10,7 +10,6 @@ from time import perf_counter
 
 from .cases import Case, Feed
 
-_LEAST_CALLS = 3
 _NEW_LENGTHS = range(33, 97)
 
 
@@ -28,9 +27,9 @@ def seconds_of(call: Callable[[], object]) -> float:
     return perf_counter() - start
 
 
-def median_seconds(call: Callable[[], object], budget: float) -> float:
+def median_seconds(call: Callable[[], object], budget: float, least_calls: int = 3) -> float:
     times: list[float] = []
-    while len(times) < _LEAST_CALLS or sum(times) < budget:
+    while len(times) < least_calls or sum(times) < budget:
         times.append(seconds_of(call))
     return statistics.median(times)
 
