@@ -20,8 +20,8 @@ from .host_costs import SMALL_CALL
 from .job import Figures, Job
 from .report import progress_line, publish, summary, write_report
 from .schedule import PEERS, Schedule
-from .selection import choices, in_rounds, select_jobs
-from .targets import is_wrong
+from .selection import choices, in_rounds, select_jobs, still_to_time
+from .targets import Row, is_wrong
 
 FORMAT = 1
 _COMMAND = ["python", "-m", "benchmarks"]
@@ -55,6 +55,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--check-bytes", type=int, metavar="N", help="check our results on cases shrunk to this")
     add("--cores", type=int, default=os.cpu_count(), help="to compile and check on (default: all)")
     add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
+    add("--resume", type=Path, metavar="JSON", help="keep these results, and time the other cases")
+    add(
+        "--first", metavar="REGEX", help="begin with each 'OP CASE DTYPE' that matches, kept or not"
+    )
     add("--report", type=Path, metavar="JSON", help="only write the report of earlier results")
     add("--publish", action="store_true", help="refresh docs/benchmarks.md and benchmarks/results/")
     options = parser.parse_args(arguments)
@@ -76,13 +80,28 @@ def _refuse_a_partial_run(options: argparse.Namespace) -> None:
         )
 
 
+def _read(path: Path) -> dict[str, Any]:
+    results: dict[str, Any] = json.loads(path.read_text())
+    if results.get("format") != FORMAT:
+        raise ops.ArgumentError(f"{path} holds no results of format {FORMAT}")
+    return results
+
+
+def _kept_cases(path: Path, results: Row) -> list[Row]:
+    earlier = _read(path)
+    for what in ("adapter", "versions", "seed", "peers"):
+        if earlier[what] != results[what]:
+            raise ops.ArgumentError(f"{path} has the {what} {earlier[what]}, not {results[what]}")
+    if parse(shlex.split(earlier["command"])[len(_COMMAND) :]).max_bytes is not None:
+        raise ops.ArgumentError(f"{path} is of shrunk cases")
+    return list(earlier["cases"])
+
+
 def main(arguments: list[str]) -> int:
     options = parse(arguments)
     options.out.mkdir(parents=True, exist_ok=True)
     if options.report:
-        results = json.loads(options.report.read_text())
-        if results.get("format") != FORMAT:
-            raise ops.ArgumentError(f"{options.report} holds no results of format {FORMAT}")
+        results = _read(options.report)
         if options.publish:
             _refuse_a_partial_run(parse(shlex.split(results["command"])[len(_COMMAND) :]))
             if "host" not in results and results["peers"] != ["ort"]:  # It is measured last.
@@ -120,6 +139,8 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
             "selected": {"cases": len(jobs), "ops": len({job.op_id for job in jobs})},
             "cases": [],
         }
+        kept = _kept_cases(options.resume, results) if options.resume else []
+        jobs, results["cases"] = still_to_time(in_rounds(jobs), kept, options.first)
         print(f"{len(jobs)} cases on {device.name}, seed {options.seed}", flush=True)
 
         def save() -> None:
@@ -130,7 +151,7 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
 
         results["torch_device"] = schedule.torch_facts.get("torch_device")
         results["stage_seconds"] = schedule.seconds
-        for job, figures in schedule.run(in_rounds(jobs)):
+        for job, figures in schedule.run(jobs):
             results["cases"].append(_describe(job, device.info) | figures)
             print(progress_line(results["cases"][-1], options.passes), flush=True)
             save()

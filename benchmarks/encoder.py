@@ -31,6 +31,7 @@ from wgpu_opgen.cases.case import Case
 from wgpu_opgen.cases.timing import seconds_per_call
 
 from . import onnx_runtime, publishing
+from .__main__ import parse
 from .contestants import warm_up_gpu
 from .encoder_graphs import STYLES, EncoderGraph
 from .publishing import Record, table
@@ -216,9 +217,7 @@ def main() -> None:
             encoder = table(ENCODER_COLUMNS, encoder_rows([(1, 32), (64, 128)], Path(folder)))
         print(f"\n{encoder}", flush=True)
     if args.only != "encoder":
-        options = argparse.Namespace(
-            op=r"\.MatMul$", case="", dtype=None, max_bytes=None, settings=[], seed=args.seed
-        )
+        options = parse([r"--op=\.MatMul$", f"--seed={args.seed}"])
         jobs = select_jobs(options, ops.default_device().info)
         records = list(matmul_records([job.case for job in jobs]))
         print(f"\n{table(MATMUL_COLUMNS, ([r[c] for c in MATMUL_COLUMNS] for r in records))}")

@@ -37,6 +37,10 @@ class Job:
         return self.op_id if namesake in ops.OPS and namesake != self.op_id else self.op_name
 
     @property
+    def title(self) -> str:
+        return f"{self.label} {self.case.name} {self.case.dtype}"
+
+    @property
     def definition(self) -> Any:
         return ops.load(self.op_id).definition
 

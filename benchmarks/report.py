@@ -90,10 +90,8 @@ def _setting(results: Row) -> str:
 def _extent(results: Row) -> str:
     cases, selected = results["cases"], results["selected"]
     op_count = len({row["op"] for row in cases})
-    return (
-        f"`{results['command']}` ran for {results['wall_seconds']} s, and reached {len(cases)} of "
-        f"{selected['cases']} cases and {op_count} of {selected['ops']} ops."
-    )
+    reached = f"{len(cases)} of {selected['cases']} cases, and {op_count} of {selected['ops']} ops"
+    return f"It reached {reached}."
 
 
 def progress_line(row: Row, with_passes: bool) -> str:

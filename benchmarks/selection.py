@@ -17,6 +17,7 @@ from wgpu_opgen.reading.discovery import find_manifests
 from wgpu_opgen.temporary import read_manifests
 
 from .job import Job
+from .targets import Row
 
 MANIFESTS = Path(__file__).parents[1] / "manifests"
 
@@ -78,6 +79,22 @@ def in_rounds(jobs: Sequence[Job]) -> list[Job]:
         return own.index(case)
 
     return sorted(jobs, key=round_of)
+
+
+def still_to_time(
+    jobs: Sequence[Job], earlier: Sequence[Row], first: str | None
+) -> tuple[list[Job], list[Row]]:
+    """The jobs to run and the `earlier` rows to keep. Those that match `first` run again."""
+
+    def goes_first(title: str) -> bool:
+        return bool(first and re.search(first, title))
+
+    rows = {
+        f"{row['op']} {row['case']} {row['dtype']}": row for row in earlier if not row["settings"]
+    }
+    kept = {title: row for title, row in rows.items() if not goes_first(title)}
+    left = [job for job in jobs if job.settings or job.title not in kept]
+    return sorted(left, key=lambda job: not goes_first(job.title)), list(kept.values())
 
 
 def _alternatives(job: Job, tries: Sequence[Settings], device: ops.DeviceInfo) -> Iterator[Job]:

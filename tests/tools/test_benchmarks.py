@@ -17,7 +17,7 @@ from benchmarks import checking, generation, publishing, records, report, target
 from benchmarks.__main__ import main, parse
 from benchmarks.contestants import Ours, check_by_onnx
 from benchmarks.decoding.report import table_of
-from benchmarks.selection import in_rounds, select_jobs
+from benchmarks.selection import in_rounds, select_jobs, still_to_time
 from benchmarks.workers import WorkerError, start_workers, stop_workers
 from wgpu_opgen.temporary import read_manifests
 
@@ -84,6 +84,17 @@ def test_every_op_has_a_turn_before_any_has_a_second():
     jobs = select_jobs(options, ops.default_device().info)
     assert [job.op_name for job in in_rounds(jobs)[:4]] == ["LRN", "Softmax"] * 2
     assert sorted(map(id, in_rounds(jobs))) == sorted(map(id, jobs))
+
+
+def test_a_resumed_run_times_what_is_missing_and_begins_with_what_is_asked():
+    jobs = select_jobs(parse(["--op=onnx.ArgMax$"]), ops.default_device().info)
+    a, b, c, d = jobs
+    earlier = [
+        {"op": "ArgMax", "case": job.case.name, "dtype": job.case.dtype, "settings": {}}
+        for job in (a, c)
+    ]
+    assert still_to_time(jobs, earlier, None) == ([b, d], earlier)
+    assert still_to_time(jobs, earlier, c.title) == ([c, b, d], earlier[:1])
 
 
 def test_a_run_writes_results_a_table_and_a_chart(tmp_path):
@@ -292,7 +303,7 @@ def test_a_run_beside_onnx_runtime_alone_has_its_own_table(publish):
     targets_before = publishing.read_block("targets")
     cases = [row("memory", 1, ort={"seconds": 4, "error": None})]
     publish(cases, "--peers ort", peers=["ort"], selected={"cases": 5, "ops": 2}, wall_seconds=9)
-    assert "reached 1 of 5 cases and 1 of 2 ops" in publishing.read_block("wider")
+    assert "1 of 5 cases, and 1 of 2 ops" in publishing.read_block("wider")
     assert "4.00x over 1 cases" in publishing.read_block("wider")
     assert [line["ort"] for line in read_csv(publishing.DATA / "wider.csv")] == ["4.00"]
     assert publishing.read_block("targets") == targets_before
