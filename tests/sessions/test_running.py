@@ -9,7 +9,7 @@ import pytest
 
 import wgpu_ops as ops
 from support.one_node import floats, one_node, reference_session
-from wgpu_models import InferenceSession, RunError
+from wgpu_models import InferenceSession, RunError, explain
 
 
 def source(text):
@@ -78,12 +78,35 @@ def test_a_shape_that_is_an_input_is_read_in_each_run(device):
     ],
     ids=["shape", "branch", "loop", "break"],
 )
-def test_what_depends_on_a_value_follows_it_in_each_run(model, feeds, device):
+@pytest.mark.parametrize("on_gpu", [False, True], ids=["on the host", "read back"])
+def test_what_depends_on_a_value_follows_it_in_each_run(model, feeds, on_gpu, device):
     session, reference = InferenceSession(model, device=device), reference_session(model)
     for x in map(np.float32, feeds):
-        pairs = zip(session.run(None, {"x": x}), reference.run(None, {"x": x}), strict=True)
+        given = ops.tensor(x, device=device) if on_gpu else x
+        pairs = zip(session.run(None, {"x": given}), reference.run(None, {"x": x}), strict=True)
         for actual, expected in pairs:
             np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "arithmetic",
+    [
+        "f = Cast<to=1>(s) h = Constant<value_float=0.5>() r = Pow(f, h) t = Cast<to=7>(r)",
+        "a, b = Split<num_outputs=2>(s) t = Concat<axis=0>(b, a)",
+        "i = Constant<value=int64[1, 1] {1}>() m = ReduceMax(s) t = ScatterND(s, i, m)",
+    ],
+)
+def test_a_shape_that_follows_from_shapes_needs_no_read_back(arithmetic, device):
+    model = source(f"(float[n, m] x) => (y) {{s = Shape(x) {arithmetic} y = ConstantOfShape(t)}}")
+    feed = {"x": floats(196, 49)}
+    assert {node.fate for node in explain(model, values=feed).nodes[:-1]} == {"folded"}
+    (found,) = InferenceSession(model, device=device).run(None, feed)
+    assert found.shape == reference_session(model).run(None, feed)[0].shape
+
+
+def test_data_that_decides_a_branch_is_computed_on_the_gpu():
+    first = explain(BRANCHES, values={"x": floats(100)}).nodes[0]
+    assert (first.op_type, first.fate) == ("ReduceSum", "runs")
 
 
 def test_an_output_that_nobody_asked_for_is_not_computed(device):

@@ -12,6 +12,9 @@ import wgpu_ops as ops
 from ..errors import FeedError
 from . import folding
 
+_MOST_SETTINGS = 16
+"""More floats are data, not scales or bounds. On the host, each new set would be traced anew."""
+
 
 @dataclass(frozen=True)
 class NodeArg:
@@ -70,7 +73,9 @@ def refuse_unknown(what: str, names: Iterable[object], known: Sequence[str]) -> 
 
 def stays_on_host(item: object, steers: bool) -> bool:
     """Whether an input is best not uploaded, given whether a shape or a branch depends on it."""
-    return steers and isinstance(item, np.ndarray) and item.size <= folding.SMALL
+    if not (steers and isinstance(item, np.ndarray)):
+        return False
+    return item.size <= (_MOST_SETTINGS if item.dtype.kind == "f" else folding.SMALL)
 
 
 class Declared:

@@ -35,7 +35,7 @@ def constant_result(node: ir.Node) -> Array | ir.Value | None:
         return None
     if op_id(node) == "ai.onnx.Identity":
         return node.inputs[0]
-    if (fold := folding.folder(node)) is None:
+    if len(node.outputs) > 1 or (fold := folding.folder(node)) is None:
         return None
     inputs = [constant(value) for value in node.inputs]
     try:

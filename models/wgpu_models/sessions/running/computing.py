@@ -24,7 +24,7 @@ class Compute(Step):
     def __init__(self, node: ir.Node, wanted: Collection[ir.Value]) -> None:
         super().__init__(node, wanted)
         self._kernel = Kernel(node, wanted)
-        self._fold = folding.folder(node)
+        self._folds = [f for at in range(len(node.outputs)) if (f := folding.folder(node, at))]
         self._ports = list(zip(self._kernel.ports, self.inputs, strict=False))
         self._steering = [value for port, value in self._ports if port.host]
         self.is_eager = self._kernel.is_counted
@@ -45,16 +45,13 @@ class Compute(Step):
         return self._steering
 
     def host_sources(self, output: ir.Value) -> Iterable[ir.Value | None] | None:
-        return self.inputs if self._fold else None
+        return self.inputs if self._folds else None
 
     def run(self, scope: Scope, runner: Any) -> None:
-        if self._fold:
-            items = [scope[value] for value in self.inputs]
-            if (
-                all(map(_is_small, items))
-                and (result := self._fold(items, folding.SMALL)) is not None
-            ):
-                scope.items[self.outputs[0]] = result
+        if self._folds and all(map(_is_small, items := [scope[v] for v in self.inputs])):
+            results = [fold(items, folding.SMALL) for fold in self._folds]
+            if all(result is not None for result in results):
+                self.set_outputs(scope, results)
                 return
         out = {port: scope.on_gpu(value) for port, value in self._updated.items()} or None
         self.set_outputs(scope, self._kernel.call(scope.call, self._arguments(scope), out))
