@@ -1,5 +1,6 @@
 """The .npy and .npz files of the command line."""
 
+import shutil
 import tempfile
 import zipfile
 import zlib
@@ -58,6 +59,8 @@ def check_target(path: Path, outputs: Sequence[str], sources: Sequence[Path]) ->
         raise FeedError(f"{path}: an .npy holds one array; write an .npz, or choose with --outputs")
     if not path.parent.is_dir():
         raise FeedError(f"{path}: its folder does not exist")
+    if path.is_dir():
+        raise FeedError(f"{path}: it is a folder")
     if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise FeedError(f"{path}: it is also an input, which would be lost")
 
@@ -73,8 +76,9 @@ def flattened(results: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """An earlier file stays whole until the new one is."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    """An earlier file stays whole until the new one is, and keeps its mode. A link is followed."""
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder, path.name)
         if path.suffix == ".npz":
             # np.savez takes names as keywords, so it cannot write an output called "file".
@@ -86,4 +90,6 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
             np.save(draft, *arrays.values())
         else:
             raise FeedError(f"{path}: the output has {len(arrays)} arrays; write an .npz")
-        draft.replace(path)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)

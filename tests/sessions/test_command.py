@@ -82,6 +82,7 @@ def command(tmp_path, monkeypatch, capsys):
     Path("m.onnx").write_bytes(LAYER)
     np.save("x.npy", np.float32([[1, 2]]))
     np.save("big.npy", np.asfortranarray([[1, 2]], ">f4"))
+    Path("folder.npz").mkdir()
     np.save("objects.npy", np.array([{}]))
     np.savez_compressed("in.npz", x=np.float32([[1, 2]]))
     Path("cut.npz").write_bytes(Path("in.npz").read_bytes()[:-30])
@@ -93,6 +94,29 @@ def test_run_writes_every_output(command, given):
     assert command(f"run m.onnx {given} -o out.npz")[:2] == (0, "y float32[1, 2]\nfile int64[]\n")
     with np.load("out.npz") as written:
         assert (written["y"].tolist(), written["file"].tolist()) == ([[0.5, 0.5]], 2)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run m.onnx --unfused x.npy",
+        "run m.onnx --outputs file,y x.npy",
+        "run --outputs y m.onnx x.npy",
+        "explain --size n=1 --shape x=1,2 m.onnx",
+    ],
+)
+def test_an_option_may_stand_anywhere(command, line):
+    status, printed, _ = command(line)
+    assert status == 0
+    assert "float32[1, 2]" in printed
+
+
+def test_an_earlier_result_is_replaced_behind_its_link_and_stays_private(command):
+    Path("old.npy").touch(0o600)
+    Path("y.npy").symlink_to("old.npy")
+    command("run m.onnx x.npy --outputs y -o y.npy")
+    assert np.load("old.npy").tolist() == [[0.5, 0.5]]
+    assert Path("old.npy").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize(
@@ -108,6 +132,7 @@ def test_run_writes_every_output(command, given):
         ("run m.onnx x.npy -o m.onnx", "must end in .npy or .npz"),
         ("run m.onnx in.npz -o in.npz", "it is also an input"),
         ("run m.onnx x.npy -o no/y.npz", "its folder does not exist"),
+        ("run m.onnx x.npy -o folder.npz", "it is a folder"),
         ("profile m.onnx z=x.npy", "no input 'z'"),
         ("explain m.onnx --size batch=2", "no axis 'batch'; it has n"),
         ("explain m.onnx --size n=-2", "cannot have shape [-2, 2]"),

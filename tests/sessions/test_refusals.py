@@ -46,6 +46,7 @@ def doubling_a_graph(levels):
         (ADD[:30], "it is truncated or damaged"),
         (LFS, "git-lfs pointer"),
         (b"<!DOCTYPE html><html>", "not an ONNX file"),
+        (b"\x14\0\0\0ORTM\0\0", "ONNX Runtime's own format"),
         (b"PK\x03\x04", "not an ONNX file"),
         (parsed("[a] h = Neg(y) [b] y = Add(x, h)"), r"a cycle: node '[ab]' .* -> node '[ab]'"),
         (parsed("y = Add(x, y)"), "a cycle"),

@@ -76,6 +76,10 @@ def _assignment(parse: Callable[[str], Any], example: str) -> Callable[[str], tu
     return parsed
 
 
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
 def _shape(text: str) -> list[int]:
     return [int(size) for size in text.strip("[]").split(",") if size]
 
@@ -89,8 +93,10 @@ def register(add_command: Command) -> None:
         add = add_command(name, function, summary).add_argument
         add("model", type=Path, help="an ONNX file")
         if function is not _explain:
-            add("inputs", nargs="*", metavar="INPUT", help="FILE.npz, NAME=FILE.npy or FILE.npy")
-        add("--outputs", nargs="+", metavar="NAME", help="those to compute (default: all)")
+            forms = "FILE.npz, NAME=FILE.npy or FILE.npy"
+            # With "*", argparse would take no input that follows an option.
+            add("inputs", nargs="+", default=[], metavar="INPUT", help=forms).required = False
+        add("--outputs", type=_names, metavar="NAME,...", help="those to compute (default: all)")
         add("--unfused", action="store_true", help="fuse no nodes")
         return add
 
@@ -101,7 +107,7 @@ def register(add_command: Command) -> None:
         ("--value", _value, "use_cache=[true]", "an input that steers the run, as JSON or an .npy"),
     ):
         kind = _assignment(parse, example)
-        add(flag, nargs="+", action="extend", default=[], type=kind, metavar=example, help=summary)
+        add(flag, action="append", default=[], type=kind, metavar=example, help=summary)
     add("--this-gpu", action="store_true", help="plan for this GPU, not WebGPU's default limits")
     add = command("run", _run, "run a model on arrays in files")
     add("-o", "--out", type=Path, metavar="FILE", help="an .npz or .npy to write (default: print)")

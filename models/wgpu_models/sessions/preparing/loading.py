@@ -59,6 +59,8 @@ def _parsed(content: memoryview) -> onnx.ModelProto:
         raise ModelError("it is empty")
     if is_lfs_pointer(content):
         raise ModelError("it is a git-lfs pointer; `git lfs pull` fetches the model itself")
+    if bytes(content[4:8]) == b"ORTM":
+        raise ModelError("it is in ONNX Runtime's own format; give the .onnx that it was made of")
     starts_well = content[:1] == _FIRST_FIELD
     fault = "it is truncated or damaged" if starts_well else "it is not an ONNX file"
     try:
