@@ -117,7 +117,8 @@ def new_lengths() -> float:
 
 
 def _models() -> dict[str, _Plain | _Captured]:
-    return {str(setting): model for setting, model in (*_plain.items(), *_captured.items())}
+    models: dict[Setting, _Plain | _Captured] = {**_plain, **_captured}
+    return {str(setting): model for setting, model in models.items()}
 
 
 def _settings(case: Case, captured: bool) -> list[Setting]:
