@@ -9,10 +9,13 @@ from ..language.values import EVALUATION_ERRORS, EvaluationError, Record, plain
 from .wgsl import declares, without_comments
 from .workgroup_memory import zeroed
 
+# These patterns cost more than rendering does, so a search for plain text comes before each.
 _USES_F16 = re.compile(r"\b(?:f16|(?:vec[234]|mat[234]x[234])h|\d+\.?(?:[eEpP]\d+)?h)\b")
+_HALF_SUFFIX = re.compile(r"h(?<=[\d.]h)")
 _DIRECTIVE = re.compile(r"(?:^|(?<=;))[ \t]*(enable|requires)\s+([\w\s,]+);", re.MULTILINE)
 _BUILT_IN = {"enable": "subgroups", "requires": "subgroup_id"}
-_NOT_FINITE = re.compile(r"(?<![\w.])(NaN|Infinity|nan|inf)[uifh]?\b")
+_NOT_FINITE_WORDS = "NaN", "Infinity", "nan", "inf"
+_NOT_FINITE = re.compile(rf"(?<![\w.])({'|'.join(_NOT_FINITE_WORDS)})[uifh]?\b")
 
 _ELECT = "\n\nfn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }\n"
 
@@ -51,6 +54,8 @@ class Shader:
         return [name for name, value in vars(self).items() if not _is_finite(value)]
 
     def _check_numbers(self, code: str) -> None:
+        if not any(word in code for word in _NOT_FINITE_WORDS):
+            return
         for number in _NOT_FINITE.finditer(code):
             if not declares(code, number[0]):
                 values = (f"; {name} is {vars(self)[name]}" for name in self.not_finite())
@@ -77,6 +82,8 @@ def for_wgpu(source: str) -> str:
 
 def _with_elect(source: str) -> str:
     """wgpu lacks `subgroupElect`, which is true in the lowest active invocation."""
+    if "subgroupElect" not in source:
+        return source
     code = without_comments(source)
     is_missing = re.search(r"\bsubgroupElect\b", code) and not declares(code, "subgroupElect")
     return source + _ELECT if is_missing else source
@@ -90,12 +97,14 @@ def with_directives(source: str) -> str:
         names = [name for name in re.findall(r"\w+", directive[2]) if name != _BUILT_IN[keyword]]
         return f"{keyword} {', '.join(names)};" if names else ""
 
-    source = _DIRECTIVE.sub(without_subgroups, source)
+    if any(keyword in source for keyword in _BUILT_IN):
+        source = _DIRECTIVE.sub(without_subgroups, source)
     code = without_comments(source)
-    enabled = re.findall(r"\w+", " ".join(names for _, names in _DIRECTIVE.findall(code)))
-    if "f16" not in enabled and _USES_F16.search(code):
-        return "enable f16;\n" + source
-    return source
+    if not (("f16" in code or _HALF_SUFFIX.search(code)) and _USES_F16.search(code)):
+        return source
+    directives = _DIRECTIVE.findall(code) if "enable" in code else ()
+    enabled = re.findall(r"\w+", " ".join(names for _, names in directives))
+    return source if "f16" in enabled else "enable f16;\n" + source
 
 
 class Template(Shader):
