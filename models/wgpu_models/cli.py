@@ -1,6 +1,7 @@
 """The command `wgpu-models`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ _COMMANDS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A text may hold what the terminal cannot show.
     try:
         if (result := arguments.command(arguments)) is not None:
             print(result, flush=True)

@@ -1,6 +1,7 @@
 """The command that generates text."""
 
 import argparse
+import contextlib
 import io
 import sys
 from collections.abc import Iterator
@@ -45,22 +46,30 @@ def _generate(arguments: argparse.Namespace) -> None:
     parts = [] if arguments.prompt is None else [arguments.prompt]
     if arguments.file:
         parts.append(read_text(arguments.file))
-    # A model may write what the terminal cannot show. Input that is not text is refused later.
-    for stream, errors in ((sys.stdout, "replace"), (sys.stdin, "surrogateescape")):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors=errors)
     generator = wgpu_models.Generator(arguments.model, arguments.dtype, arguments.bits)
     has_system = arguments.system is not None
     chats = has_system or (generator.can_chat and not arguments.raw)
     messages = [{"role": "system", "content": arguments.system}] if has_system else []
     for prompt in ["\n\n".join(parts)] if parts else _turns():
         messages.append({"role": "user", "content": prompt})
-        answer = _show(generator.stream(messages if chats else prompt, **options))
-        messages.append({"role": "assistant", "content": answer})
-        print(_report(generator.usage), file=sys.stderr)
+        answer: list[str] = []
+        try:
+            _show(generator.stream(messages if chats else prompt, **options), answer)
+            print(_report(generator.usage), file=sys.stderr)
+        except KeyboardInterrupt:
+            if parts or not sys.stdin.isatty():
+                raise
+            print("[interrupted]", file=sys.stderr)
+        messages.append({"role": "assistant", "content": "".join(answer)})
 
 
 def _turns() -> Iterator[str]:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="surrogateescape")  # What is not text is refused later.
+    if sys.stdin.isatty():
+        # It gives input() its editing keys, and lines past the terminal's limit. Windows has none.
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401
     while True:
         try:
             line = input("> " if sys.stdin.isatty() else "")
@@ -70,15 +79,13 @@ def _turns() -> Iterator[str]:
             yield line
 
 
-def _show(stream: Iterator[str]) -> str:
-    shown = []
+def _show(stream: Iterator[str], shown: list[str]) -> None:
     try:
         for piece in stream:
-            print(piece, end="", flush=True)
             shown.append(piece)
+            print(piece, end="", flush=True)
     finally:
         print(flush=True)
-    return "".join(shown)
 
 
 def _report(usage: Any) -> str:
