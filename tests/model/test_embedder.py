@@ -1,6 +1,7 @@
 """Embedder's vectors, its command line and its errors, with no PyTorch."""
 
 import inspect
+import io
 import json
 import re
 import shutil
@@ -157,6 +158,12 @@ def test_the_command_takes_texts_after_options_and_writes_arrays(tiny_model):
     assert_matches(np.load(tiny_model / "v.npy"), tiny_vectors(["c a t", "x"]))
 
 
+def test_what_the_terminal_cannot_show_is_replaced(tiny_model, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii"))
+    assert main(["embed", str(tiny_model), "c é"]) == 0
+    assert shown.getvalue().split()[-2:] == [b"c", b"?"]
+
+
 def test_one_string_gives_one_vector_and_any_iterable_gives_rows(tiny_model):
     embed = Embedder(tiny_model)
     assert_matches(embed("c a t"), tiny_vectors(["c a t"])[0])
@@ -279,7 +286,7 @@ def snapshot(tiny_model, tmp_path_factory, monkeypatch):
     """Where a stand-in for the Hub puts the files of the tiny model that are asked for."""
     target = tmp_path_factory.mktemp("commit")
 
-    def snapshot_download(name, revision, allow_patterns):
+    def snapshot_download(name, allow_patterns, revision=None, **_):
         assert revision == (None if "modules.json" in allow_patterns else target.name)
         for path in tiny_model.rglob("*.*"):
             file = path.relative_to(tiny_model)

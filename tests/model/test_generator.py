@@ -184,6 +184,8 @@ def test_nan_weights_are_an_error(changed, folder):
     [
         (lambda g: g.stream("a", temperature=-1), "temperature must be"),
         (lambda g: g.stream("a", temperature=float("nan")), "temperature must be"),
+        (lambda g: g.stream("a", temperature=10**400), "temperature must be"),
+        (lambda g: g.stream("a", repetition_penalty=1e39), "repetition_penalty must be"),
         (lambda g: g.stream("a", top_p=0), "top_p must be"),
         (lambda g: g.stream("a", top_k=1.5), "top_k must be"),
         (lambda g: g.stream("a", seed=-1), "seed must be"),
@@ -221,7 +223,8 @@ def test_bad_arguments(generator, call, message):
         ({"use_sliding_window": True}, "use_sliding_window"),
         ({"layer_types": ["sliding_attention"]}, "sliding_attention"),
         ({"num_key_value_heads": 3}, "num_key_value_heads"),
-        ({"head_dim": 15}, "head_dim"),
+        ({"head_dim": 100}, "head_dim is 100"),
+        ({"head_dim": None, "hidden_size": 8192}, "head_dim is 2048"),
         ({"vocab_size": 600_000}, "vocab_size, 600,000"),
         ({"hidden_size": None}, "hidden_size"),
     ],
@@ -229,6 +232,11 @@ def test_bad_arguments(generator, call, message):
 def test_a_config_is_refused_before_the_weights_are_needed(changed, config, message):
     with pytest.raises(ModelError, match=message):
         Generator(changed({"config.json": config, "model.safetensors": None}))
+
+
+def test_an_adapter_is_refused(changed):
+    with pytest.raises(ModelError, match="has an adapter"):
+        Generator(changed({"adapter_config.json": {}}))
 
 
 def test_the_command_answers_and_completes(generator, folder, capsys, tmp_path):
@@ -252,6 +260,22 @@ def test_the_command_chats_until_the_context_is_full(generator, folder, capsys, 
     shown = capsys.readouterr()
     assert shown.out == "".join(message["content"] + "\n" for message in messages[2::2])
     assert "cached" in shown.err and "error: the context is full" in shown.err
+
+
+@pytest.mark.parametrize(("is_terminal", "status"), [(True, 0), (False, 130)])
+def test_ctrl_c_ends_only_the_answer_in_a_terminal(folder, monkeypatch, is_terminal, status):
+    conversations = []
+
+    def interrupted(_, messages):
+        conversations.append([message["content"] for message in messages])
+        yield "half"
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Generator, "stream", interrupted)
+    monkeypatch.setattr("sys.stdin", typed := io.StringIO("a\nb\n"))
+    typed.isatty = lambda: is_terminal
+    assert main(["generate", str(folder)]) == status
+    assert conversations == [["a"], ["a", "half", "b"]][: 1 + is_terminal]
 
 
 def test_the_command_refuses_an_option_before_it_loads(capsys):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import wgpu_ops as ops
 from support.embedding_models import write_files
@@ -60,6 +61,28 @@ def test_a_config_from_before_transformers_5(tmp_path, poisoning, scaling):
     old = {"rope_parameters": None, "rope_theta": 50, "rope_scaling": scaling, "head_dim": None}
     write_files(tmp_path, {"config.json": old})
     assert_agrees(Generator(tmp_path, device=poisoning), load(tmp_path))
+
+
+def test_yarn_lengthens_the_context(tmp_path, poisoning):
+    yarn = {"rope_type": "yarn", **LEARNT, "original_max_position_embeddings": 16, "factor": 4.0}
+    model = write_model(tmp_path, "qwen2", rope_parameters=yarn, max_position_embeddings=16)
+    generator = Generator(tmp_path, device=poisoning)
+    assert generator.context_length == 64
+    assert_agrees(generator, model)
+
+
+@pytest.mark.parametrize("stored", ["only the head", "a copy", "another head"])
+def test_ways_to_store_a_tied_head(tmp_path, poisoning, stored):
+    write_model(tmp_path)
+    weights = safetensors.numpy.load_file(tmp_path / "model.safetensors")
+    if stored == "only the head":
+        del weights["model.embed_tokens.weight"]
+    elif stored == "a copy":
+        weights["lm_head.weight"] = weights["model.embed_tokens.weight"]
+    files = {"config.json": {"tie_word_embeddings": True}}
+    write_files(tmp_path, files | {"model.safetensors": safetensors.numpy.save(weights)})
+    found = Generator(tmp_path, device=poisoning).logits(IDS)
+    np.testing.assert_allclose(found, logits_of(load(tmp_path), IDS), rtol=1e-4, atol=1e-4)
 
 
 def test_matrices_in_pieces(tmp_path, poisoning, monkeypatch):

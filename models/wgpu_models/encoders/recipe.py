@@ -134,9 +134,8 @@ def _encoder(
 ) -> tuple[Recipe, Settings]:
     """The recipe as far as the Transformer module decides it, and that module's config."""
     subfolder = modules[0][1] if modules else Path()
+    folder.refuse_adapter(subfolder)
     config = folder.settings(subfolder / "config.json", required=True)
-    if folder.has(subfolder / "adapter_config.json"):
-        raise ModelError(f"{folder.name} has an adapter; merge it into the weights")
     bert = BertConfig.read(config)
     transformer = folder.settings(subfolder / "sentence_bert_config.json")
     transformer.require({"transformer_task": task, **dict.fromkeys(_OVERRIDES)})

@@ -3,8 +3,10 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
+from tqdm.auto import tqdm
 
 from ..errors import ModelError
 from .settings import Settings
@@ -19,6 +21,14 @@ _SETTINGS_FILES = [
 _LFS_POINTER = b"version https://git-lfs"
 
 
+class _NoBar(tqdm):  # type: ignore[type-arg]
+    """Settings are small, and are looked up on every load."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        options["disable"] = True
+        super().__init__(*arguments, **options)
+
+
 class ModelFolder:
     """From the Hub, only settings come at first, so that a model can be refused before the rest."""
 
@@ -30,7 +40,7 @@ class ModelFolder:
         if local.is_file():
             raise ModelError(f"{self.name} is a file; give the folder that holds the model")
         self._is_local = local.is_dir()
-        self._root = local if self._is_local else self._download(_SETTINGS_FILES)
+        self._root = local if self._is_local else self._download(_SETTINGS_FILES, tqdm_class=_NoBar)
 
     def has(self, file: str | Path) -> bool:
         """Whether that file of settings is there. A link that leads nowhere is not left out."""
@@ -64,10 +74,15 @@ class ModelFolder:
     def settings(self, file: str | Path, required: bool = False) -> Settings:
         return Settings(str(file), self.json(file) if required or self.has(file) else {})
 
-    def _download(self, patterns: list[str], revision: str | None = None) -> Path:
+    def refuse_adapter(self, subfolder: Path = Path()) -> None:
+        """transformers would apply it."""
+        if self.has(subfolder / "adapter_config.json"):
+            raise ModelError(f"{self.name} has an adapter; merge it into the weights")
+
+    def _download(self, patterns: list[str], **options: Any) -> Path:
         download = huggingface_hub.snapshot_download
         try:
-            return Path(download(self.name, revision=revision, allow_patterns=patterns))
+            return Path(download(self.name, allow_patterns=patterns, **options))
         except (OSError, ValueError) as error:
             reason = " ".join(str(error).split())
             raise ModelError(

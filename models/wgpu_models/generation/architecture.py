@@ -48,6 +48,7 @@ class Architecture:
 
 
 def read_architecture(folder: ModelFolder) -> Architecture:
+    folder.refuse_adapter()
     stored = folder.json("config.json")
     if not isinstance(stored, dict) or stored.get("model_type") is None:
         raise ModelError(f"config.json of {folder.name} names no model_type")
@@ -61,10 +62,8 @@ def read_architecture(folder: ModelFolder) -> Architecture:
         raise ModelError(
             f"the model's num_key_value_heads, {kv_heads}, does not divide its {heads} heads"
         )
-    head_size = config.size("head_dim", width // heads)
-    if head_size % 2:
-        raise ModelError(f"the model's head_dim is {head_size}; rotary positions need an even one")
-    positions = config.size("max_position_embeddings", 0)
+    head_size = _head_size(config, width // heads)
+    rotary = Rotary(config, head_size)
     has_bias = family in ("llama", "qwen3") and config.get("attention_bias", False)
     has_window = family == "mistral" and "sliding_window" in config.values
     return Architecture(
@@ -75,9 +74,9 @@ def read_architecture(folder: ModelFolder) -> Architecture:
         heads=heads,
         kv_heads=kv_heads,
         head_size=head_size,
-        positions=positions,
+        positions=rotary.positions,
         epsilon=config.get("rms_norm_eps", 1e-6),
-        rotary=Rotary(config, head_size, positions),
+        rotary=rotary,
         window=config.size("sliding_window", 0) if has_window else None,
         qkv_bias=has_bias or family == "qwen2",
         output_bias=has_bias,
@@ -85,6 +84,19 @@ def read_architecture(folder: ModelFolder) -> Architecture:
         qk_norm=family == "qwen3",
         tied_head=config.get("tie_word_embeddings", False),
     )
+
+
+def _head_size(config: Settings, default: int) -> int:
+    size = config.size("head_dim", default)
+    qkv, last = ops.TensorSpec((1, 1, 3 * size)), ops.TensorSpec((1,), "int32")
+    try:
+        attention = ops.GroupQueryAttention(num_heads=1, kv_num_heads=1)
+        attention.plan(qkv, seqlens_k=last, total_sequence_length=1, device=ops.DeviceInfo())
+    except ops.Error:
+        raise ModelError(
+            f"the model's head_dim is {size}; attention takes multiples of 8, up to 1,024"
+        ) from None
+    return size
 
 
 def _vocabulary(config: Settings) -> int:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 import wgpu_ops as ops
 
 from ..folders.checkpoint import Checkpoint
 from ..progress import stages
 from .architecture import Architecture
 from .cache import Cache
-from .matrices import Matrix, Storage
+from .matrices import Floats, Matrix, Storage
 
 
 class Place(NamedTuple):
@@ -52,17 +54,31 @@ class _Layer:
         self.down = matrix({"mlp.down": width}, inner, shape.mlp_bias)
 
 
+def _tables(shape: Architecture, checkpoint: Checkpoint) -> list[Floats]:
+    """The embedding, and the head if it is another.
+
+    As in transformers, a tied pair may be stored under either name, and is not tied if it differs.
+    """
+    names = ["embed_tokens.weight", "lm_head.weight"]
+    if shape.tied_head:
+        names = [name for name in names if name in checkpoint] or names
+    tables = [checkpoint.mapped(name, shape.vocabulary, shape.width) for name in names]
+    if shape.tied_head and len(tables) == 2:
+        # By their bits, since numpy is slow to compare small floats.
+        embedding, head = (table.view(np.uint16) for table in tables)
+        if np.array_equal(embedding, head):
+            return tables[:1]
+    return tables
+
+
 class Network:
     def __init__(self, shape: Architecture, storage: Storage, checkpoint: Checkpoint) -> None:
-        def table(name: str) -> Matrix:
-            return Matrix(storage, [checkpoint.mapped(name, shape.vocabulary, shape.width)])
-
         self.shape, self.storage = shape, storage
         self._layers: list[_Layer] = []
         with stages(1 + shape.layers) as begin:
             begin("loading")
-            self._embedding = table("embed_tokens.weight")
-            self._head = self._embedding if shape.tied_head else table("lm_head.weight")
+            tables = [Matrix(storage, [rows]) for rows in _tables(shape, checkpoint)]
+            self._embedding, self._head = tables[0], tables[-1]
             self._norm = storage.vector(checkpoint.read("norm.weight", shape.width))
             for index in range(shape.layers):
                 begin("loading")

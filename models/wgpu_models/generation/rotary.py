@@ -14,7 +14,8 @@ _Floats = NDArray[np.float64]
 class Rotary:
     """Reads `rope_parameters`, or `rope_theta` and `rope_scaling` as older configs have them."""
 
-    def __init__(self, config: Settings, head_size: int, positions: int) -> None:
+    def __init__(self, config: Settings, head_size: int) -> None:
+        self.positions = config.size("max_position_embeddings", 0)
         is_old = bool(config.values.get("rope_scaling"))
         rope = config.section("rope_scaling" if is_old else "rope_parameters")
         for settings in (config, rope):
@@ -28,7 +29,7 @@ class Rotary:
         # Scaling slows the pairs that turn seldom within the length that the model first learnt.
         factor = 1.0 if kind == "default" else _positive(rope, "factor")
         key = "original_max_position_embeddings"
-        learnt = config.size(key, rope.size(key, positions))
+        learnt = config.size(key, rope.size(key, self.positions))
         slowed = np.ones_like(plain)
         self._amplitude = 1.0
         if kind == "llama3":
@@ -36,6 +37,9 @@ class Rotary:
             slowed -= _ramp(learnt * plain / math.tau, few, many)
         elif kind == "yarn":
             slowed = _yarn_ramp(rope, theta, head_size, learnt)
+            # Qwen's users add YaRN to a config to lengthen its context, and leave the rest.
+            if key in rope.values:
+                self.positions = max(self.positions, int(learnt * factor))
             self._amplitude = rope.get("attention_factor", 1 + 0.1 * math.log(max(factor, 1)))
         self._frequencies = plain * (1 - slowed + slowed / factor)
 

@@ -1,6 +1,5 @@
 """How the next token is chosen, and when a text ends."""
 
-import math
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -31,10 +30,10 @@ class Options(TypedDict, total=False):
 
 _RULES: dict[str, tuple[type, Callable[[Any], bool], str]] = {
     "max_new_tokens": (Integral, lambda n: n >= 0, "an integer from 0"),
-    "temperature": (Real, lambda t: 0 <= t < math.inf, "a number from 0"),
+    "temperature": (Real, lambda t: 0 <= t <= 1e6, "a number from 0 to 1e6"),
     "top_k": (Integral, lambda k: 0 <= k < 2**31, "an integer from 0"),
     "top_p": (Real, lambda p: 0 < p <= 1, "above 0 and at most 1"),
-    "repetition_penalty": (Real, lambda r: 0 < r < math.inf, "a number above 0"),
+    "repetition_penalty": (Real, lambda r: 1e-6 <= r <= 1e6, "a number from 1e-6 to 1e6"),
     "seed": (Integral, lambda s: 0 <= s < 2**32, "an integer from 0 to 2**32 - 1"),
 }
 
