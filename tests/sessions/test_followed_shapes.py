@@ -1,9 +1,11 @@
 """Fusion follows shapes through the ops with which exporters make masks and part projections."""
 
 import numpy as np
+import onnx
 import pytest
 
 from support.small_models import assert_agrees, fused_nodes, random_feed, small_model
+from wgpu_models import InferenceSession
 
 INPUTS = {"x": ["n", "s", 4]}
 CONSTANTS = {
@@ -63,6 +65,24 @@ def test_a_residual_that_may_be_longer_is_not(name):
     model = residual(MAY_BE_LONGER[name])
     assert fused_nodes(model)[-1].op_type == "Add"
     assert_agrees(model, random_feed(INPUTS, {"n": 2, "s": 1}))
+
+
+SQUEEZED_IF_ALONE = """
+    shape = Shape(x) n = Gather(shape, zero) alone = Equal(n, one)
+    z = If(alone) <then_branch = a () => (t) {t = Squeeze<axes=[0]>(x)},
+                   else_branch = b () => (e) {e = Identity(x)}>
+"""
+
+
+@pytest.mark.parametrize("body", ["z = Squeeze(x)", SQUEEZED_IF_ALONE], ids=["Squeeze", "If"])
+def test_a_rank_that_held_only_for_a_batch_of_one_is_not_believed(body, device):
+    body = f"{body} r = Relu(z) y = Softmax<axis=0>(r)"
+    model = onnx.load_from_string(small_model(body, {"x": ["n", 4]}, CONSTANTS, opset=11))
+    del model.graph.value_info[:]
+    model.graph.value_info.extend(onnx.helper.make_tensor_value_info(n, 1, [4]) for n in "zr")
+    session = InferenceSession(model.SerializeToString(), device=device)
+    (y,) = session.run(None, {"x": np.zeros((2, 4), np.float32)})
+    assert y.tolist() == [[1 / 8] * 4] * 2
 
 
 @pytest.mark.long

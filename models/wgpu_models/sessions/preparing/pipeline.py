@@ -11,6 +11,7 @@ from .angles import mend_angles
 from .constants import fold_constants
 from .fusion.stages import fuse
 from .quantized import spell_out_quantized
+from .ranks import infer_ranks
 from .splitting import split_weights
 from .support import refuse_unsupported
 from .tying import tie_weights
@@ -36,7 +37,7 @@ def prepare(
         else:
             graph.inputs.remove(value)
     spell_out_quantized(model)
-    common.ShapeInferencePass(check_type=False, strict_mode=False)(model)
+    infer_ranks(model)
     upgrade(model)
     fold_constants(model)
     mend_angles(model)
