@@ -1,26 +1,43 @@
 """llama.cpp's own benchmark, with and without flash attention."""
 
+import itertools
 import json
+import signal
 import statistics
 import subprocess
+import tempfile
 from pathlib import Path
 
 from .files import GGUF
 from .shapes import Shape
 from .timing import DECODE, DEEP, PROMPT, REPEATS, Figures
 
-_TIMEOUT_SECONDS = 100
+_TESTS_IN_A_ROUND = 8
+"""A prompt and decoding, at two depths, with and without flash attention."""
 
 
 class LlamaBench:
+    """One process runs every test twice. It compiles in the first round, and is paused after it."""
+
     def __init__(self, shape: Shape, folder: Path, program: Path) -> None:
-        self._shape = shape
-        self._command = [str(program), "-m", str(folder / GGUF), "-ngl", "99", "-fa", "0,1"]
-        self._run(new_tokens=1, repeats=1)  # Fills the driver's cache of shaders.
+        options = (
+            f"-ngl 99,99 -fa 0,1 -d 0,{shape.depth} -p {shape.prompt} -n {shape.new_tokens} "
+            f"-r {REPEATS} -o jsonl"
+        )
+        self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [program, "-m", folder / GGUF, *options.split()],
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            process_group=0,  # So that it is hung up on if we end while it is paused.
+        )
+        self._round()
+        self._process.send_signal(signal.SIGSTOP)
 
     def measure(self) -> Figures:
+        self._process.send_signal(signal.SIGCONT)
         figures: Figures = {}
-        for test in self._run(self._shape.new_tokens, REPEATS):
+        for test in self._round():
             if test["n_prompt"] and test["n_depth"]:
                 continue
             task = PROMPT if test["n_prompt"] else DEEP if test["n_depth"] else DECODE
@@ -28,17 +45,12 @@ class LlamaBench:
             figures["version"] = test["build_commit"]
         return figures
 
-    def _run(self, new_tokens: int, repeats: int) -> list[Figures]:
-        shape = self._shape
-        options = (
-            f"-p {shape.prompt} -n {new_tokens} -d 0,{shape.depth} -r {repeats} -o json".split()
-        )
-        done = subprocess.run(
-            [*self._command, *options], capture_output=True, text=True, timeout=_TIMEOUT_SECONDS
-        )
-        if done.returncode:
-            raise RuntimeError(done.stderr[-300:])
-        tests: list[Figures] = json.loads(done.stdout)
+    def _round(self) -> list[Figures]:
+        lines = itertools.islice(self._process.stdout or (), _TESTS_IN_A_ROUND)
+        tests: list[Figures] = [json.loads(line) for line in lines]
+        if len(tests) < _TESTS_IN_A_ROUND:
+            self._log.seek(0)
+            raise RuntimeError(self._log.read()[-300:])
         if "Vulkan" not in tests[0]["backends"] or not tests[0]["gpu_info"]:
             raise RuntimeError("llama-bench found no Vulkan device")
         return tests
