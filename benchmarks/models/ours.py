@@ -5,7 +5,10 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 import wgpu_ops as ops
+from reference import onnx_graphs
 from wgpu_models import InferenceSession
 
 from .cases import Case, Feed
@@ -28,8 +31,11 @@ _loaded: list[_Loaded] = []
 
 
 def start() -> str:
-    """Makes the device, which a process does once, and names its adapter."""
-    ops.tensor([1.0]).numpy()
+    """Makes the device and runs the smallest model, as the peer does. Names the adapter."""
+    one = np.ones(1, np.float32)
+    nodes = [onnx_graphs.node("ai.onnx.Neg", ["x"], ["y"])]
+    smallest = onnx_graphs.model(nodes, {"x": one}, {"y": one})
+    InferenceSession(smallest.SerializeToString()).run(None, {"x": one})
     return str(ops.default_device().name)
 
 

@@ -76,7 +76,7 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
     for each in row["theirs"]:
         print(
             "  ONNX Runtime {setting}: {0:.2f} ms, off by {difference:.0e}".format(
-                each["seconds"] * 1e3, **each
+                each.get("seconds", each["trial"]) * 1e3, **each
             )
         )
     with _reporting(case):
@@ -95,7 +95,7 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
 
 
 def _measure_theirs(case: Case, workers: Sequence[Worker], ours: Any, budget: float) -> list[Row]:
-    """Tries each setting briefly. The best is then timed in full, and keeps its better figure."""
+    """Tries each setting briefly, and then times the best in full."""
     trials: list[Row] = []
     owners: dict[str, Worker] = {}
     for worker in workers:
@@ -106,8 +106,7 @@ def _measure_theirs(case: Case, workers: Sequence[Worker], ours: Any, budget: fl
                 trials.append(each | {"difference": float(difference)})
                 owners[each["setting"]] = worker
     if best := best_of_theirs({"theirs": trials}):
-        in_full = owners[best["setting"]].call(_THEIRS + "measure", best["setting"], budget)
-        best["seconds"] = min(best["seconds"], in_full)
+        best["seconds"] = owners[best["setting"]].call(_THEIRS + "measure", best["setting"], budget)
     return trials
 
 

@@ -13,7 +13,7 @@ Row = dict[str, Any]
 
 def best_of_theirs(row: Row) -> Row | None:
     agreeing = [each for each in row["theirs"] if each["difference"] <= MOST_DIFFERENCE]
-    return min(agreeing, key=lambda each: each["seconds"], default=None)
+    return min(agreeing, key=lambda each: each["trial"], default=None)
 
 
 def tables(results: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ import onnxruntime
 
 from .. import onnx_runtime
 from .cases import Case, Feed
-from .timing import median_seconds, seconds_at_new_lengths, seconds_of
+from .timing import least_seconds, median_seconds, seconds_at_new_lengths
 
 
 class Setting(NamedTuple):
@@ -55,7 +55,7 @@ class _Captured:
 
     def __init__(self, fixed: bytes, plain: _Plain, setting: Setting) -> None:
         self._plain = plain
-        outputs = {plain.output: plain.run()}
+        outputs = {plain.output: plain.result}
         self._bound = onnx_runtime.BoundSession(setting.session(fixed), plain.feed, outputs)
 
     def run(self) -> Any:
@@ -76,18 +76,20 @@ def start() -> str:
 
 def load(path: Path, case: Case, setting: Setting = _USUAL) -> dict[str, float]:
     _plain[setting] = model = _Plain(path, case, setting)
-    return {"load": model.load_seconds, "first_run": seconds_of(model.run)}
+    start = perf_counter()
+    model.result = model.run()
+    return {"load": model.load_seconds, "first_run": perf_counter() - start}
 
 
 def load_plain(path: Path, case: Case) -> None:
     for setting in _settings(case, captured=False):
         load(path, case, setting)
-        _plain[setting].result = _plain[setting].run()
 
 
 def load_captured(path: Path, case: Case) -> list[str]:
     """Gives the reasons for the settings that it refused."""
     plain = _Plain(path, case, _USUAL)
+    plain.result = plain.run()
     fixed, refusals = _with_fixed_shapes(path, plain), []
     for setting in _settings(case, captured=True):
         try:
@@ -103,7 +105,7 @@ def load_captured(path: Path, case: Case) -> list[str]:
 
 def try_settings(budget: float) -> list[dict[str, Any]]:
     return [
-        {"setting": name, "result": model.result, "seconds": median_seconds(model.run, budget, 1)}
+        {"setting": name, "result": model.result, "trial": least_seconds(model.run, budget)}
         for name, model in _models().items()
     ]
 

@@ -27,11 +27,19 @@ def seconds_of(call: Callable[[], object]) -> float:
     return perf_counter() - start
 
 
-def median_seconds(call: Callable[[], object], budget: float, least_calls: int = 3) -> float:
+def median_seconds(call: Callable[[], object], budget: float) -> float:
+    return statistics.median(_times(call, budget, least_calls=3))
+
+
+def least_seconds(call: Callable[[], object], budget: float) -> float:
+    return min(_times(call, budget, least_calls=1))
+
+
+def _times(call: Callable[[], object], budget: float, least_calls: int) -> list[float]:
     times: list[float] = []
     while len(times) < least_calls or sum(times) < budget:
         times.append(seconds_of(call))
-    return statistics.median(times)
+    return times
 
 
 def seconds_at_new_lengths(run: Callable[[Feed], object], case: Case) -> float:
