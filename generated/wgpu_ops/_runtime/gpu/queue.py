@@ -117,7 +117,7 @@ class Queue:
 
     def _submit_batches(self) -> None:
         # A replay adds many dispatches at once, and an idle GPU should not wait for them all.
-        while self.batch < _FULL_BATCH and len(self.pending) >= 2 * self.batch:
+        while self.batch < _FULL_BATCH and len(self.pending) >= 1.5 * self.batch:
             self._hand_over(self.pending[: self.batch])
             del self.pending[: self.batch]
             self.batch *= 2
