@@ -144,3 +144,24 @@ def test_writing_to_a_result_changes_nothing_else(body, by_binding, device, monk
     again = session.run(["y", "z"] if by_binding else None, {"x": x})
     assert (x.tolist(), z.tolist()) == ([1, 2], first[1])
     assert [each.tolist() for each in again] == first
+
+
+def test_each_run_follows_what_is_bound_then(device):
+    text = "(float[1] state, float[1] x) => (float[1] next) {next = Add(state, x)}"
+    session = session_of(text, device)
+    first, second = (ops.tensor([n], device=device) for n in (1.0, 10.0))
+    binding = bound(session, {"state": first, "x": np.float32([1])}, {"next": first})
+
+    def run():
+        session.run_with_iobinding(binding)
+        return first.item(), second.item()
+
+    assert run() == (2, 10)
+    binding.bind_cpu_input("x", np.float32([2]))
+    assert run() == (4, 10)
+    binding.bind_ortvalue_input("state", second)
+    assert run() == (12, 10)
+    binding.bind_ortvalue_output("next", second)
+    assert run() == (12, 12)
+    binding.bind_ortvalue_output("next", first)
+    assert run() == (14, 12)

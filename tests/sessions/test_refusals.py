@@ -1,5 +1,6 @@
 """What a session refuses, and the external data that it must not."""
 
+import gc
 import os
 import random
 
@@ -241,3 +242,13 @@ def test_a_wrong_feed(outputs, feed, message):
 def test_a_tensor_of_another_device(minimal_device):
     with pytest.raises(FeedError, match="x is on another device"):
         InferenceSession(ADD).run(None, {"x": ops.zeros((1, 2), device=minimal_device)})
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_a_failed_load_leaves_the_garbage_collector_as_it_was(collects, request):
+    request.addfinalizer(gc.enable)
+    if not collects:
+        gc.disable()
+    with pytest.raises(ModelError):
+        InferenceSession(b"")
+    assert gc.isenabled() == collects

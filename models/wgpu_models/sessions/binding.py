@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 import wgpu_ops as ops
 
 from ..errors import FeedError
 from .interface import refuse_unknown
 from .running import items
+
+_Updates = tuple[tuple[str, str], ...]
 
 
 class IOBinding:
@@ -20,10 +24,23 @@ class IOBinding:
         self.targets: dict[str, ops.Tensor | None] = {}
         """By output, in the order of binding. None where each run makes a new tensor."""
         self.results: list[Any] | None = None
+        self._updates: _Updates | None = None
+
+    @property
+    def updates(self) -> _Updates:
+        """Each output whose tensor is an input, with that input, if no other shares its memory."""
+        if (found := self._updates) is None:
+            found = _find_updates(self.feed, self.targets)
+            # The tensors in a list can change with no call here.
+            if not any(isinstance(given, list) for given in self.feed.values()):
+                self._updates = found
+        return found
 
     def bind_cpu_input(self, name: str, arr_on_cpu: object) -> None:
         """Each run uploads what the array holds then."""
         refuse_unknown("input", [name], self._input_names)
+        if not (isinstance(arr_on_cpu, np.ndarray) and isinstance(self.feed.get(name), np.ndarray)):
+            self._updates = None
         self.feed[name] = arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: ops.Tensor) -> None:
@@ -47,10 +64,10 @@ class IOBinding:
         return list(map(items.on_host, self.get_outputs()))
 
     def clear_binding_inputs(self) -> None:
-        self.feed = {}
+        self.feed, self._updates = {}, None
 
     def clear_binding_outputs(self) -> None:
-        self.targets, self.results = {}, None
+        self.targets, self.results, self._updates = {}, None, None
 
     def synchronize_inputs(self) -> None:
         self._device.synchronize()
@@ -60,7 +77,7 @@ class IOBinding:
 
     def _bind(self, name: str, target: ops.Tensor | None) -> None:
         refuse_unknown("output", [name], self._output_names)
-        self.targets[name] = target
+        self.targets[name], self._updates = target, None
 
     def _tensor(self, name: str, given: object) -> ops.Tensor:
         if not isinstance(given, ops.Tensor):
@@ -72,20 +89,19 @@ class IOBinding:
         return given
 
 
-def updates(binding: IOBinding) -> tuple[tuple[str, str], ...]:
-    """Each output whose tensor is an input, with that input, if no other shares its memory."""
+def _find_updates(feed: Mapping[str, Any], targets: Mapping[str, ops.Tensor | None]) -> _Updates:
     inputs: dict[object, str | None] = {}
-    for name, given in binding.feed.items():
+    for name, given in feed.items():
         for memory in items.memories(given):
             inputs[memory] = None if memory in inputs else name
     outputs: dict[object, str] = {}
     found = []
-    for name, target in binding.targets.items():
+    for name, target in targets.items():
         if target is None:
             continue
         if (first := outputs.setdefault(memory := target.memory, name)) != name:
             raise FeedError(f"{first} and {name} are bound to the same tensor")
-        if (source := inputs.get(memory)) and binding.feed[source] is target:
+        if (source := inputs.get(memory)) and feed[source] is target:
             found.append((name, source))
     return tuple(found)
 

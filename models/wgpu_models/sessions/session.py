@@ -11,7 +11,8 @@ import wgpu_ops as ops
 
 from ..errors import FeedError, RunError
 from .auditing.profiling import Profile, profile
-from .binding import IOBinding, deliver, updates
+from .binding import IOBinding, deliver
+from .garbage import collection_paused
 from .interface import ModelMetadata, NodeArg, refuse_unknown
 from .options import get_available_providers
 from .preparing.fusion.named_axes import NamedAxes
@@ -38,6 +39,7 @@ class InferenceSession:
         options: The other keywords of onnxruntime, which are not used either.
     """
 
+    @collection_paused()
     def __init__(
         self,
         path_or_bytes: Source,
@@ -122,7 +124,7 @@ class InferenceSession:
         if not (isinstance(iobinding, IOBinding) and iobinding.targets):
             raise FeedError("iobinding must come from io_binding(), and have an output bound")
         targets, feed = iobinding.targets, iobinding.feed
-        entry = self._entry(targets.keys(), feed, updates(iobinding))
+        entry = self._entry(targets.keys(), feed, iobinding.updates)
         results = zip(targets, entry.run(feed), strict=True)
         apart = {name: item for name, item in results if name not in entry.in_place}
         own = dict(zip(apart, self._handed_over(apart.values(), feed), strict=True))

@@ -5,6 +5,8 @@ from typing import Any
 
 import onnx_ir as ir
 
+import wgpu_ops as ops
+
 from ...errors import FeedError
 from ..interface import Declared, stays_on_host
 from . import items
@@ -46,8 +48,10 @@ class Entry:
             raise FeedError(f"the feed lacks {', '.join(missing)}")
         for name, declared in self._inputs.items():
             item = declared.checked(feed.get(name), device)
-            stays = stays_on_host(item, declared.value in steering)
-            given[declared.value] = item.copy() if stays else items.on_gpu(item, device)
+            if not isinstance(item, ops.Tensor):
+                stays = stays_on_host(item, declared.value in steering)
+                item = item.copy() if stays else items.on_gpu(item, device)
+            given[declared.value] = item
         return given
 
     def run(self, feed: Mapping[str, Any]) -> list[items.Item]:
