@@ -202,8 +202,19 @@ _ENVIRONMENT.filters |= {
 }
 
 
+class _Parser(ComprehendingParser):
+    def parse_math1(self):
+        """In the format `~` is level with `+` and `-`, where Jinja2 binds it more tightly."""
+        tree = self.parse_math2()
+        while (sign := self.stream.current.type) in ("add", "sub", "tilde"):
+            next(self.stream)
+            pair = [tree, self.parse_math2()]
+            tree = nodes.Concat(pair) if sign == "tilde" else getattr(nodes, sign.title())(*pair)
+        return tree
+
+
 def _parse(text):
-    return ComprehendingParser(_ENVIRONMENT, _MACRO.sub(_untyped, text), _compile_tree).parse()
+    return _Parser(_ENVIRONMENT, _MACRO.sub(_untyped, text), _compile_tree).parse()
 
 
 @cache
