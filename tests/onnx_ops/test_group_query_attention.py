@@ -81,9 +81,10 @@ def test_the_formula_is_onnxruntimes(lengths, tokens, inputs, attributes):
 
 
 @pytest.mark.hard_inputs
-def test_each_of_unequal_sequences_is_as_if_alone(device, settings):
+@pytest.mark.parametrize("cache_dtype", ["float32", "float16"])
+def test_each_of_unequal_sequences_is_as_if_alone(device, settings, cache_dtype):
     lengths = [CAPACITY, 1, 129]
-    inputs = arrays(lengths)
+    inputs = arrays(lengths, cache_dtype=cache_dtype)
     for row, length in enumerate(lengths):
         inputs["past_key"][row, :, length - 1 :] = np.nan
         inputs["past_value"][row, :, length - 1 :] = np.nan

@@ -74,19 +74,29 @@ def test_an_infinite_weight_reaches_only_its_own_output(device):
 
 
 @pytest.mark.parametrize(
-    ("depth", "variant"), [(200, "one_pass"), (2500, "one_pass"), (2500, "byte_tiles")]
+    ("rows", "depth", "lines", "variant", "tunables"),
+    [
+        pytest.param(1, 2500, 2054, "one_pass", {"BUSY_WORKGROUPS": 80}, id="rounds"),
+        pytest.param(3, 2500, 70, "one_pass", {"LOADS": 4}, id="spans"),
+        pytest.param(3, 2500, 70, "byte_tiles", {}, id="small tiles"),
+        pytest.param(70, 2500, 70, "byte_tiles", {}, id="tall tiles"),
+        pytest.param(70, 200, 134, "byte_tiles", {"BUSY_WORKGROUPS": 1}, id="wide tiles"),
+    ],
 )
-def test_rounds_of_lines_and_parts_of_the_depth_add_up(device, depth, variant, monkeypatch):
+def test_rounds_of_lines_and_parts_of_the_depth_add_up(
+    device, rows, depth, lines, variant, tunables, monkeypatch
+):
     monkeypatch.setattr(device, "exact_after", 0)
     draw = Draw(LINEAR)
-    weight, scales, _ = quantized(draw, 70, depth, "float16", 4, 32, None)
-    x, norm_scale = np.float32(clear_of_ties(draw, (3, depth))), np.full(depth, 2, "float32")
-    inputs = x, weight, scales, draw.data(70, "float32"), norm_scale, draw.data((3, 35), "float32")
+    weight, scales, _ = quantized(draw, lines, depth, "float16", 4, 32, None)
+    x, norm_scale = np.float32(clear_of_ties(draw, (rows, depth))), np.full(depth, 2, "float32")
+    bias, residual = draw.data(lines, "float32"), draw.data((rows, lines // 2), "float32")
+    inputs = x, weight, scales, bias, norm_scale, residual
     request = draw.request(
         *inputs,
         gated=1,
         accuracy_level=4,
-        tunables={"WORKGROUPS": 2, "LOADS": 4},
+        tunables=tunables,
         formula=projections.linear_n_bits,
     )
     request.check(device, variant)

@@ -84,9 +84,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
     kv_cache_bit_width: int
 
     TOKEN_THREADS: int = tunable(256)
-    TEAM_KEYS: int = tunable(4)
-    UNSPLIT_ELEMENTS: int = tunable(32768)
-    SPLIT_KEYS: int = tunable(128)
+    UNSPLIT_ELEMENTS: int = tunable(65536)
 
     heads_are_fixed: bool = True
 
@@ -270,6 +268,11 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
     def team_lanes(self) -> int:
         """The invocations that share a head."""
         return max(4, pow2ceil(self.key_size // 8))
+
+    @derived
+    def team_keys(self) -> int:
+        """The keys that those have under way when decoding."""
+        return 8 if self.keys_in_reach > 256 and self.C == "f16" else 4
 
     @derived
     def token_threads(self) -> int:
@@ -483,7 +486,7 @@ class Call(flash_attention.FlashAttention, subgroups.Subgroups):
             t_type=self.T,
             new_heads=self.new_heads,
             token_workgroup=self.token_workgroup,
-            team_keys=self.TEAM_KEYS,
+            team_keys=self.team_keys,
         )
 
     def attention_inputs(self, *, kernel: AttentionKernel) -> Bindings:
@@ -605,13 +608,10 @@ def one_token(c: Call) -> Plan:
     require(c.query_count == 1)
     require(c.key_size <= 128)
     require(c.TOKEN_THREADS in (128, 256, 512, 1024))
-    require(c.TEAM_KEYS in (4, 8))
     require(c.UNSPLIT_ELEMENTS >= 0 and c.UNSPLIT_ELEMENTS <= 1048576)
-    require(c.SPLIT_KEYS >= 1)
     c.commit()
 
     unsplit_keys = c.UNSPLIT_ELEMENTS // (8 * c.team_lanes)
-    step = c.token_workgroup.groups * c.TEAM_KEYS
     return Plan(
         "one_token",
         *c.start_cache(),
@@ -623,9 +623,10 @@ def one_token(c: Call) -> Plan:
                 and c.batch_size * c.query_heads <= c.ATTENTION_WORKGROUPS
                 else min(4, c.group_size)
             ),
-            step=step,
-            fewest_steps=ceil_div(c.SPLIT_KEYS, step),
+            step=c.token_workgroup.groups * c.team_keys,
+            fewest_steps=1,
             unsplit_keys=unsplit_keys,
+            counts_as=4,
         ),
     )
 
@@ -707,10 +708,8 @@ class GroupQueryAttention(Op):
     Tunables:
         TOKEN_THREADS (int): The most invocations in a workgroup that decodes: 128, 256, 512
             or 1024.
-        TEAM_KEYS (int): The keys that a team of them has under way: 4 or 8.
         UNSPLIT_ELEMENTS (int): Decoding takes one dispatch while a head's keys have no more
             elements than this, which is at most 2^20.
-        SPLIT_KEYS (int): Past that, the fewest keys that a workgroup takes.
 
     Its strategies have tunables: see strategies.flash_attention and
     strategies.attention_passes.

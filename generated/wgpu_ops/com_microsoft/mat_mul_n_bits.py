@@ -122,8 +122,7 @@ class MatMulNBits(Op):
     Outputs:
         y (float32 or float16): Shape [..., N].
 
-    Its strategies have tunables: see strategies.quantized_projection, strategies.projection
-    and strategies.tiled_product.
+    Its strategies have tunables: see strategies.projection and strategies.tiled_product.
     """
 
     definition = Definition(

@@ -230,11 +230,19 @@ class AttentionPasses(BaseCall):
         ]
 
     def attend(
-        self, *, stage: str, height: int, step: int, fewest_steps: int, unsplit_keys: int = 128
+        self,
+        *,
+        stage: str,
+        height: int,
+        step: int,
+        fewest_steps: int,
+        unsplit_keys: int = 128,
+        counts_as: int = 1,
     ) -> Passes:
-        """Each workgroup takes `height` rows through their keys, `step` at a time. If that would
-        leave the GPU idle, and there are more than `unsplitKeys`, the keys are split too, and
-        a second pass merges the results.
+        """Each workgroup takes `height` rows through their keys, `step` at a time, and
+        `countsAs` so many of ATTENTION_WORKGROUPS. If that would leave the GPU idle, and
+        there are more than `unsplitKeys`, the keys are split too, and a second pass merges
+        the results.
         """
         tiles = (
             self.batch_size
@@ -244,7 +252,7 @@ class AttentionPasses(BaseCall):
         )
         steps = max(1, ceil_div(self.keys_in_reach, step))
         wanted_splits = (
-            max(1, self.ATTENTION_WORKGROUPS // max(1, tiles))
+            max(1, self.ATTENTION_WORKGROUPS // max(1, counts_as * tiles))
             if self.keys_in_reach > unsplit_keys
             else 1
         )

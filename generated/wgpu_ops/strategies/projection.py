@@ -50,10 +50,8 @@ class Projection(tiled_product.TiledProduct, subgroups.Subgroups):
     """Those that share a line: 8 to 128, or 0 to choose."""
     OUTPUTS: int = tunable(0)
     """The outputs that they compute together: 1, 2 or 4, or 0 to choose."""
-    LOADS: int = tunable(16)
-    """The most loads of weights that a lane has in flight."""
-    WORKGROUPS: int = tunable(0)
-    """If not 0, workgroups take further lines in turn so that there are no more than this."""
+    LOADS: int = tunable(0)
+    """The most loads of weights that a lane has in flight: 4, 8 or 16, or 0 to choose."""
 
     is_omitted: bool = False
     """Whether an empty weight stands for zeros."""
@@ -243,8 +241,7 @@ def check(c: Projection) -> None:
     require(c.THREADS in (0, 64, 128, 256, 512))
     require(c.LANES in (0, 8, 16, 32, 64, 128))
     require(c.OUTPUTS in (0, 1, 2, 4))
-    require(c.WORKGROUPS >= 0)
-    require(c.LOADS in (4, 8, 16, 32))
+    require(c.LOADS in (0, 4, 8, 16))
 
 
 def no_terms(c: Projection) -> Plan:
@@ -309,7 +306,7 @@ def one_pass(c: Projection) -> Plan:
         c.LANES,
         c.OUTPUTS,
         c.LOADS,
-        c.WORKGROUPS,
+        c.BUSY_WORKGROUPS,
     )
     main = Pass(
         f"{c.op_name}.OnePass",

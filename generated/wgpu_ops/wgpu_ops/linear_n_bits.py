@@ -98,8 +98,7 @@ class LinearNBits(Op):
     Outputs:
         y (float32 or float16): Shape [..., N], or [..., N / 2] if gated.
 
-    Its strategies have tunables: see strategies.quantized_projection, strategies.projection
-    and strategies.tiled_product.
+    Its strategies have tunables: see strategies.projection and strategies.tiled_product.
     """
 
     definition = Definition(

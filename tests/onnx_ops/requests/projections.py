@@ -19,7 +19,6 @@ def tunables(draw):
         "LANES": (0, 16, 64),
         "OUTPUTS": (0, 2, 4),
         "LOADS": (4, 16),
-        "WORKGROUPS": (1, 528),
     }
     return {name: draw.one_of(values) for name, values in choices.items()}
 
