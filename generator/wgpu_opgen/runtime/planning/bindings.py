@@ -1,19 +1,18 @@
 """What a pass binds, and the WGSL that declares it."""
 
 import math
-import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from struct import Struct
 from typing import NamedTuple
 
 from .buffers import Port, Ports, Scratch
 
-_FIELD_FORMATS = {"u32": "I", "i32": "i", "f32": "f"}
+_PACKERS = {"u32": Struct("<I").pack, "i32": Struct("<i").pack, "f32": Struct("<f").pack}
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
-@dataclass(frozen=True)
-class Storage:
+class Storage(NamedTuple):
     name: str
     source: Port | Scratch
     element: str
@@ -79,12 +78,12 @@ Fields = Mapping[str, Field]
 
 
 def pack(field: Field) -> bytes:
-    value = field.value
-    if field.type != "f32":
+    kind, value = field
+    if kind != "f32":
         value = int(value)
     elif abs(value) >= _FLOAT32_OVERFLOW:
         value = math.copysign(math.inf, value)
-    return struct.pack("<" + _FIELD_FORMATS[field.type], value)
+    return _PACKERS[kind](value)
 
 
 def read(name: str, source: Port | Scratch, element: str, length: float | None = None) -> Storage:

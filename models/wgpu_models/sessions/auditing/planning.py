@@ -21,7 +21,7 @@ class _Specs(Weights):
 
     def __init__(self, graph: ops.Graph) -> None:
         self._graph = graph
-        self._tensors, self.by_memory = {}, {}
+        self.by_value, self.by_memory = {}, {}
         self.nbytes = 0
 
     def _upload(self, array: Array) -> Any:

@@ -20,6 +20,7 @@ import wgpu_ops as ops
 
 from ...errors import RunError
 from .. import folding
+from ..garbage import collection_paused
 from ..nodes import label
 from .items import Item, Items, signature
 from .scopes import Eager, NeedsValues, Scope, Tracing
@@ -105,6 +106,7 @@ class Runner:
                 self._segments.popitem(last=False)
         return segment
 
+    @collection_paused()
     def _trace(self, start: Cursor, inputs: list[Item]) -> Segment:
         graph = ops.Graph(self._weights.device)
         stand_ins = (

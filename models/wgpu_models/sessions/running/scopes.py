@@ -33,6 +33,8 @@ class Scope(ABC):
         return self.items[value]
 
     def on_gpu(self, value: ir.Value | None) -> Item:
+        if (weight := self.weights.by_value.get(value)) is not None:
+            return weight
         item = self[value]
         return self.weights.tensor(value, item) if value and isinstance(item, np.ndarray) else item
 

@@ -15,7 +15,7 @@ from .items import upload
 class Weights:
     def __init__(self, device: ops.Device) -> None:
         self.device = device
-        self._tensors: dict[ir.Value, Any] = {}
+        self.by_value: dict[ir.Value | None, Any] = {}
         self.by_memory: dict[Hashable, Any] = {}
         """A constant and its reshapes are on the GPU once."""
         self.memories = WeakSet[object]()
@@ -25,12 +25,12 @@ class Weights:
         """`array` is what `value` holds in this run."""
         if value.const_value is None:
             return self._upload(array)
-        if value not in self._tensors:
+        if value not in self.by_value:
             if (memory := memory_of(array)) not in self.by_memory:
                 # Of two threads that get here at once, both keep the first one's tensor.
                 self.by_memory.setdefault(memory, self._upload(array))
-            self._tensors[value] = self.by_memory[memory].reshape(array.shape)
-        return self._tensors[value]
+            self.by_value[value] = self.by_memory[memory].reshape(array.shape)
+        return self.by_value[value]
 
     def _upload(self, array: Array) -> Any:
         tensor = upload(array, self.device)

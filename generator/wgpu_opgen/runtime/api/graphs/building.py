@@ -75,10 +75,10 @@ class Builder:
             return self._host_constant(spec, array, array.encode(spec.dtype))
         if self.device not in (None, tensor.device):
             raise ArgumentError(f"{name} is on another device than the graph")
-        lease = tensor._held(name)
-        if lease not in self._constants:
-            self._constants[lease] = self.flow.add_constant(tensor.spec, lease)
-        return Value(self.flow, self._constants[lease], tensor.spec)
+        lease, spec = tensor._held(name), tensor.spec
+        if (memory := self._constants.get(lease)) is None:
+            memory = self._constants[lease] = self.flow.add_constant(spec, lease)
+        return Value(self.flow, memory, spec)
 
     def copy(self, source: Value) -> Value:
         return self._assign("copy", Assign(source.spec, kernels.COPY), [source])
@@ -124,7 +124,7 @@ class Builder:
             values.append(value := self.value(given, ""))
             return value.spec.shape, value.spec.dtype
 
-        if any(isinstance(given, Scalar) for given in args):
+        if Scalar in map(type, args):
             raise TypeError
         for port, given in zip(caller.definition.inputs, inputs, strict=True):
             if given is None or port.host:
