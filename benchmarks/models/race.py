@@ -16,7 +16,7 @@ from .report import Row, best_of_theirs
 _OURS, _THEIRS = f"{__package__}.ours:", f"{__package__}.theirs:"
 _LOADERS = [_OURS + "load", _THEIRS + "load_plain", _THEIRS + "load_captured"]
 _PASSES_SHOWN = 12
-_TRIALS_PER_BUDGET = 3
+_TRIALS_PER_BUDGET = 8
 
 
 def in_parallel(function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
@@ -71,6 +71,11 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
     row: Row = {"case": str(case), **ours.call(_OURS + "measure", budget), "theirs": []}
     result = row.pop("result")
     print(f"{case}: {row['seconds'] * 1e3:.2f} ms", flush=True)
+    with _reporting(case):  # At once, while the GPU's clocks are high.
+        row["passes"] = ours.call(_OURS + "passes")
+        print(f"  our passes: {sum(seconds for *_, seconds in row['passes']) * 1e3:.2f} ms in all")
+        for name, count, seconds in row["passes"][:_PASSES_SHOWN]:
+            print(f"  {seconds * 1e3:8.3f} ms in {count:3} of {name}", flush=True)
     with _reporting(case):
         row["theirs"] = _measure_theirs(case, team[1:], result, budget)
     for each in row["theirs"]:
@@ -79,11 +84,6 @@ def _measure(case: Case, team: Sequence[Worker], budget: float) -> Row:
                 each.get("seconds", each["trial"]) * 1e3, **each
             )
         )
-    with _reporting(case):
-        row["passes"] = ours.call(_OURS + "passes")
-        print(f"  our passes: {sum(seconds for *_, seconds in row['passes']) * 1e3:.2f} ms in all")
-        for name, count, seconds in row["passes"][:_PASSES_SHOWN]:
-            print(f"  {seconds * 1e3:8.3f} ms in {count:3} of {name}", flush=True)
     if case.is_text and case.shape[0] == 1:
         with _reporting(case):
             row["new_lengths"] = [
