@@ -76,27 +76,27 @@ def seconds(action: Callable[[], object], repeats: int = 1) -> float:
     return statistics.median(times)
 
 
-def time_library(embed: Callable[[Any], object], texts: Sequence[str]) -> Results:
+def time_one(embed: Callable[[str], object], texts: Sequence[str]) -> float:
     short = " ".join(texts[0].split()[:8])
-    return {"all": seconds(lambda: embed(texts), 3), "one": seconds(lambda: embed(short), 21)}
+    return seconds(lambda: embed(short), 21)
+
+
+def time_ours(embed: Embedder, texts: Sequence[str]) -> Results:
+    call = functools.partial(embed, texts)
+    return {"first": seconds(call), "all": seconds(call, 3), "one": time_one(embed, texts)}
 
 
 def race(folder: Path, texts: Sequence[str]) -> Results:
     import sentence_transformers  # Late, since it takes seconds and a report does not need it.
 
-    embed = Embedder(folder)
-    ours = {"first": seconds(lambda: embed(texts))} | time_library(embed, texts)
-    print("ours", ours, flush=True)
+    ours = time_ours(embed := Embedder(folder), texts)
     model = sentence_transformers.SentenceTransformer(str(folder))
-    encode = {size: functools.partial(model.encode, batch_size=size) for size in BATCH_SIZES}
+    encode = {size: functools.partial(model.encode, texts, batch_size=size) for size in BATCH_SIZES}
     # The largest batch comes first, and leaves PyTorch's allocator with enough for all.
-    difference = float(np.abs(encode[BATCH_SIZES[0]](texts) - embed(texts)).max())
+    difference = float(np.abs(encode[max(BATCH_SIZES)]() - embed(texts)).max())
     if not difference <= TOLERANCE:
         raise SystemExit(f"the vectors differ by {difference}")
-    by_size = {size: seconds(functools.partial(call, texts)) for size, call in encode.items()}
-    print("theirs by batch size", by_size, flush=True)
-    best = min(by_size, key=by_size.__getitem__)
-    print("theirs", theirs := time_library(encode[best], texts), flush=True)
+    by_size = {size: seconds(call) for size, call in encode.items()}
     lengths = [len(ids) for ids in model.tokenizer(texts, truncation=True)["input_ids"]]
     return {
         "device": ops.default_device().name,
@@ -109,12 +109,15 @@ def race(folder: Path, texts: Sequence[str]) -> Results:
         "tokens": {"least": min(lengths), "mean": statistics.mean(lengths), "most": max(lengths)},
         "difference": difference,
         "ours": ours,
-        "theirs": theirs | {"batch_size": best, "by_size": by_size},
+        "theirs": {"one": time_one(model.encode, texts), "by_size": by_size},
     }
 
 
 def report(results: Results) -> str:
-    ours, theirs, tokens = results["ours"], results["theirs"], results["tokens"]
+    ours, by_size, tokens = results["ours"], results["theirs"]["by_size"], results["tokens"]
+    best = min(by_size, key=by_size.get)
+    theirs = results["theirs"] | {"all": by_size[best]}
+    sizes = ", ".join(map(str, sorted(map(int, by_size))))
     versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
     many = f"{results['texts']:,} sentences"
     rows = [
@@ -134,7 +137,7 @@ def report(results: Results) -> str:
     return (
         f"On {results['device']}, with {versions}.\n"
         f"Sentences have {tokens['least']} to {tokens['most']} tokens, "
-        f"{tokens['mean']:.0f} on average. Its best batch size was {theirs['batch_size']}, "
+        f"{tokens['mean']:.0f} on average. Of the batch sizes {sizes}, the best was {best}, "
         "and the vectors differ by at most "
         f"{results['difference']:.0e}.\n\n{publishing.table([*header, 'Speed-up'], rows)}"
     )

@@ -54,6 +54,7 @@ def tiny_model(tmp_path):
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     """Several windows and batches, and little padding, which a CPU adapter pays for."""
+    monkeypatch.setattr(batching, "FIRST_WINDOW", 2)
     monkeypatch.setattr(batching, "TEXTS_PER_WINDOW", 4)
     monkeypatch.setattr(batching, "TOKENS_PER_BATCH", 80)
 
@@ -118,6 +119,11 @@ def test_a_table_in_pieces(tiny_model, monkeypatch):
 def test_results_that_are_read_on_the_way_keep_their_order(tiny_model, monkeypatch):
     monkeypatch.setattr("wgpu_models.encoders.pipeline._SECONDS_BETWEEN_READS", -1)
     assert_matches(Embedder(tiny_model)(TINY_TEXTS), tiny_vectors(TINY_TEXTS))
+
+
+def test_windows_start_small_with_the_longest_texts():
+    found = [list(each) for each in batching.windows(["x" * size for size in range(11)])]
+    assert found == [[10, 9], [8, 7, 6, 5], [4, 3, 2, 1], [0]]
 
 
 def test_batches_hold_each_text_once_within_their_budgets(monkeypatch):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Indexes = NDArray[np.intp]
 
+FIRST_WINDOW = 512
 TEXTS_PER_WINDOW = 4096
 TOKENS_PER_BATCH = 16384
 # A further batch costs a large GPU about as much as this many tokens.
@@ -16,10 +17,16 @@ FEW_TOKENS = 256
 
 
 def windows(texts: Sequence[str]) -> Iterator[Indexes]:
-    """The texts to tokenize together, by their number of characters."""
+    """The texts to tokenize together, by their number of characters.
+
+    The GPU is idle until the first are ready, so those are few, and then their number doubles.
+    """
     order = np.argsort(-np.fromiter(map(len, texts), np.intp, len(texts)), kind="stable")
-    for start in range(0, len(order), TEXTS_PER_WINDOW):
-        yield order[start : start + TEXTS_PER_WINDOW]
+    size = FIRST_WINDOW
+    while len(order):
+        size = min(size, TEXTS_PER_WINDOW)
+        yield order[:size]
+        order, size = order[size:], 2 * size
 
 
 def batches(lengths: Indexes, most_tokens: int) -> Iterator[Indexes]:
