@@ -362,9 +362,12 @@ def test_ctrl_c_leaves_no_recording_or_profile_running(survive):
             with ops.profile():
                 pass
 
+        uses = [lambda: ops.record(lambda: None), profile_nothing]
+        for use in uses:
+            use()  # Python itself swallows an interrupt in some parts of an import.
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         random.seed(0)
-        for use in [lambda: ops.record(lambda: None), profile_nothing] * 2000:
+        for use in uses * 2000:
             with contextlib.suppress(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-4))
                 for _ in range(10_000):
