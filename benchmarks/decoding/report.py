@@ -24,7 +24,7 @@ _TASKS = {
     DECODE: Task("Decoding", LLAMA, 1.5),
     DEEP: Task("Decoding after 4,096 tokens", LLAMA, 1),
     PROMPT: Task("A prompt of 512", ORT, 1, exempt=("8B",)),
-    GRAPH: Task("Decoding an ONNX graph", ORT, 3),
+    GRAPH: Task("An ONNX graph", ORT, 3),
 }
 
 
@@ -84,8 +84,8 @@ def write_chart(results: list[Figures], path: Path) -> None:
     panels = figure.subplots(1, len(tasks), width_ratios=widths, squeeze=False)[0]
     keys = {}
     for axes, (task, by_shape) in zip(panels, tasks.items(), strict=True):
+        width = 0.85 / max(map(len, by_shape.values()))
         for place, speeds in enumerate(by_shape.values()):
-            width = 0.85 / len(speeds)
             for index, (library, speed) in enumerate(speeds.items()):
                 middle = place + width * (index + 0.5 - len(speeds) / 2)
                 keys[library] = axes.bar(middle, speed, width * 0.92, color=colors[library])
