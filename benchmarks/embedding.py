@@ -90,6 +90,7 @@ def race(folder: Path, texts: Sequence[str]) -> Results:
     import sentence_transformers  # Late, since it takes seconds and a report does not need it.
 
     ours = time_ours(embed := Embedder(folder), texts)
+    print("our seconds:", ours, flush=True)  # So that a run that is cut short leaves something.
     model = sentence_transformers.SentenceTransformer(str(folder))
     encode = {size: functools.partial(model.encode, texts, batch_size=size) for size in BATCH_SIZES}
     # The largest batch comes first, and leaves PyTorch's allocator with enough for all.
@@ -97,6 +98,7 @@ def race(folder: Path, texts: Sequence[str]) -> Results:
     if not difference <= TOLERANCE:
         raise SystemExit(f"the vectors differ by {difference}")
     by_size = {size: seconds(call) for size, call in encode.items()}
+    print("their seconds, by batch size:", by_size, flush=True)
     lengths = [len(ids) for ids in model.tokenizer(texts, truncation=True)["input_ids"]]
     return {
         "device": ops.default_device().name,
