@@ -105,7 +105,7 @@ def _measure_theirs(case: Case, workers: Sequence[Worker], ours: Any, budget: fl
                 difference = np.abs(ours - theirs).max() / np.abs(theirs).max(initial=0.01)
                 trials.append(each | {"difference": float(difference)})
                 owners[each["setting"]] = worker
-    if best := best_of_theirs({"theirs": trials}):
+    if best := best_of_theirs({"theirs": trials}, "trial"):
         best["seconds"] = owners[best["setting"]].call(_THEIRS + "measure", best["setting"], budget)
     return trials
 

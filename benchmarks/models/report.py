@@ -11,9 +11,10 @@ MOST_DIFFERENCE = 1e-3
 Row = dict[str, Any]
 
 
-def best_of_theirs(row: Row) -> Row | None:
-    agreeing = [each for each in row["theirs"] if each["difference"] <= MOST_DIFFERENCE]
-    return min(agreeing, key=lambda each: each["trial"], default=None)
+def best_of_theirs(row: Row, figure: str = "seconds") -> Row | None:
+    """Each setting has the figure "trial", and one that was timed in full has "seconds"."""
+    agreeing = [e for e in row["theirs"] if figure in e and e["difference"] <= MOST_DIFFERENCE]
+    return min(agreeing, key=lambda each: each[figure], default=None)
 
 
 def tables(results: dict[str, Any]) -> str:

@@ -17,6 +17,7 @@ from benchmarks import checking, generation, publishing, records, report, target
 from benchmarks.__main__ import main, parse
 from benchmarks.contestants import Ours, check_by_onnx
 from benchmarks.decoding.report import table_of
+from benchmarks.models.report import tables
 from benchmarks.selection import in_rounds, select_jobs, still_to_time
 from benchmarks.workers import WorkerError, start_workers, stop_workers
 from wgpu_opgen.temporary import read_manifests
@@ -262,6 +263,12 @@ def test_the_page_lists_the_misses_in_the_data():
     lines, listed = read_csv(publishing.DATA / "ops.csv"), publishing.read_block("misses")
     assert list(lines[0]) == records.COLUMNS
     assert report.misses(lines, listed) == listed
+
+
+@pytest.mark.parametrize("name, render", [("models", tables), ("decoding", table_of)])
+def test_the_stored_results_give_the_pages_tables(name, render):
+    results = json.loads((publishing.DATA / f"{name}.json").read_bytes())
+    assert render(results) == publishing.read_block(name)
 
 
 @pytest.fixture
