@@ -1,6 +1,6 @@
 """Checks the results of an op that has no formula, against ONNX Runtime's CPU provider or onnx."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,12 +15,11 @@ from wgpu_opgen.cases.data import Array
 
 _CHUNK = 2**18
 """Elements that are compared at a time, so that the temporaries stay in the CPU's cache."""
-_OUR_FORMULAS = {
-    **elementwise.FORMULAS,
-    **projections.FORMULAS,
-    "QuantizeBlocks": quantizing.quantize_blocks,
-    "Sample": sampling.sample,
-}
+_OUR_FORMULAS: dict[str, Callable[..., Any]] = (
+    elementwise.FORMULAS
+    | projections.FORMULAS
+    | {"QuantizeBlocks": quantizing.quantize_blocks, "Sample": sampling.sample}
+)
 _FLOAT32_DOUBT = 8
 """The tolerances by which a float32 kernel may itself be off, as Resize's positions make it."""
 
