@@ -92,6 +92,22 @@ def test_scores_that_overflow_on_the_way_are_shown(device, mode):
     ).check(device)
 
 
+@pytest.mark.parametrize("mode", range(4))
+@pytest.mark.parametrize("workgroups", [1, 6, 600])
+def test_the_scores_of_many_keys_are_shared_among_workgroups(device, mode, workgroups):
+    """One row sees no key, and another none that the first workgroup takes."""
+    keys = np.arange(1000)
+    mask = np.float32([np.where(keys >= first, 0, -np.inf) for first in (0, 1, 900, 1000, 500)])
+    Draw(ATTENTION).request(
+        *heads(5, 1000, 1000),
+        mask,
+        qk_matmul_output_mode=mode,
+        outputs=[True, False, False, True],
+        tunables={"ATTENTION_WORKGROUPS": workgroups},
+        formula=formulas.attention,
+    ).check(device)
+
+
 def test_each_sequence_of_a_padded_cache_is_as_if_alone(device):
     rng = np.random.default_rng(0)
     q = rng.standard_normal((3, 4, 1, 8), "float32")

@@ -180,7 +180,7 @@ class AttentionPasses(BaseCall):
         raise NotImplementedError
 
     def score_output(self) -> Bindings:
-        """What `write_score` writes."""
+        """What `write_score` writes. Normalizing binds one more buffer."""
         return []
 
     def attention_fields(self) -> Fields:
@@ -228,6 +228,55 @@ class AttentionPasses(BaseCall):
                 **self.attention_fields(),
             )
         ]
+
+    def show_scores(self) -> Passes:
+        """Writes the scores. To normalize them, a pass before finds the softmax's totals."""
+        score_splits = max(
+            1,
+            min(
+                ceil_div(self.key_count, 128),
+                128,
+                self.ATTENTION_WORKGROUPS // max(1, self.row_fours),
+            ),
+        )
+        score_items = self.row_fours * score_splits if self.key_count > 0 else 0
+        score_totals = Scratch("scoreTotals", "float32", (self.row_fours, score_splits, 2, 4))
+        passes = PassList()
+        if self.shown_scores == "normalized":
+            kernel = AttentionKernel(
+                stage="score_totals", heads=self.heads, scoring=self.scoring, splits=True
+            )
+            score_totals_pass = Pass(
+                f"{self.op_name}.ScoreTotals",
+                shader=self.attention_shader(kernel=kernel),
+                bindings=[
+                    *self.attention_inputs(kernel=kernel),
+                    write("totals", score_totals, "vec4<f32>"),
+                    *self.attention_params(items=score_items, splits=score_splits),
+                ],
+                dispatch=folded_grid(score_items),
+            )
+            passes.append(score_totals_pass)
+        show_scores_kernel = AttentionKernel(
+            stage="scores", heads=self.heads, scoring=self.scoring, shown_scores=self.shown_scores
+        )
+        show_scores = Pass(
+            f"{self.op_name}.Scores",
+            shader=self.attention_shader(kernel=show_scores_kernel),
+            bindings=[
+                *self.attention_inputs(kernel=show_scores_kernel),
+                (
+                    read("totals", score_totals, "vec4<f32>")
+                    if self.shown_scores == "normalized"
+                    else None
+                ),
+                *self.score_output(),
+                *self.attention_params(items=score_items, splits=score_splits),
+            ],
+            dispatch=folded_grid(score_items),
+        )
+        passes.append(show_scores)
+        return passes
 
     def attend(
         self,
@@ -308,24 +357,7 @@ class AttentionPasses(BaseCall):
             )
             passes.append(merge_keys)
         if self.shown_scores != "":
-            show_scores_kernel = AttentionKernel(
-                stage="scores",
-                heads=self.heads,
-                scoring=self.scoring,
-                shown_scores=self.shown_scores,
-            )
-            show_scores_items = self.row_fours if self.key_count > 0 else 0
-            show_scores = Pass(
-                f"{self.op_name}.Scores",
-                shader=self.attention_shader(kernel=show_scores_kernel),
-                bindings=[
-                    *self.attention_inputs(kernel=show_scores_kernel),
-                    *self.score_output(),
-                    *self.attention_params(items=show_scores_items, splits=splits),
-                ],
-                dispatch=folded_grid(show_scores_items),
-            )
-            passes.append(show_scores)
+            passes.extend(self.show_scores())
         return passes
 
     def attend_in_tiles(self) -> Passes:

@@ -113,7 +113,6 @@ class TilesShader(Shader):
         read_columns = sort(unique(tuple(tap for taps in column_taps for tap in taps)))
         w(f"{declarations}\n\n")
         w(f"{define_states(self.pool)}\n")
-        w(f"{define_taps_within()}\n")
         w(f"alias Row = array<State, {self.tile.columns}>;\n\n")
         w("fn join_rows(a: Row, b: Row) -> Row {\n")
         w("  return Row(")
@@ -149,6 +148,7 @@ class TilesShader(Shader):
         w("  );\n")
         w("}\n\n")
         if self.pool.kind == "mean":
+            w(f"{define_taps_within()}\n")
             w("fn counted(start: i32, kernel: u32, dilation: u32, low: i32, high: i32) -> u32 {\n")
             w("  let taps = taps_within(start, kernel, dilation, low, high);\n")
             w("  return taps.y - taps.x;\n")
@@ -198,13 +198,10 @@ class TilesShader(Shader):
             w(f"  var windows{row}: Row;\n")
         if self.tile.deep:
             w("  let front = i32(slab % params.count0 * params.stride0 - params.before0);\n")
-            w(
-                "  let planes = taps_within(front, params.kernel0, params.dilation0, 0, i32(params.size0));\n"
-            )
-            w("  for (var tap = planes.x; tap < planes.y; tap++) {\n")
-            w(
-                "    let plane = slab / params.count0 * params.size0 + u32(front) + tap * params.dilation0;\n"
-            )
+            w("  for (var tap = 0u; tap < params.kernel0; tap++) {\n")
+            w("    let depth = u32(front) + tap * params.dilation0;\n")
+            w("    if (depth >= params.size0) { continue; }\n")
+            w("    let plane = slab / params.count0 * params.size0 + depth;\n")
         else:
             w("  let front = 0;\n")
             w("  {\n")

@@ -13,7 +13,7 @@ from .kernel import AttentionKernel
 from .merge import merge
 from .rows import define_rows
 from .scores import define_scores
-from .shown_scores import shown_scores
+from .shown_scores import score_totals, shown_scores
 from .slow_path import define_wide_scores
 from .tiles import tiles
 
@@ -53,6 +53,8 @@ def flash_attention(kernel: AttentionKernel, dtypes: tuple[str, ...] = ()) -> st
         w(f"{few_rows(kernel)}\n")
     elif kernel.stage == "merge":
         w(f"{merge(kernel)}\n")
+    elif kernel.stage == "score_totals":
+        w(f"{score_totals()}\n")
     else:
         w(f"{shown_scores(kernel.shown_scores)}\n")
     return w.text()

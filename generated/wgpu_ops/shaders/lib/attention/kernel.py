@@ -50,9 +50,9 @@ class Scoring(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class AttentionKernel(Record):
-    """The stage is "tiles", "few_rows", "one_token", "merge" or "scores". A workgroup of the
-    first three takes `rows` rows, and writes partial results if it `splits` the keys with
-    others. `lanes` threads share a merge.
+    """The stage is "tiles", "few_rows", "one_token", "merge", "score_totals" or "scores". A
+    workgroup of the first three takes `rows` rows. One that `splits` the keys with others
+    writes partial results. `lanes` threads share a merge.
     """
 
     stage: str
