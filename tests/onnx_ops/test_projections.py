@@ -88,7 +88,7 @@ def test_rounds_of_lines_and_parts_of_the_depth_add_up(
 ):
     monkeypatch.setattr(device, "exact_after", 0)
     draw = Draw(LINEAR)
-    weight, scales, _ = quantized(draw, lines, depth, "float16", 4, 32, None)
+    weight, scales, _ = quantized(draw, lines, depth, "float32", 4, 32, None)
     x, norm_scale = np.float32(clear_of_ties(draw, (rows, depth))), np.full(depth, 2, "float32")
     bias, residual = draw.data(lines, "float32"), draw.data((rows, lines // 2), "float32")
     inputs = x, weight, scales, bias, norm_scale, residual
