@@ -64,13 +64,11 @@ def test_the_largest_vocabulary(device):
 @pytest.mark.parametrize(("top_k", "top_p"), [(0, 1), (7, 1), (0, 0.8), (9, 0.8)])
 def test_the_kept_set_and_its_frequencies_are_transformers(device, top_k, top_p):
     """Each draw is a row, and the possible tokens lie in three chunks."""
-    import torch
-    from transformers import TopKLogitsWarper, TopPLogitsWarper
-
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     draws, logits = 1000, np.full(520, -np.inf, "float32")
     logits[::37] = normal(15) / 4
-    scores = TopKLogitsWarper(top_k or 520)(None, torch.tensor(logits[None] / 0.8))
-    expected = draws * TopPLogitsWarper(top_p)(None, scores).softmax(1)[0].numpy()
+    scores = transformers.TopKLogitsWarper(top_k or 520)(None, torch.tensor(logits[None] / 0.8))
+    expected = draws * transformers.TopPLogitsWarper(top_p)(None, scores).softmax(1)[0].numpy()
     tokens = sample(device, np.tile(logits, (draws, 1)), temperature=0.8, top_k=top_k, top_p=top_p)
     counts, is_kept = np.bincount(tokens, minlength=520), expected > 0
     assert np.array_equal(counts > 0, is_kept)
