@@ -148,3 +148,21 @@ def _padded(index: Array, weight: Array, size: int, mode: str, aligns: int) -> t
         return np.take([*range(size), *back], index, mode="wrap"), weight
     inside = (index >= 0) & (index < size)
     return np.clip(index, 0, size - 1), weight * inside if mode == "zeros" else weight
+
+
+def max_roi_pool(x: Array, rois: Array, pooled_shape: list[int], spatial_scale: float = 1) -> Array:
+    def bin_of(first: int, last: int, at: int, bins: int) -> slice:
+        extent = max(last - first + 1, 1)
+        ends = first + at * extent // bins, first - (at + 1) * -extent // bins
+        return slice(*np.maximum(ends, 0))
+
+    scaled = rois[:, 1:] * spatial_scale
+    boxes = np.trunc(scaled + np.copysign(0.5, scaled)).astype(int)
+    y = np.zeros((len(rois), x.shape[1], *pooled_shape))
+    for roi, row, column in np.ndindex(len(rois), *pooled_shape):
+        left, top, right, bottom = boxes[roi]
+        rows = bin_of(top, bottom, row, pooled_shape[0])
+        part = x[int(rois[roi, 0]), :, rows, bin_of(left, right, column, pooled_shape[1])]
+        if part.size:
+            y[roi, :, row, column] = part.max((1, 2))
+    return y

@@ -11,6 +11,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
+import wgpu_ops
+
 PUBLISHED_OPS = Path(__file__).with_name("published_ops.txt").read_text(encoding="utf-8").split()
 """The ops for which Hugging Face publishes WebGPU kernels."""
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "ops.md"
@@ -26,7 +28,7 @@ class NodeTest:
 
 
 def node_tests(cache: Path | None = None) -> list[NodeTest]:
-    """Those of the published ops, sequences and optionals, in WebGPU's dtypes.
+    """Those of our ops, the published ones, sequences and optionals, in WebGPU's dtypes.
 
     onnx takes five seconds to make them.
     """
@@ -42,7 +44,7 @@ def node_tests(cache: Path | None = None) -> list[NodeTest]:
     return [
         NodeTest(name, op_id)
         for name, op_id in rows
-        if op_id in PUBLISHED_OPS or re.search("Sequence|Optional", op_id)
+        if op_id in wgpu_ops.OPS or op_id in PUBLISHED_OPS or re.search("Sequence|Optional", op_id)
     ]
 
 

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import onnx
+
 import wgpu_ops
 from reference.node_tests import PAGE, PUBLISHED_OPS, NodeTest, left_out, node_tests
+from wgpu_models.sessions.running.steps import OWN_STEPS
 
 _KEPT = "## Node tests that are left out\n"
 _INTRODUCTION = """\
@@ -13,7 +16,7 @@ _INTRODUCTION = """\
 There are {ours} ops. They include {both} of the {published} for which Hugging Face publishes WebGPU
 kernels. Each name links to the op's reference page.
 
-**{passed:,} of {tests:,} node tests pass.** These are all that the `onnx` package has for the published ops,
+**{passed:,} of {tests:,} node tests pass.** These are all that the `onnx` package has for these ops, control flow,
 sequences and optionals in WebGPU's dtypes, other than the `_expanded` ones. onnx's own runner drives
 `wgpu_models.backend` at each test's tolerance, with exact shapes, dtypes and integers. If, Loop, Scan,
 sequences and optionals are the work of a [session](onnx-running.md), not of ops. Tests that are left out
@@ -55,6 +58,9 @@ def _section(domain: str, counts: dict[str, str]) -> Iterator[str]:
         yield f"| {' | '.join(cells[: len(columns)])} |"
     if missing := [name for op_id, name in within(PUBLISHED_OPS).items() if op_id not in ours]:
         yield f"\nPublished, and not here: {', '.join(missing)}."
+    standard = within([f"ai.onnx.{s.name}" for s in onnx.defs.get_all_schemas() if not s.domain])
+    if absent := [name for op_id, name in standard.items() if op_id not in (*ours, *OWN_STEPS)]:
+        yield f"\nIn the standard, and neither here nor in a session: {', '.join(absent)}."
     yield ""
 
 

@@ -1,8 +1,9 @@
-"""The random bits of our ops, and what wgpu.ops.Sample should give, by sorting and in float64."""
+"""The random bits of our ops, and what those that sample should give, in float64."""
 
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from reference.normalization import Array
 
@@ -17,6 +18,28 @@ def threefry(counters: Array, key: tuple[Any, Any], draw: Any = 0) -> Array:
             b = a ^ (b << bits | b >> 32 - bits)
         a, b = a + keys[turn % 3], b + keys[(turn + 1) % 3] + turn
     return np.stack([a, b], -1)
+
+
+def gumbel(bits: Array) -> Array:
+    return np.asarray(-np.log(-np.log1p(-(bits + 0.5) / 2**32)))
+
+
+def _words(count: int, seed: float, row: int, draw: Any) -> Array:
+    key = np.float32(seed).view(np.uint32).item(), row
+    return threefry(np.arange(count), key, draw or 0)[:, 0]
+
+
+def bernoulli(chances: Array, draw: Any, seed: float, dtype: int = 0) -> Array:
+    is_drawn = _words(chances.size, seed, 0, draw).reshape(chances.shape) < chances * 2**32
+    return np.asarray(is_drawn, helper.tensor_dtype_to_np_dtype(dtype) if dtype else float)
+
+
+def multinomial(
+    logits: Array, draw: Any, seed: float, sample_size: int = 1, dtype: int = 6
+) -> Array:
+    rows = enumerate(np.repeat(logits, sample_size, 0))
+    classes = [np.argmax(row + gumbel(_words(len(row), seed, at, draw))) for at, row in rows]
+    return np.array(classes, helper.tensor_dtype_to_np_dtype(dtype)).reshape(-1, sample_size)
 
 
 def kept(scores: Array, top_k: int = 0, top_p: float = 1) -> Array:
@@ -49,7 +72,7 @@ def sample(
         places = np.arange(rows.shape[1])
         by_row = enumerate(np.broadcast_to(draws, len(rows)))
         bits = np.array([threefry(places, (key[0], row), draw)[:, 0] for row, draw in by_row])
-        noise = -np.log(-np.log1p(-(bits + 0.5) / 2**32))
+        noise = gumbel(bits)
         rows = np.where([kept(scores, top_k, top_p) for scores in rows], rows + noise, -np.inf)
     tokens = np.where(is_possible, rows.argmax(axis=1), -1)
     return tokens.astype(np.int32).reshape(logits.shape[:-1])

@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from .ai_onnx import Atanh
     from .ai_onnx import AveragePool
     from .ai_onnx import BatchNormalization
+    from .ai_onnx import Bernoulli
     from .ai_onnx import BitCast
     from .ai_onnx import BitShift
     from .ai_onnx import BitwiseAnd
@@ -91,6 +92,7 @@ if TYPE_CHECKING:
     from .ai_onnx import DeformConv
     from .ai_onnx import DepthToSpace
     from .ai_onnx import DequantizeLinear
+    from .ai_onnx import Det
     from .ai_onnx import Div
     from .ai_onnx import Dropout
     from .ai_onnx import DynamicQuantizeLinear
@@ -100,6 +102,7 @@ if TYPE_CHECKING:
     from .ai_onnx import Erf
     from .ai_onnx import Exp
     from .ai_onnx import Expand
+    from .ai_onnx import Expm1
     from .ai_onnx import EyeLike
     from .ai_onnx import Flatten
     from .ai_onnx import Floor
@@ -107,6 +110,7 @@ if TYPE_CHECKING:
     from .ai_onnx import Gather
     from .ai_onnx import GatherElements
     from .ai_onnx import GatherND
+    from .ai_onnx import GeGLU
     from .ai_onnx import Gelu
     from .ai_onnx import Gemm
     from .ai_onnx import GlobalAveragePool
@@ -116,6 +120,7 @@ if TYPE_CHECKING:
     from .ai_onnx import GreaterOrEqual
     from .ai_onnx import GridSample
     from .ai_onnx import GroupNormalization
+    from .ai_onnx import GroupedMatMul
     from .ai_onnx import HammingWindow
     from .ai_onnx import HannWindow
     from .ai_onnx import HardSigmoid
@@ -133,6 +138,8 @@ if TYPE_CHECKING:
     from .ai_onnx import LessOrEqual
     from .ai_onnx import LinearAttention
     from .ai_onnx import Log
+    from .ai_onnx import Log1p
+    from .ai_onnx import LogCumSumExp
     from .ai_onnx import LogSoftmax
     from .ai_onnx import LpNormalization
     from .ai_onnx import LpPool
@@ -140,20 +147,25 @@ if TYPE_CHECKING:
     from .ai_onnx import MatMulInteger
     from .ai_onnx import Max
     from .ai_onnx import MaxPool
+    from .ai_onnx import MaxRoiPool
     from .ai_onnx import MaxUnpool
     from .ai_onnx import Mean
     from .ai_onnx import MeanVarianceNormalization
+    from .ai_onnx import MelWeightMatrix
     from .ai_onnx import Min
     from .ai_onnx import Mish
     from .ai_onnx import Mod
     from .ai_onnx import Mul
+    from .ai_onnx import Multinomial
     from .ai_onnx import Neg
+    from .ai_onnx import NegativeLogLikelihoodLoss
     from .ai_onnx import NonMaxSuppression
     from .ai_onnx import NonZero
     from .ai_onnx import Not
     from .ai_onnx import OneHot
     from .ai_onnx import Or
     from .ai_onnx import PRelu
+    from .ai_onnx import Pack
     from .ai_onnx import Pad
     from .ai_onnx import Pow
     from .ai_onnx import QLinearConv
@@ -199,6 +211,7 @@ if TYPE_CHECKING:
     from .ai_onnx import Size
     from .ai_onnx import Slice
     from .ai_onnx import Softmax
+    from .ai_onnx import SoftmaxCrossEntropyLoss
     from .ai_onnx import Softplus
     from .ai_onnx import Softsign
     from .ai_onnx import SpaceToDepth
@@ -218,6 +231,7 @@ if TYPE_CHECKING:
     from .ai_onnx import Transpose
     from .ai_onnx import Trilu
     from .ai_onnx import Unique
+    from .ai_onnx import Unpack
     from .ai_onnx import Unsqueeze
     from .ai_onnx import Upsample
     from .ai_onnx import Where
@@ -271,6 +285,7 @@ else:
             "Atanh": ".ai_onnx",
             "AveragePool": ".ai_onnx",
             "BatchNormalization": ".ai_onnx",
+            "Bernoulli": ".ai_onnx",
             "BitCast": ".ai_onnx",
             "BitShift": ".ai_onnx",
             "BitwiseAnd": ".ai_onnx",
@@ -301,6 +316,7 @@ else:
             "DeformConv": ".ai_onnx",
             "DepthToSpace": ".ai_onnx",
             "DequantizeLinear": ".ai_onnx",
+            "Det": ".ai_onnx",
             "Div": ".ai_onnx",
             "Dropout": ".ai_onnx",
             "DynamicQuantizeLinear": ".ai_onnx",
@@ -310,6 +326,7 @@ else:
             "Erf": ".ai_onnx",
             "Exp": ".ai_onnx",
             "Expand": ".ai_onnx",
+            "Expm1": ".ai_onnx",
             "EyeLike": ".ai_onnx",
             "Flatten": ".ai_onnx",
             "Floor": ".ai_onnx",
@@ -317,6 +334,7 @@ else:
             "Gather": ".ai_onnx",
             "GatherElements": ".ai_onnx",
             "GatherND": ".ai_onnx",
+            "GeGLU": ".ai_onnx",
             "Gelu": ".ai_onnx",
             "Gemm": ".ai_onnx",
             "GlobalAveragePool": ".ai_onnx",
@@ -326,6 +344,7 @@ else:
             "GreaterOrEqual": ".ai_onnx",
             "GridSample": ".ai_onnx",
             "GroupNormalization": ".ai_onnx",
+            "GroupedMatMul": ".ai_onnx",
             "HammingWindow": ".ai_onnx",
             "HannWindow": ".ai_onnx",
             "HardSigmoid": ".ai_onnx",
@@ -343,6 +362,8 @@ else:
             "LessOrEqual": ".ai_onnx",
             "LinearAttention": ".ai_onnx",
             "Log": ".ai_onnx",
+            "Log1p": ".ai_onnx",
+            "LogCumSumExp": ".ai_onnx",
             "LogSoftmax": ".ai_onnx",
             "LpNormalization": ".ai_onnx",
             "LpPool": ".ai_onnx",
@@ -350,20 +371,25 @@ else:
             "MatMulInteger": ".ai_onnx",
             "Max": ".ai_onnx",
             "MaxPool": ".ai_onnx",
+            "MaxRoiPool": ".ai_onnx",
             "MaxUnpool": ".ai_onnx",
             "Mean": ".ai_onnx",
             "MeanVarianceNormalization": ".ai_onnx",
+            "MelWeightMatrix": ".ai_onnx",
             "Min": ".ai_onnx",
             "Mish": ".ai_onnx",
             "Mod": ".ai_onnx",
             "Mul": ".ai_onnx",
+            "Multinomial": ".ai_onnx",
             "Neg": ".ai_onnx",
+            "NegativeLogLikelihoodLoss": ".ai_onnx",
             "NonMaxSuppression": ".ai_onnx",
             "NonZero": ".ai_onnx",
             "Not": ".ai_onnx",
             "OneHot": ".ai_onnx",
             "Or": ".ai_onnx",
             "PRelu": ".ai_onnx",
+            "Pack": ".ai_onnx",
             "Pad": ".ai_onnx",
             "Pow": ".ai_onnx",
             "QLinearConv": ".ai_onnx",
@@ -409,6 +435,7 @@ else:
             "Size": ".ai_onnx",
             "Slice": ".ai_onnx",
             "Softmax": ".ai_onnx",
+            "SoftmaxCrossEntropyLoss": ".ai_onnx",
             "Softplus": ".ai_onnx",
             "Softsign": ".ai_onnx",
             "SpaceToDepth": ".ai_onnx",
@@ -428,6 +455,7 @@ else:
             "Transpose": ".ai_onnx",
             "Trilu": ".ai_onnx",
             "Unique": ".ai_onnx",
+            "Unpack": ".ai_onnx",
             "Unsqueeze": ".ai_onnx",
             "Upsample": ".ai_onnx",
             "Where": ".ai_onnx",
@@ -476,6 +504,7 @@ OPS = {
     "ai.onnx.Attention": "Attention",
     "ai.onnx.AveragePool": "AveragePool",
     "ai.onnx.BatchNormalization": "BatchNormalization",
+    "ai.onnx.Bernoulli": "Bernoulli",
     "ai.onnx.BitCast": "BitCast",
     "ai.onnx.BitShift": "BitShift",
     "ai.onnx.BitwiseAnd": "BitwiseAnd",
@@ -506,6 +535,7 @@ OPS = {
     "ai.onnx.DeformConv": "DeformConv",
     "ai.onnx.DepthToSpace": "DepthToSpace",
     "ai.onnx.DequantizeLinear": "DequantizeLinear",
+    "ai.onnx.Det": "Det",
     "ai.onnx.Div": "Div",
     "ai.onnx.Dropout": "Dropout",
     "ai.onnx.DynamicQuantizeLinear": "DynamicQuantizeLinear",
@@ -515,6 +545,7 @@ OPS = {
     "ai.onnx.Erf": "Erf",
     "ai.onnx.Exp": "Exp",
     "ai.onnx.Expand": "Expand",
+    "ai.onnx.Expm1": "Expm1",
     "ai.onnx.EyeLike": "EyeLike",
     "ai.onnx.Flatten": "Flatten",
     "ai.onnx.Floor": "Floor",
@@ -522,6 +553,7 @@ OPS = {
     "ai.onnx.Gather": "Gather",
     "ai.onnx.GatherElements": "GatherElements",
     "ai.onnx.GatherND": "GatherND",
+    "ai.onnx.GeGLU": "GeGLU",
     "ai.onnx.Gelu": "Gelu",
     "ai.onnx.Gemm": "Gemm",
     "ai.onnx.GlobalAveragePool": "GlobalAveragePool",
@@ -531,6 +563,7 @@ OPS = {
     "ai.onnx.GreaterOrEqual": "GreaterOrEqual",
     "ai.onnx.GridSample": "GridSample",
     "ai.onnx.GroupNormalization": "GroupNormalization",
+    "ai.onnx.GroupedMatMul": "GroupedMatMul",
     "ai.onnx.HammingWindow": "HammingWindow",
     "ai.onnx.HannWindow": "HannWindow",
     "ai.onnx.HardSigmoid": "HardSigmoid",
@@ -548,6 +581,8 @@ OPS = {
     "ai.onnx.LessOrEqual": "LessOrEqual",
     "ai.onnx.LinearAttention": "LinearAttention",
     "ai.onnx.Log": "Log",
+    "ai.onnx.Log1p": "Log1p",
+    "ai.onnx.LogCumSumExp": "LogCumSumExp",
     "ai.onnx.LogSoftmax": "LogSoftmax",
     "ai.onnx.LpNormalization": "LpNormalization",
     "ai.onnx.LpPool": "LpPool",
@@ -555,20 +590,25 @@ OPS = {
     "ai.onnx.MatMulInteger": "MatMulInteger",
     "ai.onnx.Max": "Max",
     "ai.onnx.MaxPool": "MaxPool",
+    "ai.onnx.MaxRoiPool": "MaxRoiPool",
     "ai.onnx.MaxUnpool": "MaxUnpool",
     "ai.onnx.Mean": "Mean",
     "ai.onnx.MeanVarianceNormalization": "MeanVarianceNormalization",
+    "ai.onnx.MelWeightMatrix": "MelWeightMatrix",
     "ai.onnx.Min": "Min",
     "ai.onnx.Mish": "Mish",
     "ai.onnx.Mod": "Mod",
     "ai.onnx.Mul": "Mul",
+    "ai.onnx.Multinomial": "Multinomial",
     "ai.onnx.Neg": "Neg",
+    "ai.onnx.NegativeLogLikelihoodLoss": "NegativeLogLikelihoodLoss",
     "ai.onnx.NonMaxSuppression": "NonMaxSuppression",
     "ai.onnx.NonZero": "NonZero",
     "ai.onnx.Not": "Not",
     "ai.onnx.OneHot": "OneHot",
     "ai.onnx.Or": "Or",
     "ai.onnx.PRelu": "PRelu",
+    "ai.onnx.Pack": "Pack",
     "ai.onnx.Pad": "Pad",
     "ai.onnx.Pow": "Pow",
     "ai.onnx.QLinearConv": "QLinearConv",
@@ -614,6 +654,7 @@ OPS = {
     "ai.onnx.Size": "Size",
     "ai.onnx.Slice": "Slice",
     "ai.onnx.Softmax": "Softmax",
+    "ai.onnx.SoftmaxCrossEntropyLoss": "SoftmaxCrossEntropyLoss",
     "ai.onnx.Softplus": "Softplus",
     "ai.onnx.Softsign": "Softsign",
     "ai.onnx.SpaceToDepth": "SpaceToDepth",
@@ -633,6 +674,7 @@ OPS = {
     "ai.onnx.Transpose": "Transpose",
     "ai.onnx.Trilu": "Trilu",
     "ai.onnx.Unique": "Unique",
+    "ai.onnx.Unpack": "Unpack",
     "ai.onnx.Unsqueeze": "Unsqueeze",
     "ai.onnx.Upsample": "Upsample",
     "ai.onnx.Where": "Where",
@@ -697,6 +739,7 @@ __all__ = [
     "Attention",
     "AveragePool",
     "BatchNormalization",
+    "Bernoulli",
     "BiasAdd",
     "BiasGelu",
     "BiasSplitGelu",
@@ -730,6 +773,7 @@ __all__ = [
     "DeformConv",
     "DepthToSpace",
     "DequantizeLinear",
+    "Det",
     "Device",
     "DeviceError",
     "DeviceInfo",
@@ -745,6 +789,7 @@ __all__ = [
     "Error",
     "Exp",
     "Expand",
+    "Expm1",
     "EyeLike",
     "FastGelu",
     "Flatten",
@@ -758,6 +803,7 @@ __all__ = [
     "GatherBlockQuantized",
     "GatherElements",
     "GatherND",
+    "GeGLU",
     "Gelu",
     "Gemm",
     "GlobalAveragePool",
@@ -770,6 +816,7 @@ __all__ = [
     "GroupNorm",
     "GroupNormalization",
     "GroupQueryAttention",
+    "GroupedMatMul",
     "HammingWindow",
     "HannWindow",
     "HardSigmoid",
@@ -790,6 +837,8 @@ __all__ = [
     "LinearAttention",
     "LinearNBits",
     "Log",
+    "Log1p",
+    "LogCumSumExp",
     "LogSoftmax",
     "LpNormalization",
     "LpPool",
@@ -799,16 +848,20 @@ __all__ = [
     "MatMulNBits",
     "Max",
     "MaxPool",
+    "MaxRoiPool",
     "MaxUnpool",
     "Mean",
     "MeanVarianceNormalization",
+    "MelWeightMatrix",
     "MemoryStats",
     "Min",
     "Mish",
     "Mod",
     "Mul",
     "MultiHeadAttention",
+    "Multinomial",
     "Neg",
+    "NegativeLogLikelihoodLoss",
     "NoVariantError",
     "NonMaxSuppression",
     "NonZero",
@@ -819,6 +872,7 @@ __all__ = [
     "Op",
     "Or",
     "PRelu",
+    "Pack",
     "Pad",
     "Pass",
     "PassTime",
@@ -877,6 +931,7 @@ __all__ = [
     "SkipSimplifiedLayerNormalization",
     "Slice",
     "Softmax",
+    "SoftmaxCrossEntropyLoss",
     "Softplus",
     "Softsign",
     "SpaceToDepth",
@@ -898,6 +953,7 @@ __all__ = [
     "Transpose",
     "Trilu",
     "Unique",
+    "Unpack",
     "Unsqueeze",
     "Upsample",
     "Value",

@@ -22,6 +22,7 @@ class Port:
     shape: Expr | None
     range: Expr | None
     range_check: str | None
+    range_exempt: Expr | None
     indexes: Expr | None
     """The sizes of the axes that an input's tuples point along."""
     storage: str | None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from reference import images
+from reference import images, oracles
 from reference.nodes import Node
 from support.drawing import Draw
 
@@ -85,3 +85,21 @@ def test_unpooling_refuses_an_index_outside_the_output(device, index):
     x = ops.tensor([[[1.0, 2.0]]], device=device)
     with pytest.raises(ops.ArgumentError, match=f"i holds {index}"):
         ops.MaxUnpool(kernel_shape=[2], strides=[2])(x, np.array([[[0, index]]]))
+
+
+def test_max_roi_pool_agrees_with_onnx_runtime(any_device):
+    """In a power of two of bins, whose edges its floats find exactly."""
+    x = np.random.default_rng(0).standard_normal((2, 2, 260, 250), np.float32)
+    rois = np.float32(
+        [[1, 0, 0, 499, 519], [0, -31, 7, 45, 601], [0, 9, 9, 3, 3], [1, 800, 0, 900, 9]]
+    )
+    node = Node("ai.onnx.MaxRoiPool", [x, rois], {"pooled_shape": [1, 4], "spatial_scale": 0.5})
+    np.testing.assert_array_equal(node.run(any_device)[0], oracles.by_onnx_runtime(node)[0])
+
+
+def test_a_box_that_is_nowhere_gives_nan(device):
+    rois = np.float32([[0, 0, 0, 1, 1], [1, 0, 0, 1, 1], [-1, 0, 0, 1, 1], [0, 0, 0, np.inf, 1]])
+    node = Node(
+        "ai.onnx.MaxRoiPool", [np.ones((1, 1, 2, 2), "float32"), rois], {"pooled_shape": [1, 1]}
+    )
+    np.testing.assert_array_equal(node.run(device)[0].ravel(), [1, np.nan, np.nan, np.nan])

@@ -67,3 +67,22 @@ def test_the_zero_point_must_have_the_output_dtype(device):
     inputs = [np.ones(4, np.float32), np.float32(1), np.uint8(0)]
     with pytest.raises(ops.ArgumentError, match="zero_point"):
         Node("ai.onnx.QuantizeLinear", inputs, {"output_dtype": 3}).plan(device)
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "attributes", "named"),
+    [
+        ("Pack", [], {}, "bits"),
+        ("Pack", [], {"bits": 9}, "bits"),
+        ("Pack", [], {"bits": 3, "radix": 8, "group_size": 1}, "radix"),
+        ("Pack", [], {"radix": 8}, "group_size"),
+        ("Pack", [], {"radix": 8, "group_size": 21}, "group_size"),
+        ("Pack", [], {"bits": 3, "axis": 1}, "axis"),
+        ("Pack", [], {"bits": 2}, "x holds 4"),
+        ("Unpack", [9], {"bits": 3}, "count"),
+        ("Unpack", [-1], {"bits": 3}, "count"),
+    ],
+)
+def test_bad_packings_are_named(device, name, others, attributes, named):
+    with pytest.raises(ops.Error, match=f"^.*{named}"):
+        Node(f"ai.onnx.{name}", [np.uint8([0, 3, 4]), *others], attributes).run(device)

@@ -30,7 +30,7 @@ def test_a_wrong_count_of_inputs():
         backend.run_node(model.graph.node[0], [])
 
 
-@pytest.mark.parametrize(("op_type", "runs"), [("Neg", True), ("Det", False)])
+@pytest.mark.parametrize(("op_type", "runs"), [("Neg", True), ("StringNormalizer", False)])
 def test_what_is_compatible(op_type, runs):
     model = onnx.load_from_string(small_model(f"y = {op_type}(x)", {"x": X.shape}))
     assert backend.is_compatible(model) is runs

@@ -177,6 +177,11 @@ RANDOM = {
     "RandomNormalLike": (one_node("RandomNormalLike", 15, X, mean=1.0, scale=2.0), 1, 2),
     "RandomUniformLike": (one_node("RandomUniformLike", 15, X, high=2.0), 1, 3**-0.5),
     "RandomNormal": (source("(float[n] x) => (y) {y = RandomNormal<shape = [4001]>()}"), 0, 1),
+    "Bernoulli": (
+        source("(float[n] x) => (y) {half = Sigmoid(x) y = Bernoulli(half)}"),
+        0.731,
+        0.443,
+    ),
     "Dropout": (one_node("Dropout", 13, X, np.float32(0.5), True), 1, 1),
 }
 
@@ -190,6 +195,12 @@ def test_each_run_of_each_session_draws_anew(op_type, device):
     np.testing.assert_allclose(draws.mean(1), mean, atol=0.12 * deviation)
     np.testing.assert_allclose(draws.std(1), deviation, rtol=0.1)
     np.testing.assert_allclose(np.corrcoef(draws), np.eye(4), atol=0.12)
+
+
+def test_multinomial_draws_anew(device):
+    session = InferenceSession(one_node("Multinomial", 15, X[None], sample_size=8), device=device)
+    first, second = (session.run(None, {"x": X[None]})[0] for _ in range(2))
+    assert (first != second).sum() > 4
 
 
 def test_a_seed_repeats_the_runs_of_a_session(device):

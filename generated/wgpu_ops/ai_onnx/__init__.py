@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .attention import Attention
     from .average_pool import AveragePool
     from .batch_normalization import BatchNormalization
+    from .bernoulli import Bernoulli
     from .bit_cast import BitCast
     from .bit_shift import BitShift
     from .bitwise_and import BitwiseAnd
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from .deform_conv import DeformConv
     from .depth_to_space import DepthToSpace
     from .dequantize_linear import DequantizeLinear
+    from .det import Det
     from .div import Div
     from .dropout import Dropout
     from .dynamic_quantize_linear import DynamicQuantizeLinear
@@ -62,6 +64,7 @@ if TYPE_CHECKING:
     from .erf import Erf
     from .exp import Exp
     from .expand import Expand
+    from .expm1 import Expm1
     from .eye_like import EyeLike
     from .flatten import Flatten
     from .floor import Floor
@@ -69,6 +72,7 @@ if TYPE_CHECKING:
     from .gather import Gather
     from .gather_elements import GatherElements
     from .gather_nd import GatherND
+    from .ge_glu import GeGLU
     from .gelu import Gelu
     from .gemm import Gemm
     from .global_average_pool import GlobalAveragePool
@@ -78,6 +82,7 @@ if TYPE_CHECKING:
     from .greater_or_equal import GreaterOrEqual
     from .grid_sample import GridSample
     from .group_normalization import GroupNormalization
+    from .grouped_mat_mul import GroupedMatMul
     from .hamming_window import HammingWindow
     from .hann_window import HannWindow
     from .hard_sigmoid import HardSigmoid
@@ -95,6 +100,8 @@ if TYPE_CHECKING:
     from .less_or_equal import LessOrEqual
     from .linear_attention import LinearAttention
     from .log import Log
+    from .log1p import Log1p
+    from .log_cum_sum_exp import LogCumSumExp
     from .log_softmax import LogSoftmax
     from .lp_normalization import LpNormalization
     from .lp_pool import LpPool
@@ -102,20 +109,25 @@ if TYPE_CHECKING:
     from .mat_mul_integer import MatMulInteger
     from .max import Max
     from .max_pool import MaxPool
+    from .max_roi_pool import MaxRoiPool
     from .max_unpool import MaxUnpool
     from .mean import Mean
     from .mean_variance_normalization import MeanVarianceNormalization
+    from .mel_weight_matrix import MelWeightMatrix
     from .min import Min
     from .mish import Mish
     from .mod import Mod
     from .mul import Mul
+    from .multinomial import Multinomial
     from .neg import Neg
+    from .negative_log_likelihood_loss import NegativeLogLikelihoodLoss
     from .non_max_suppression import NonMaxSuppression
     from .non_zero import NonZero
     from .not_ import Not
     from .one_hot import OneHot
     from .or_ import Or
     from .p_relu import PRelu
+    from .pack import Pack
     from .pad import Pad
     from .pow import Pow
     from .q_linear_conv import QLinearConv
@@ -161,6 +173,7 @@ if TYPE_CHECKING:
     from .size import Size
     from .slice import Slice
     from .softmax import Softmax
+    from .softmax_cross_entropy_loss import SoftmaxCrossEntropyLoss
     from .softplus import Softplus
     from .softsign import Softsign
     from .space_to_depth import SpaceToDepth
@@ -180,6 +193,7 @@ if TYPE_CHECKING:
     from .transpose import Transpose
     from .trilu import Trilu
     from .unique import Unique
+    from .unpack import Unpack
     from .unsqueeze import Unsqueeze
     from .upsample import Upsample
     from .where import Where
@@ -203,6 +217,7 @@ else:
             "Attention": ".attention",
             "AveragePool": ".average_pool",
             "BatchNormalization": ".batch_normalization",
+            "Bernoulli": ".bernoulli",
             "BitCast": ".bit_cast",
             "BitShift": ".bit_shift",
             "BitwiseAnd": ".bitwise_and",
@@ -233,6 +248,7 @@ else:
             "DeformConv": ".deform_conv",
             "DepthToSpace": ".depth_to_space",
             "DequantizeLinear": ".dequantize_linear",
+            "Det": ".det",
             "Div": ".div",
             "Dropout": ".dropout",
             "DynamicQuantizeLinear": ".dynamic_quantize_linear",
@@ -242,6 +258,7 @@ else:
             "Erf": ".erf",
             "Exp": ".exp",
             "Expand": ".expand",
+            "Expm1": ".expm1",
             "EyeLike": ".eye_like",
             "Flatten": ".flatten",
             "Floor": ".floor",
@@ -249,6 +266,7 @@ else:
             "Gather": ".gather",
             "GatherElements": ".gather_elements",
             "GatherND": ".gather_nd",
+            "GeGLU": ".ge_glu",
             "Gelu": ".gelu",
             "Gemm": ".gemm",
             "GlobalAveragePool": ".global_average_pool",
@@ -258,6 +276,7 @@ else:
             "GreaterOrEqual": ".greater_or_equal",
             "GridSample": ".grid_sample",
             "GroupNormalization": ".group_normalization",
+            "GroupedMatMul": ".grouped_mat_mul",
             "HammingWindow": ".hamming_window",
             "HannWindow": ".hann_window",
             "HardSigmoid": ".hard_sigmoid",
@@ -275,6 +294,8 @@ else:
             "LessOrEqual": ".less_or_equal",
             "LinearAttention": ".linear_attention",
             "Log": ".log",
+            "Log1p": ".log1p",
+            "LogCumSumExp": ".log_cum_sum_exp",
             "LogSoftmax": ".log_softmax",
             "LpNormalization": ".lp_normalization",
             "LpPool": ".lp_pool",
@@ -282,20 +303,25 @@ else:
             "MatMulInteger": ".mat_mul_integer",
             "Max": ".max",
             "MaxPool": ".max_pool",
+            "MaxRoiPool": ".max_roi_pool",
             "MaxUnpool": ".max_unpool",
             "Mean": ".mean",
             "MeanVarianceNormalization": ".mean_variance_normalization",
+            "MelWeightMatrix": ".mel_weight_matrix",
             "Min": ".min",
             "Mish": ".mish",
             "Mod": ".mod",
             "Mul": ".mul",
+            "Multinomial": ".multinomial",
             "Neg": ".neg",
+            "NegativeLogLikelihoodLoss": ".negative_log_likelihood_loss",
             "NonMaxSuppression": ".non_max_suppression",
             "NonZero": ".non_zero",
             "Not": ".not_",
             "OneHot": ".one_hot",
             "Or": ".or_",
             "PRelu": ".p_relu",
+            "Pack": ".pack",
             "Pad": ".pad",
             "Pow": ".pow",
             "QLinearConv": ".q_linear_conv",
@@ -341,6 +367,7 @@ else:
             "Size": ".size",
             "Slice": ".slice",
             "Softmax": ".softmax",
+            "SoftmaxCrossEntropyLoss": ".softmax_cross_entropy_loss",
             "Softplus": ".softplus",
             "Softsign": ".softsign",
             "SpaceToDepth": ".space_to_depth",
@@ -360,6 +387,7 @@ else:
             "Transpose": ".transpose",
             "Trilu": ".trilu",
             "Unique": ".unique",
+            "Unpack": ".unpack",
             "Unsqueeze": ".unsqueeze",
             "Upsample": ".upsample",
             "Where": ".where",
@@ -383,6 +411,7 @@ __all__ = [
     "Attention",
     "AveragePool",
     "BatchNormalization",
+    "Bernoulli",
     "BitCast",
     "BitShift",
     "BitwiseAnd",
@@ -413,6 +442,7 @@ __all__ = [
     "DeformConv",
     "DepthToSpace",
     "DequantizeLinear",
+    "Det",
     "Div",
     "Dropout",
     "DynamicQuantizeLinear",
@@ -422,6 +452,7 @@ __all__ = [
     "Erf",
     "Exp",
     "Expand",
+    "Expm1",
     "EyeLike",
     "Flatten",
     "Floor",
@@ -429,6 +460,7 @@ __all__ = [
     "Gather",
     "GatherElements",
     "GatherND",
+    "GeGLU",
     "Gelu",
     "Gemm",
     "GlobalAveragePool",
@@ -438,6 +470,7 @@ __all__ = [
     "GreaterOrEqual",
     "GridSample",
     "GroupNormalization",
+    "GroupedMatMul",
     "HammingWindow",
     "HannWindow",
     "HardSigmoid",
@@ -455,6 +488,8 @@ __all__ = [
     "LessOrEqual",
     "LinearAttention",
     "Log",
+    "Log1p",
+    "LogCumSumExp",
     "LogSoftmax",
     "LpNormalization",
     "LpPool",
@@ -462,20 +497,25 @@ __all__ = [
     "MatMulInteger",
     "Max",
     "MaxPool",
+    "MaxRoiPool",
     "MaxUnpool",
     "Mean",
     "MeanVarianceNormalization",
+    "MelWeightMatrix",
     "Min",
     "Mish",
     "Mod",
     "Mul",
+    "Multinomial",
     "Neg",
+    "NegativeLogLikelihoodLoss",
     "NonMaxSuppression",
     "NonZero",
     "Not",
     "OneHot",
     "Or",
     "PRelu",
+    "Pack",
     "Pad",
     "Pow",
     "QLinearConv",
@@ -521,6 +561,7 @@ __all__ = [
     "Size",
     "Slice",
     "Softmax",
+    "SoftmaxCrossEntropyLoss",
     "Softplus",
     "Softsign",
     "SpaceToDepth",
@@ -540,6 +581,7 @@ __all__ = [
     "Transpose",
     "Trilu",
     "Unique",
+    "Unpack",
     "Unsqueeze",
     "Upsample",
     "Where",

@@ -8,6 +8,7 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match
 from ..families import cumulative
+from ..strategies import running_totals
 
 
 class Call(cumulative.Cumulative):
@@ -20,8 +21,8 @@ def select(c: Call) -> Plan:
     cumulative.check(c)
     return first_match(
         c,
-        cumulative.whole_rows,
-        cumulative.split_rows,
+        running_totals.whole_rows,
+        running_totals.split_rows,
     )
 
 
@@ -56,8 +57,8 @@ class CumSum(cumulative.CumulativeOp):
             Parameter("reverse", "int", default=0, values=(0, 1)),
         ),
         variants={
-            "whole_rows": cumulative.whole_rows,
-            "split_rows": cumulative.split_rows,
+            "whole_rows": running_totals.whole_rows,
+            "split_rows": running_totals.split_rows,
         },
         call=Call,
         select=select,

@@ -7,23 +7,20 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._runtime.api.op import Destination, DeviceLike, Op, SpecLike, Tensor, TensorLike
-from .._runtime.language.helpers import dim, f16_ok, inner, rows
+from .._runtime.language.helpers import f16_ok
 from .._runtime.language.values import whole
-from .._runtime.planning.bindings import Bindings, read, write
-from .._runtime.planning.buffers import HostPort, Port
+from .._runtime.planning.buffers import HostPort
 from .._runtime.planning.call import derived, output_of_shape
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import require
-from ..strategies import scans
+from ..strategies import running_totals
 
 
-class Cumulative(scans.Scans):
+class Cumulative(running_totals.RunningTotals):
     """Ops that give a running total along one axis. Integers wrap."""
 
-    x: Port
     axis: HostPort[float]
-    T: str
     T2: str
     exclusive: int
     reverse: int
@@ -37,34 +34,12 @@ class Cumulative(scans.Scans):
         return whole(self.axis.values[0])
 
     @derived
-    def scan_rows(self) -> int:
-        return rows(self.x.shape, self.scan_axis)
-
-    @derived
-    def scan_width(self) -> int:
-        return whole(dim(self.x.shape, self.scan_axis))
-
-    @derived
-    def scan_stride(self) -> int:
-        return inner(self.x.shape, self.scan_axis)
-
-    @derived
-    def scan_dtype(self) -> str:
-        return self.x.dtype
-
-    @derived
     def scan_excludes(self) -> bool:
         return self.exclusive == 1
 
     @derived
     def scan_reverses(self) -> bool:
         return self.reverse == 1
-
-    def scan_source(self) -> Bindings:
-        return [read("x", self.x, self.T)]
-
-    def scan_result(self) -> Bindings:
-        return [write("y", self.y, self.T)]
 
 
 def check(c: Cumulative) -> None:
@@ -73,24 +48,6 @@ def check(c: Cumulative) -> None:
     require(c.axis.numel == 1)
     require(c.axis.values[0] >= -c.x.rank)
     require(c.axis.values[0] < c.x.rank)
-
-
-def whole_rows(c: Cumulative) -> Plan:
-    """A workgroup walks its rows in one read."""
-    require(c.scan_splits <= 1)
-    c.commit()
-
-    return Plan("whole_rows", *c.scan_passes())
-
-
-def split_rows(c: Cumulative) -> Plan:
-    """Many workgroups total parts of a row, and each goes on from those before it in a second
-    read.
-    """
-    require(c.scan_splits > 1)
-    c.commit()
-
-    return Plan("split_rows", *c.scan_passes())
 
 
 class CumulativeOpOutputs(NamedTuple):

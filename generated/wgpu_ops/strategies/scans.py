@@ -37,7 +37,7 @@ class Scans(flat_threads.FlatThreads):
     scan_dtype: str = "uint32"
     """The dtype of the elements."""
     scan_monoid_name: str = "count"
-    """'sum', 'product', or 'count' for how many are not zero, as uint32."""
+    """'sum', 'product', 'log sum exp', or 'count' for how many are not zero, as uint32."""
     scan_excludes: bool = False
     """Whether a total leaves out its own element."""
     scan_reverses: bool = False

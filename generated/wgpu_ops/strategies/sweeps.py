@@ -215,6 +215,10 @@ class Sweeps(flat_threads.FlatThreads, subgroups.Subgroups):
         """Passes that run first."""
         return []
 
+    def after(self) -> Passes:
+        """Passes that run last."""
+        return []
+
     def sweep_pass(
         self,
         *,
@@ -289,6 +293,7 @@ def whole_rows(c: Sweeps) -> Plan:
             width=c.width,
             tiles=c.tiles,
         ),
+        *c.after(),
     )
 
 
@@ -323,4 +328,5 @@ def split_rows(c: Sweeps) -> Plan:
             tiles=ceil_div(c.kept_count, merging.groups),
             merges=True,
         ),
+        *c.after(),
     )

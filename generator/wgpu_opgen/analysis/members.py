@@ -204,6 +204,7 @@ class Members:
             for keyword, written, declared in (
                 ("dtype_code", source.dtype_code, types.INT),
                 ("counted_axis", axis, types.INT),
+                ("range_exempt", source.range_exempt, types.INT),
                 ("indexes", source.indexes, types.SHAPE),
             ):
                 if written:

@@ -86,9 +86,12 @@ def _port(
     for bounded in ("range", "indexes"):
         if bounded in value and allowed & {"float32", "float16"}:
             reader.report(place.key(bounded), "only an integer input may have a range")
-    if "rangeCheck" in value and "range" not in value:
-        reader.report(place.key("rangeCheck"), "there is no range to check")
-    for other in ("storage", "layout", "rangeCheck", "indexes", "variadic"):
+    for detail in ("rangeCheck", "rangeExempt"):
+        if detail in value and "range" not in value:
+            reader.report(place.key(detail), "there is no range to check")
+    if "rangeExempt" in value and value.get("rangeCheck") == "host":
+        reader.report(place.key("rangeExempt"), "applies only to a range that the GPU checks")
+    for other in ("storage", "layout", "rangeCheck", "rangeExempt", "indexes", "variadic"):
         if other in value and value.get("host"):
             reader.report(place.key(other), "does not apply to a host input, which has no buffer")
     return Port(
@@ -100,6 +103,7 @@ def _port(
         shape=reader.optional(value, "shape", place),
         range=reader.optional(value, "range", place),
         range_check=value.get("rangeCheck"),
+        range_exempt=reader.optional(value, "rangeExempt", place),
         indexes=reader.optional(value, "indexes", place),
         storage=storage,
         narrowing=value.get("narrowing"),

@@ -67,6 +67,7 @@ _INPUT = _object(
     indexes=_PORT["shape"],
     host=_BOOLEAN,
     rangeCheck={"enum": ["device", "host"]},
+    rangeExempt=_SIZE,
     sampled=_BOOLEAN,
     sequential=_BOOLEAN,
 )

@@ -64,9 +64,13 @@ def prelu(draw):
     return request(draw, draw.data(shape, dtype), draw.data(draw.broadcastable(shape), dtype))
 
 
-def swiglu(draw):
-    shape, dtype = draw.shape(), draw.dtype()
-    return request(draw, draw.data(shape, dtype), draw.data(shape, dtype), alpha=draw.maybe(0.5))
+def gated(**choices):
+    def drawn(draw):
+        shape, dtype = draw.shape(), draw.dtype()
+        attributes = {name: draw.maybe(value) for name, value in choices.items()}
+        return request(draw, draw.data(shape, dtype), draw.data(shape, dtype), **attributes)
+
+    return drawn
 
 
 def clip(draw):
@@ -146,7 +150,7 @@ def each(names, generator, domain="ai.onnx"):
 REQUESTS = {
     **each("Abs BitwiseNot Ceil Floor Round Neg Not Reciprocal Sign Sqrt IsNaN IsInf", unary()),
     **each("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Sin Sinh Tan Tanh", unary()),
-    **each("HardSwish Mish Relu Sigmoid Softplus Softsign", unary()),
+    **each("Expm1 Log1p HardSwish Mish Relu Sigmoid Softplus Softsign", unary()),
     **each("Celu Elu LeakyRelu Swish ThresholdedRelu", unary(alpha=[-0.5, 0.25, 2.0])),
     **each("Gelu", unary(approximate=["tanh"])),
     **each("HardSigmoid", unary(alpha=[-0.5, 2.0], beta=[0.25])),
@@ -162,7 +166,8 @@ REQUESTS = {
     "ai.onnx.Clip": clip,
     "ai.onnx.Pow": power,
     "ai.onnx.PRelu": prelu,
-    "ai.onnx.SwiGLU": swiglu,
+    "ai.onnx.GeGLU": gated(approximate="tanh"),
+    "ai.onnx.SwiGLU": gated(alpha=0.5),
     "ai.onnx.Where": where,
     "com.microsoft.Gelu": unary(),
     "com.microsoft.QuickGelu": unary(alpha=[0.5]),

@@ -29,6 +29,16 @@ def cumulative(draw):
     )
 
 
+def log_cum_sum_exp(draw):
+    sizes = shape(draw, 1)
+    return draw.request(
+        draw.data(sizes, draw.dtype(), -200, 200),
+        axis=draw.axis(len(sizes)),
+        tunables=small_tiles(draw, **SMALL_SCAN),
+        formula=np.logaddexp.accumulate,
+    )
+
+
 def running(is_product, x, axis, exclusive=0, reverse=0):
     operation, step = np.multiply if is_product else np.add, -1 if reverse else 1
     rows = np.moveaxis(x, axis, -1)[..., ::step]
@@ -147,6 +157,7 @@ def non_max_suppression(draw):
 REQUESTS = {
     "ai.onnx.CumSum": cumulative,
     "ai.onnx.CumProd": cumulative,
+    "ai.onnx.LogCumSumExp": log_cum_sum_exp,
     "ai.onnx.TopK": top_k,
     "ai.onnx.NonZero": non_zero,
     "ai.onnx.Compress": compress,

@@ -72,7 +72,19 @@ def max_unpool(draw):
     )
 
 
+def max_roi_pool(draw):
+    x = draw.data([draw.integer(1, most) for most in (3, 5, 30, 30)], draw.dtype())
+    boxes = draw.integer(1, 9) * (draw.index % 8 != 2)
+    images_named = draw.rng.integers(len(x), size=(boxes, 1))
+    rois = np.hstack([images_named, draw.rng.integers(-20, 140, (boxes, 4)) / 4]).astype(x.dtype)
+    bins = [draw.integer(1, 7), draw.integer(1, 7)]
+    return draw.request(
+        x, rois, pooled_shape=bins, spatial_scale=draw.maybe(0.5), formula=images.max_roi_pool
+    )
+
+
 REQUESTS = {
+    "ai.onnx.MaxRoiPool": max_roi_pool,
     "ai.onnx.MaxPool": max_pool,
     "ai.onnx.AveragePool": average_pool,
     "ai.onnx.LpPool": lp_pool,

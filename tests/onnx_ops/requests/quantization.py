@@ -1,7 +1,10 @@
 """Requests for the ops that quantize and dequantize."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from reference import oracles
 from wgpu_opgen.cases.case import Tolerance
 
 
@@ -89,7 +92,24 @@ def quantize_blocks(draw):
     )
 
 
+def packing(draw):
+    radix = draw.one_of([2, 3, 5, 6, 100, 255, 256])
+    most = max(size for size in range(1, 63) if radix**size < 2**63)
+    grouped = {"radix": radix, "group_size": draw.one_of([1, 5, most, draw.integer(1, most)])}
+    bits, shape = draw.integer(1, 8), draw.shape(1, 3, most=1000)
+    layout = ({"bits": bits} if draw.coin() else grouped) | {"axis": draw.axis(len(shape))}
+    codes = draw.data(shape, "uint8", 0, layout.get("radix", 2**bits))
+    pack = draw.request(codes, output_type=draw.maybe(12), **layout)
+    if draw.name == "Pack":
+        return pack
+    (words,) = oracles.by_onnx(replace(pack.node, op_id="ai.onnx.Pack"))
+    count = np.array(shape[layout["axis"]])
+    return draw.request(words, count, formula=lambda *_, **__: codes, **layout)
+
+
 REQUESTS = {
+    "ai.onnx.Pack": packing,
+    "ai.onnx.Unpack": packing,
     "ai.onnx.QuantizeLinear": quantize,
     "ai.onnx.DequantizeLinear": dequantize,
     "ai.onnx.DynamicQuantizeLinear": dynamic_quantize,

@@ -1,4 +1,4 @@
-"""Requests for Fourier transforms and their windows."""
+"""Requests for Fourier transforms and their windows and filters."""
 
 import numpy as np
 
@@ -49,7 +49,16 @@ def cosine_window(draw):
     return draw.request(size, periodic=draw.maybe(0), output_datatype=draw.maybe(10))
 
 
+def mel_weight_matrix(draw):
+    rate = draw.one_of([8000, 16000, 44100])
+    bands = draw.integer(1, 130) * (draw.index % 8 != 2)
+    sizes = [np.array(size, draw.dtype()) for size in (bands, draw.one_of(LENGTHS[4:]), rate)]
+    edges = np.array([draw.one_of([0, 20, 125.5]), 0.49 * rate], draw.dtype(3))
+    return draw.request(*sizes, *map(np.array, edges), output_datatype=draw.maybe(10))
+
+
 REQUESTS = {
+    "ai.onnx.MelWeightMatrix": mel_weight_matrix,
     "ai.onnx.DFT": dft,
     "ai.onnx.STFT": stft,
     "ai.onnx.HannWindow": cosine_window,

@@ -24,13 +24,16 @@ from .work import Block, Label
 
 # Whether it is taken, the number of the check's site, the value, and the first and last allowed.
 _RECORD = struct.Struct("<IIqqq")
-# The count of tuples, the site, the first and last allowed value, and which of how many to check.
-_CHECK = struct.Struct("<IIqqII")
+# The count of tuples, the site, the first and last allowed value, which of how many to check, and
+# one more allowed value.
+_CHECK = struct.Struct("<IIqqIIq")
 
 _DECLARATIONS = """
 alias Int64 = vec2<u32>;
 struct Record { taken: atomic<u32>, site: u32, value: Int64, first: Int64, last: Int64 }
-struct Check { count: u32, site: u32, first: Int64, last: Int64, position: u32, tuple_size: u32 }
+struct Check {
+  count: u32, site: u32, first: Int64, last: Int64, position: u32, tuple_size: u32, exempt: Int64
+}
 @group(0) @binding(0) var<storage, read_write> record: Record;
 @group(0) @binding(2) var<uniform> check: Check;
 
@@ -75,13 +78,17 @@ class Faults:
         site = self._sites.setdefault((op, check.subject, check.meaning), len(self._sites))
         first, last = (check.low, check.high - 1) if check.low < check.high else (1, 0)
         count = math.prod(spec.shape) // check.tuple_size
-        fields = _CHECK.pack(count, site, first, last, check.position, check.tuple_size)
+        exempt = check.exempt or 0
+        fields = _CHECK.pack(count, site, first, last, check.position, check.tuple_size, exempt)
         resources: list[Resource] = [
             Slot(0, _RECORD.size, writable=True),
             Slot(1, spec.nbytes),
             self._compiler.uniform(fields),
         ]
-        statement = "verify(element(i * check.tuple_size + check.position))"
+        value = "element(i * check.tuple_size + check.position)"
+        statement = f"verify({value})"
+        if check.exempt is not None:
+            statement = f"if (any({value} != check.exempt)) {{ {statement}; }}"
         element = f"fn element(i: u32) -> Int64 {{ return {_element(spec.dtype)}; }}"
         declarations = _DECLARATIONS + element
         label = Label(op, f"check {check.input}")

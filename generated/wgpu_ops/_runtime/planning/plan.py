@@ -131,6 +131,8 @@ class ValueCheck(NamedTuple):
     """Whose range it is, where it is not the port's own."""
     position: int = 0
     tuple_size: int = 1
+    exempt: int | None = None
+    """A value outside the range that passes."""
 
     @property
     def subject(self) -> str:
@@ -138,7 +140,9 @@ class ValueCheck(NamedTuple):
         return self.input if self.tuple_size == 1 else f"{self.input}[..., {self.position}]"
 
     def __str__(self) -> str:
-        return f"{self.subject} is checked on the GPU to be from {self.low} to {self.high - 1}"
+        besides = "" if self.exempt is None else f", or {self.exempt}"
+        allowed = f"from {self.low} to {self.high - 1}{besides}"
+        return f"{self.subject} is checked on the GPU to be {allowed}"
 
 
 class Count(NamedTuple):

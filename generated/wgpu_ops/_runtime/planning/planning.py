@@ -67,11 +67,13 @@ def select(
         checks: list[ValueCheck] = []
         for name, bound in plan.inputs.items():
             port = definition.input(name)
-            if port.range:
-                ranges[name] = _range(name, port.range, call)
+            span = port.range and _range(name, port.range, call)
+            exempt = port.range_exempt(call) if port.range_exempt else None
+            if span and exempt is None:
+                ranges[name] = span
             if (port.range or port.narrowing) and bound.numel:
                 dtype = request.held_as.get(name, request.inputs[name].dtype)
-                checks += value_checks(port, name, dtype, ranges.get(name))
+                checks += value_checks(port, name, dtype, span, exempt)
             if port.indexes and bound.numel:
                 checks += index_checks(name, port.indexes(call))
         plan.ranges, plan.checks = ranges, checks

@@ -14,13 +14,15 @@ def index_checks(name: str, sizes: Sequence[int]) -> list[ValueCheck]:
 
 
 def value_checks(
-    port: Input, name: str, dtype: str, span: tuple[float, float] | None
+    port: Input, name: str, dtype: str, span: tuple[float, float] | None, exempt: int | None
 ) -> Iterator[ValueCheck]:
     """For a tensor of `dtype` at a port with that range. Nothing is checked that must hold."""
     least, end = BOUNDS.get(dtype, (0, 0))
     if span and port.range_check == "device":
         low, high = (math.ceil(min(max(bound, least), end)) for bound in span)
-        if (low, high) != (least, end):
+        if exempt is not None and least <= exempt < end and not low <= exempt < high:
+            yield ValueCheck(name, low, high, exempt=exempt)
+        elif (low, high) != (least, end):
             yield ValueCheck(name, low, high)
             least, end = low, high
     if port.storage and port.narrowing == "checked":

@@ -16,3 +16,13 @@ def define_offset(name: str = "offset_of", width: str = "params.width") -> str:
     w(f"  return row + (outer * ({width} - 1u) + position) * params.stride;\n")
     w("}\n")
     return w.text()
+
+
+def define_row_and_position(width: str) -> str:
+    """Defines `row_and_position(offset) -> vec2<u32>`, which undoes such a function."""
+    w = Writer()
+    w("fn row_and_position(offset: u32) -> vec2<u32> {\n")
+    w("  let line = offset / params.stride;\n")
+    w(f"  return vec2(line / {width} * params.stride + offset % params.stride, line % {width});\n")
+    w("}\n")
+    return w.text()

@@ -13,9 +13,8 @@ from ..._runtime.language.filters import join
 from ..._runtime.language.rendering import Writer
 from ..._runtime.language.values import Record
 from ..lib.entries import entry_functions
-from ..lib.functions.exponentials import define_log_series
 from ..lib.quads import quad_reader
-from ..lib.random import define_threefry
+from ..lib.random import define_gumbel, define_threefry
 from ..lib.scalars.types import scalar_functions
 from ..lib.workgroup import Workgroup, lane_reduction
 
@@ -41,7 +40,7 @@ def logit_functions(layout: Logits, workgroup: Workgroup) -> str:
     w(f"{scalar_functions(('float32',))}\n")
     w(f"{entry_functions('float32', True)}\n")
     w(f"{define_threefry()}\n")
-    w(f"{define_log_series('log_1p')}\n")
+    w(f"{define_gumbel()}\n")
     w(f"{quad_reader('read_logits', 'logits', layout.scalar, layout.whole, 'params.vocabulary')}\n")
     w(f"const CHUNK_QUADS: u32 = {layout.chunk // 4}u;\n")
     w(
@@ -79,13 +78,10 @@ def logit_functions(layout: Logits, workgroup: Workgroup) -> str:
     w("));\n")
     w("  return dot(weights, vec4<f32>(keys == held));\n")
     w("}\n\n")
-    w("// An unlikely token wins only when its bits are near 0, so there all 32 of them count.\n")
     w("fn noise(row: u32, token: u32) -> f32 {\n")
     w(
-        f"  let bits = threefry(vec2(token, {counter}), vec2({'u32(seed[0])' if layout.has_seed else '0u'}, row)).x;\n"
+        f"  return gumbel(threefry(vec2(token, {counter}), vec2({'u32(seed[0])' if layout.has_seed else '0u'}, row)).x);\n"
     )
-    w("  let tail = (f32(min(bits, ~bits)) + 0.5) * 0x1p-32f;\n")
-    w("  return -log(select(-log(tail), -log_1p(-tail), bits < 0x80000000u));\n")
     w("}\n\n")
     w("// The token's place in the draw, in which the earliest Entry wins.\n")
     w("fn drawn(row: u32, token: u32, key: u32, top: u32) -> Entry {\n")

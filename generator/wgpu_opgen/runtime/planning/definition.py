@@ -36,6 +36,8 @@ class Input:
     """Or "host", if only host data is held to the range and shaders cope with the rest."""
     indexes: Callable[[Any], tuple[int, ...]] | None = None
     """Gives, for a call, the size of the axis that each position of the last axis points along."""
+    range_exempt: Callable[[Any], int] | None = None
+    """Gives, for a call, one value that is allowed though it lies outside the range."""
 
 
 @dataclass(frozen=True)

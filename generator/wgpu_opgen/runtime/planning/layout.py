@@ -23,12 +23,12 @@ class Demand(NamedTuple):
     """Elements lie in the half-open range."""
     exact: bool = False
     """Whether rounding to float16 is refused: this is the op's data, and not a weight."""
-    by_position: tuple[ValueCheck, ...] = ()
-    """The ranges that hold for one element of each tuple."""
+    for_some: tuple[ValueCheck, ...] = ()
+    """The ranges that hold for one element of each tuple, or for all but one value."""
 
     def __and__(self, other: Demand) -> Demand:
         low, high = max(self.low, other.low), min(self.high, other.high)
-        return Demand(low, high, self.exact or other.exact, self.by_position + other.by_position)
+        return Demand(low, high, self.exact or other.exact, self.for_some + other.for_some)
 
 
 class Layout:
@@ -74,8 +74,8 @@ class Layout:
         self.required = tuple(places[port.name] for port in definition.outputs if not port.optional)
         demands = {name: Demand(*span) for name, span in plan.ranges.items()}
         for check in plan.checks:
-            is_for_all = check.tuple_size == 1
-            demand = Demand(check.low, check.high) if is_for_all else Demand(by_position=(check,))
+            is_for_all = check.tuple_size == 1 and check.exempt is None
+            demand = Demand(check.low, check.high) if is_for_all else Demand(for_some=(check,))
             demands[check.input] = demands.get(check.input, demand) & demand
         for name in inputs:
             if (port := definition.inputs[0]).name == port_name(name):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import onnx_ir as ir
 
+import wgpu_ops as ops
+
 from ..nodes import op_id
 from . import control_flow, sequences
 from .computing import Compute, Draw, HasElement, Measure, PassOn
@@ -22,8 +24,10 @@ def make_block(graph: ir.Graph, results: Sequence[ir.Value]) -> Block:
 
 
 def _kind(node: ir.Node) -> Callable[[ir.Node, Collection[ir.Value]], Step]:
-    is_random = op_id(node).startswith(("ai.onnx.Random", "ai.onnx.Dropout"))
-    return OWN_STEPS.get(op_id(node), Draw if is_random else Compute)
+    if op_id(node) in OWN_STEPS:
+        return OWN_STEPS[op_id(node)]
+    is_random = any(port.name == "draw" for port in ops.load(op_id(node)).definition.inputs)
+    return Draw if is_random else Compute
 
 
 def steering_values(block: Block) -> set[ir.Value]:

@@ -15,8 +15,12 @@ _FLOATS = ("float32", "float16")
 def check_range(array: HostArray, demand: Demand) -> None:
     if demand.low > -math.inf or demand.high < math.inf:
         array.check_range(demand.low, demand.high)
-    for check in demand.by_position:
-        array.column(check.position, check.tuple_size).check_range(check.low, check.high)
+    for check in demand.for_some:
+        if check.exempt is None:
+            held = array.column(check.position, check.tuple_size)
+        else:
+            held = array.without(check.exempt)
+        held.check_range(check.low, check.high)
 
 
 def conversions(array: HostArray) -> tuple[str, ...]:

@@ -64,6 +64,11 @@ class HostArray:
         values = self._every(position, width)
         return HostArray(f"{self.name}[..., {position}]", (len(values),), self.kind, 0, values)
 
+    def without(self, value: int) -> "HostArray":
+        """Each of the other values, once."""
+        others = list(set(self._every(0, 1)) - {value})
+        return HostArray(self.name, (len(others),), self.kind, 0, others)
+
     def fits(self, dtype: str) -> bool:
         """Whether every value is in the range of that integer dtype."""
         low, high = BOUNDS[dtype]

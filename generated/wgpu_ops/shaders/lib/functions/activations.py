@@ -191,6 +191,17 @@ def define_gelu(approximate: str, name: str = "apply") -> str:
     return define_fast_gelu(name) if approximate == "tanh" else define_exact_gelu(name)
 
 
+def define_geglu(approximate: str, name: str = "apply") -> str:
+    """Gelu of `gate`, times `value`."""
+    w = Writer()
+    w(define_gelu(approximate, f"{name}_gelu"))
+    w("\n")
+    w(f"fn {name}(gate: f32, value: f32) -> f32 {{\n")
+    w(f"  return {name}_gelu(gate) * value;\n")
+    w("}\n")
+    return w.text()
+
+
 def define_softplus(name: str = "apply") -> str:
     """log(1 + exp(x))."""
     w = Writer()

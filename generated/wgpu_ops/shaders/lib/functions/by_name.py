@@ -42,7 +42,9 @@ from .exponentials import (
     define_atanh,
     define_cosh,
     define_exp,
+    define_expm1,
     define_log,
+    define_log1p,
     define_sinh,
     define_tanh,
 )
@@ -100,6 +102,10 @@ def define_function(op: str, dtype: str, name: str, option: str = "") -> str:
         w(define_exp(name))
     elif op == "Log":
         w(define_log(name))
+    elif op == "Expm1":
+        w(define_expm1(name))
+    elif op == "Log1p":
+        w(define_log1p(name))
     elif op == "Sinh":
         w(define_sinh(name))
     elif op == "Cosh":

@@ -29,7 +29,19 @@ def arity(op: str) -> int:
     """How many arguments a step of `op` takes, or 0 if a chain cannot have it."""
     rounding = ("Abs", "Ceil", "Floor", "Neg", "Round", "Sign")
     circular = ("Acos", "Asin", "Atan", "Cos", "Sin", "Tan")
-    exponential = ("Acosh", "Asinh", "Atanh", "Cosh", "Erf", "Exp", "Log", "Sinh", "Tanh")
+    exponential = (
+        "Acosh",
+        "Asinh",
+        "Atanh",
+        "Cosh",
+        "Erf",
+        "Exp",
+        "Expm1",
+        "Log",
+        "Log1p",
+        "Sinh",
+        "Tanh",
+    )
     activations = (
         "FastGelu",
         "Gelu",

@@ -19,7 +19,7 @@ def define_exp(name: str = "apply") -> str:
     return w.text()
 
 
-def define_expm1(name: str) -> str:
+def define_expm1(name: str = "apply") -> str:
     """exp(x) - 1."""
     w = Writer()
     w(define_exp(f"{name}_exp"))
@@ -57,7 +57,7 @@ def define_log_series(name: str) -> str:
     return w.text()
 
 
-def define_log1p(name: str) -> str:
+def define_log1p_from_zero(name: str) -> str:
     """log(1 + u), for a finite u of at least 0."""
     w = Writer()
     w(define_log_series(f"{name}_series"))
@@ -80,6 +80,20 @@ def define_log(name: str = "apply") -> str:
     w(f"  let finite = select(far, {name}_series(x - 1.0), bits - 0x3f000000u < 0x1000000u);\n")
     w("  let y = f32_nan_where(f32_select(finite, x, bits >= 0x7f800000u), f32_has_sign(x));\n")
     w("  return f32_select(y, f32_from_bits(0xff800000u), f32_size_bits(x) == 0u);\n")
+    w("}\n")
+    return w.text()
+
+
+def define_log1p(name: str = "apply") -> str:
+    """log(1 + x)."""
+    w = Writer()
+    w(define_log(f"{name}_log"))
+    w("\n")
+    w(f"fn {name}(x: f32) -> f32 {{\n")
+    w(f"  let near_zero = f32_with_sign_of({name}_log_series(x), x);\n")
+    w(
+        f"  return f32_select({name}_log(f32_rounded(1.0 + x)), near_zero, f32_size_bits(x) < 0x3f000000u);\n"
+    )
     w("}\n")
     return w.text()
 
@@ -137,7 +151,7 @@ def define_tanh(name: str = "apply") -> str:
 def define_asinh(name: str = "apply") -> str:
     """The inverse hyperbolic sine."""
     w = Writer()
-    w(define_log1p(f"{name}_log1p"))
+    w(define_log1p_from_zero(f"{name}_log1p"))
     w("\n")
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  let a = abs(x);\n")
@@ -151,7 +165,7 @@ def define_asinh(name: str = "apply") -> str:
 def define_acosh(name: str = "apply") -> str:
     """The inverse hyperbolic cosine."""
     w = Writer()
-    w(define_log1p(f"{name}_log1p"))
+    w(define_log1p_from_zero(f"{name}_log1p"))
     w("\n")
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  let t = f32_rounded(x - 1.0);\n")
@@ -166,7 +180,7 @@ def define_acosh(name: str = "apply") -> str:
 def define_atanh(name: str = "apply") -> str:
     """The inverse hyperbolic tangent."""
     w = Writer()
-    w(define_log1p(f"{name}_log1p"))
+    w(define_log1p_from_zero(f"{name}_log1p"))
     w("\n")
     w(f"fn {name}(x: f32) -> f32 {{\n")
     w("  let a = abs(x);\n")

@@ -13,8 +13,20 @@ LONGEST_SHAPE = 16
 SKIP_NORMS = "SkipLayerNormalization", "SkipSimplifiedLayerNormalization"
 UNARY = {
     *("Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf"),
-    *("Exp", "Floor", "Gelu", "HardSwish", "Log", "Mish", "Neg", "Reciprocal", "Relu", "Round"),
-    *("Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Tan", "Tanh"),
+    *("Exp", "Expm1", "Floor", "Gelu", "HardSwish", "Log", "Log1p", "Mish", "Neg", "Reciprocal"),
+    *(
+        "Relu",
+        "Round",
+        "Sigmoid",
+        "Sign",
+        "Sin",
+        "Sinh",
+        "Softplus",
+        "Softsign",
+        "Sqrt",
+        "Tan",
+        "Tanh",
+    ),
 }
 """The functions of one float that have no coefficient."""
 

@@ -1,0 +1,1 @@
+"""The macros and records that templates import: a module for each library."""
