@@ -30,6 +30,9 @@ class NoReferenceError(Exception):
 
 def error_against_onnx_runtime(node: Node, results: Sequence[Array]) -> float:
     """float32 is quick, and float64 has the last word, as on long sums."""
+    if formula := sampling.DRAWS.get(node.op_id):
+        drawn = oracles.by_formula(oracles.with_floats_as(node, "float64"), formula)
+        return error_over_tolerance(node, results, drawn)
     errors: list[float] = []
     is_float = all(result.dtype == np.float32 for result in results)
     for widened in _widenings(node):

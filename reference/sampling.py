@@ -1,5 +1,7 @@
 """The random bits of our ops, and what those that sample should give, in float64."""
 
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,22 +26,67 @@ def gumbel(bits: Array) -> Array:
     return np.asarray(-np.log(-np.log1p(-(bits + 0.5) / 2**32)))
 
 
-def _words(count: int, seed: float, row: int, draw: Any) -> Array:
+def _pairs(count: int, seed: float, draw: Any, row: int = 0) -> Array:
     key = np.float32(seed).view(np.uint32).item(), row
-    return threefry(np.arange(count), key, draw or 0)[:, 0]
+    return threefry(np.arange(count), key, draw or 0)
 
 
-def bernoulli(chances: Array, draw: Any, seed: float, dtype: int = 0) -> Array:
-    is_drawn = _words(chances.size, seed, 0, draw).reshape(chances.shape) < chances * 2**32
+def _fractions(shape: Sequence[int], seed: float, draw: Any) -> Array:
+    return np.asarray((_pairs((math.prod(shape) + 1) // 2, seed, draw) >> 8) / 2**24)
+
+
+def random_uniform(
+    draw: Any = None,
+    *,
+    shape: Sequence[int],
+    seed: float = 0,
+    low: float = 0,
+    high: float = 1,
+    **_: int,
+) -> Array:
+    return low + (high - low) * np.resize(_fractions(shape, seed, draw), shape)
+
+
+def random_normal(
+    draw: Any = None,
+    *,
+    shape: Sequence[int],
+    seed: float = 0,
+    mean: float = 0,
+    scale: float = 1,
+    **_: int,
+) -> Array:
+    pairs = _fractions(shape, seed, draw)
+    radii, angles = np.sqrt(-2 * np.log(1 - pairs[:, :1])), 2 * np.pi * pairs[:, 1]
+    return mean + scale * np.resize(radii * np.stack([np.sin(angles), np.cos(angles)], -1), shape)
+
+
+def _like(formula: Callable[..., Array]) -> Callable[..., Array]:
+    return lambda like, draw=None, **attributes: formula(draw, shape=like.shape, **attributes)
+
+
+def bernoulli(chances: Array, draw: Any = None, seed: float = 0, dtype: int = 0) -> Array:
+    is_drawn = _pairs(chances.size, seed, draw)[:, 0].reshape(chances.shape) < chances * 2**32
     return np.asarray(is_drawn, helper.tensor_dtype_to_np_dtype(dtype) if dtype else float)
 
 
 def multinomial(
-    logits: Array, draw: Any, seed: float, sample_size: int = 1, dtype: int = 6
+    logits: Array, draw: Any = None, seed: float = 0, sample_size: int = 1, dtype: int = 6
 ) -> Array:
     rows = enumerate(np.repeat(logits, sample_size, 0))
-    classes = [np.argmax(row + gumbel(_words(len(row), seed, at, draw))) for at, row in rows]
+    classes = [np.argmax(row + gumbel(_pairs(len(row), seed, draw, at)[:, 0])) for at, row in rows]
     return np.array(classes, helper.tensor_dtype_to_np_dtype(dtype)).reshape(-1, sample_size)
+
+
+DRAWS: dict[str, Callable[..., Array]] = {
+    "ai.onnx.Bernoulli": bernoulli,
+    "ai.onnx.Multinomial": multinomial,
+    "ai.onnx.RandomNormal": random_normal,
+    "ai.onnx.RandomNormalLike": _like(random_normal),
+    "ai.onnx.RandomUniform": random_uniform,
+    "ai.onnx.RandomUniformLike": _like(random_uniform),
+}
+"""ONNX names no generator, so no other library can say what these give."""
 
 
 def kept(scores: Array, top_k: int = 0, top_p: float = 1) -> Array:

@@ -40,6 +40,7 @@ def select(c: Call) -> Plan:
     require(len(c.pooled_shape) == 2)
     require(all(size >= 1 and size <= 65535 for size in c.pooled_shape))
     require(c.spatial_scale > 0)
+    require(c.x.numel > 0 or c.y.numel == 0)
     require(inner(c.x.shape, 1) <= 60000 * c.threads)
     return first_match(
         c,

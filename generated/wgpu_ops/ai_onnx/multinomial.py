@@ -69,6 +69,7 @@ def select(c: Call) -> Plan:
     require(c.input.rank == 2)
     require(dim(c.input.shape, 1) >= 1)
     require(c.sample_size >= 1)
+    folds.check(c)
     return first_match(
         c,
         gumbel,

@@ -14,7 +14,7 @@ from .._runtime.planning.definition import Definition, Input, Output, Parameter
 from .._runtime.planning.explanation import Explanation
 from .._runtime.planning.plan import Plan
 from .._runtime.planning.selection import first_match
-from ..strategies import class_losses
+from ..strategies import class_losses, folds
 
 
 class Call(class_losses.ClassLosses):
@@ -49,6 +49,7 @@ class Call(class_losses.ClassLosses):
 
 def select(c: Call) -> Plan:
     class_losses.check(c)
+    folds.check(c)
     return first_match(
         c,
         picked,

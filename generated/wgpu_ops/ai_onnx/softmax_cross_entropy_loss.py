@@ -18,7 +18,7 @@ from .._runtime.planning.plan import Pass, PassList, Passes, Plan, balanced_thre
 from .._runtime.planning.selection import first_match
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.sweep import Sweep
-from ..strategies import class_losses, sweeps
+from ..strategies import class_losses, folds, sweeps
 from .softmax_cross_entropy_loss_shaders import LogProbabilitiesShader, NormalizersShader
 
 
@@ -90,6 +90,7 @@ class Call(class_losses.ClassLosses, sweeps.Sweeps):
 
 def select(c: Call) -> Plan:
     class_losses.check(c)
+    folds.check(c)
     sweeps.check(c)
     return first_match(
         c,

@@ -91,7 +91,10 @@ class ClassLosses(folds.Folds):
         }
 
     def class_fields(self) -> Fields:
-        return {"classes": u32(self.classes), "stride": u32(inner(self.scores.shape, 1))}
+        return {
+            "classes": u32(self.classes if self.samples > 0 else 1),
+            "stride": u32(inner(self.scores.shape, 1) if self.samples > 0 else 1),
+        }
 
 
 def check(c: ClassLosses) -> None:

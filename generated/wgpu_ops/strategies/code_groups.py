@@ -85,11 +85,11 @@ def check(c: CodeGroups) -> None:
             and pow(c.radix, c.group_size) < 9.223372036854776e18
         )
     )
+    require(c.stored_words == c.word_count)
 
 
 def elements(c: CodeGroups) -> Plan:
     """An invocation for each 32 bits of the result."""
-    require(c.word_count == c.stored_words)
     c.commit()
 
     convert = Pass(

@@ -8,6 +8,7 @@ from .._runtime.planning.bindings import Bindings, Fields, u32, uniform, write
 from .._runtime.planning.buffers import Scratch
 from .._runtime.planning.call import derived
 from .._runtime.planning.plan import Pass, PassList, Passes, balanced_grid
+from .._runtime.planning.selection import require
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.fold import Fold
 from . import flat_threads
@@ -96,3 +97,11 @@ class Folds(flat_threads.FlatThreads):
                 )
             )
         return passes
+
+
+def check(c: Folds) -> None:
+    """What every request must meet."""
+    require(
+        c.fold_splits == 1
+        or 16 * c.fold_rows * c.fold_splits <= c.device.limits.max_storage_buffer_binding_size
+    )

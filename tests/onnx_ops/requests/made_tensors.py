@@ -1,11 +1,9 @@
 """Requests for the ops that make a tensor from shapes and numbers, and for Dropout."""
 
-import math
-
 import numpy as np
 
 from onnx_ops.requests.copies import exact, int64s
-from reference.sampling import threefry
+from reference.sampling import DRAWS, threefry
 from wgpu_opgen.runtime.language.dtypes import DTYPES
 
 
@@ -81,22 +79,12 @@ def random(draw):
     is_normal = "Normal" in draw.name
     stated = {"mean": -1.0, "scale": 2.5} if is_normal else {"low": -1.0, "high": 1.5}
     stated |= {"seed": seed, "dtype": DTYPES[dtype].onnx_code}
-    values = (-1 + 2.5 * random_values(math.prod(sizes), seed, which, is_normal)).reshape(sizes)
     if not draw.name.endswith("Like"):
-        return draw.request(which, shape=list(sizes), formula=lambda *_, **__: values, **stated)
+        return draw.request(which, shape=list(sizes), formula=DRAWS[draw.op_id], **stated)
     if draw.coin():
         stated["dtype"] = None
     like = draw.data(sizes, draw.dtype() if stated["dtype"] else dtype)
-    return draw.request(like, which, formula=lambda *_, **__: values, **stated)
-
-
-def random_values(count, seed, which, is_normal):
-    key = np.float32(seed).view(np.uint32).item(), 0
-    pairs = (threefry(np.arange(count), key, which or 0) >> 8) / 2**24
-    if is_normal:
-        radii, angles = np.sqrt(-2 * np.log(1 - pairs[:, :1])), 2 * np.pi * pairs[:, 1]
-        pairs = radii * np.stack([np.sin(angles), np.cos(angles)], -1)
-    return pairs.ravel()[:count]
+    return draw.request(like, which, formula=DRAWS[draw.op_id], **stated)
 
 
 REQUESTS = {
