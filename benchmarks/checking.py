@@ -58,7 +58,7 @@ def _widenings(node: Node) -> Iterator[Node]:
 def error_against_onnx(node: Node, results: Sequence[Array]) -> float:
     """Only for a small case: much of onnx's evaluator loops in Python."""
     domain, _, name = node.op_id.rpartition(".")
-    if domain == "wgpu.ops" and name in _OUR_FORMULAS:
+    if domain != "ai.onnx" and name in _OUR_FORMULAS:
         widened = oracles.with_floats_as(node, "float64")
         expected = oracles.by_formula(widened, _OUR_FORMULAS[name])
         return error_over_tolerance(node, results, expected)

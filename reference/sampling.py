@@ -44,7 +44,7 @@ def random_uniform(
     high: float = 1,
     **_: int,
 ) -> Array:
-    return low + (high - low) * np.resize(_fractions(shape, seed, draw), shape)
+    return np.resize(low + (high - low) * _fractions(shape, seed, draw), shape)
 
 
 def random_normal(
@@ -58,7 +58,7 @@ def random_normal(
 ) -> Array:
     pairs = _fractions(shape, seed, draw)
     radii, angles = np.sqrt(-2 * np.log(1 - pairs[:, :1])), 2 * np.pi * pairs[:, 1]
-    return mean + scale * np.resize(radii * np.stack([np.sin(angles), np.cos(angles)], -1), shape)
+    return np.resize(mean + scale * radii * np.stack([np.sin(angles), np.cos(angles)], -1), shape)
 
 
 def _like(formula: Callable[..., Array]) -> Callable[..., Array]:

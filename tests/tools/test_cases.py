@@ -162,6 +162,16 @@ def test_shrinking_keeps_published_indices_and_shapes_in_step():
     assert (small["strided"].data["mod"], small["drawn"].data["high"]) == (1024, 1023)
 
 
+def test_shrinking_keeps_a_list_whole_and_the_steps_of_rising_indices():
+    inputs = {
+        "axes": CaseTensor((2,), "int64", {"kind": "values", "values": [0, 1]}),
+        "rising": CaseTensor((2, 2), "int64", {"kind": "linspace", "start": 0, "end": 12}),
+    }
+    small = shrunk(Case(name="large", inputs=inputs), 8, lambda case: True).inputs
+    assert small["axes"] == inputs["axes"]
+    assert (small["rising"].shape, small["rising"].data["end"]) == ((1, 1), 3)
+
+
 def test_shrinking_keeps_equal_sizes_equal_and_indices_in_range():
     ids = CaseTensor((64,), "int32", {"kind": "integers", "low": 0, "high": 30000})
     inputs = {"ids": ids, "table": CaseTensor((30000, 1021), "float32")}

@@ -1,5 +1,6 @@
 """Scales a benchmark case down, for an adapter that is small or slow."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,15 +11,21 @@ from .case import TOLERANCES, Case, CaseTensor
 def shrunk(case: Case, max_bytes: int, is_valid: Callable[[Case], bool]) -> Case:
     """Halves sizes, the largest first, until no tensor is over `max_bytes` or none can be halved.
 
-    Equal sizes are taken to be one and the same, and so are halved together.
+    Equal sizes are taken to be one and the same, and so are halved together. A tensor whose
+    values are listed keeps its shape.
     """
     while True:
-        sizes = {size for t in case.tensors if t.nbytes > max_bytes for size in t.shape if size > 1}
+        large = (t for t in case.tensors if t.nbytes > max_bytes and not _is_listed(t))
+        sizes = {size for tensor in large for size in tensor.shape if size > 1}
         candidates = (_halved(case, size) for size in sorted(sizes, reverse=True))
         smaller = next(filter(is_valid, candidates), None)
         if smaller is None:
             return case
         case = smaller
+
+
+def _is_listed(tensor: CaseTensor) -> bool:
+    return (tensor.data or {}).get("kind") == "values"
 
 
 def _halved(case: Case, size: int) -> Case:
@@ -37,6 +44,7 @@ def _resized(tensor: CaseTensor, old: int, new: int) -> CaseTensor:
     def resized(sizes: Iterable[Any]) -> list[Any]:
         return [new if size == old else size for size in sizes]
 
+    shape = tensor.shape if _is_listed(tensor) else tuple(resized(tensor.shape))
     # Indices, lengths and shapes follow what they count.
     changes: dict[str, Any] = {}
     match tensor.data:
@@ -45,10 +53,12 @@ def _resized(tensor: CaseTensor, old: int, new: int) -> CaseTensor:
             changes = {"low": min(low, high - 1), "high": high}
         case {"kind": "linearMod", "mod": mod} if mod == old:
             changes = {"mod": new}
+        case {"kind": "linspace", "end": end} if tensor.dtype not in TOLERANCES and tensor.size:
+            changes = {"end": end * math.prod(shape) // tensor.size}
         case {"kind": "values", "values": values} if tensor.dtype not in TOLERANCES:
             changes = {"values": resized(values)}
     data = tensor.data and {**tensor.data, **changes}
-    return replace(tensor, shape=tuple(resized(tensor.shape)), data=data)
+    return replace(tensor, shape=shape, data=data)
 
 
 def unlimited(device_info: Any) -> Any:
