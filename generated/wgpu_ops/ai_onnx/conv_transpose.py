@@ -22,11 +22,13 @@ from ..shaders.lib.conv.windows import constant_sizes
 from ..shaders.lib.product.stage import Factor, Product, Stage
 from ..shaders.lib.values import vector
 from ..shaders.lib.windows import padding_before, window_spans
-from ..strategies import auto_pad, conv_kernel, tiled_product, window_steps
+from ..strategies import auto_pad, conv_kernel, reach_fits, tiled_product, window_steps
 from .conv_transpose_shaders import TransposedShader
 
 
-class Call(conv_kernel.ConvKernel, auto_pad.AutoPad, tiled_product.TiledProduct):
+class Call(
+    conv_kernel.ConvKernel, auto_pad.AutoPad, reach_fits.ReachFits, tiled_product.TiledProduct
+):
     """One request on one device, and the values that the manifest names."""
 
     x: Port
@@ -239,6 +241,7 @@ def select(c: Call) -> Plan:
     conv_kernel.check(c)
     auto_pad.check(c)
     window_steps.check(c)
+    reach_fits.check(c)
     tiled_product.check(c)
     return first_match(
         c,

@@ -100,6 +100,11 @@ class Call(BaseCall):
         return floor_div(self.q_num_heads, self.kv_num_heads)
 
     @derived
+    def span(self) -> int:
+        """Tokens in a pass, which keeps its loops short enough for every adapter."""
+        return floor_div(6000, self.queries_per_head + 1)
+
+    @derived
     def decays_by_row(self) -> bool:
         return self.decay.present and dim(self.decay.shape, -1) != self.head_count
 
@@ -137,6 +142,7 @@ def select(c: Call) -> Plan:
         or same_shape(c.beta.shape, c.token_shape + (c.head_count,))
         or same_shape(c.beta.shape, c.token_shape + (1,))
     )
+    require(c.token_count <= 65535 * c.span)
     require(4 * numel(c.state_shape) <= c.device.limits.max_storage_buffer_binding_size)
     return first_match(
         c,
@@ -163,10 +169,8 @@ def held_columns(c: Call) -> Plan:
         fixed_subgroup_width=gpu.fixed_subgroup_width,
     )
     items = dim(c.query.shape, 0) * c.head_count * ceil_div(c.value_size, 4)
-    # Tokens in a pass, which keeps its loops short enough for every adapter.
-    span = floor_div(6000, c.queries_per_head + 1)
     # Whether the state is in scratch memory: between passes, or to save a binding.
-    is_carried = c.token_count > span or c.states.present
+    is_carried = c.token_count > c.span or c.states.present
     whole = c.key_size % 4 == 0 and c.value_size % 4 == 0
     element = vector(c.T, 4 if whole else 1)
     decay_element = element if c.decays_by_row else c.T
@@ -187,7 +191,7 @@ def held_columns(c: Call) -> Plan:
             dispatch=thread_grid(numel(c.state_shape), 128),
         )
         passes.append(load)
-    part_count = max(ceil_div(c.token_count, span), 1)
+    part_count = max(ceil_div(c.token_count, c.span), 1)
     for part in repeat(part_count):
         recur = Pass(
             "LinearAttention.Recur",
@@ -224,8 +228,8 @@ def held_columns(c: Call) -> Plan:
                 uniform(
                     items=u32(items),
                     length=u32(c.token_count),
-                    begin=u32(part * span),
-                    end=u32(min((part + 1) * span, c.token_count)),
+                    begin=u32(part * c.span),
+                    end=u32(min((part + 1) * c.span, c.token_count)),
                     heads=u32(c.head_count),
                     heads_per_key=u32(floor_div(c.head_count, c.kv_num_heads)),
                     queries_per_head=u32(c.queries_per_head),

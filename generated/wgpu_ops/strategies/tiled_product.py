@@ -189,6 +189,7 @@ def check(c: TiledProduct) -> None:
     require(c.ONE_ROW_TERMS in (4, 8, 16))
     require(c.device.limits.max_compute_invocations_per_workgroup >= 128)
     require(c.device.limits.max_compute_workgroup_size_x >= 128)
+    require(c.batch_count * c.row_count * c.column_count < 4294967296)
     require(
         c.depth <= 262144 or c.long_sum_bytes <= c.device.limits.max_storage_buffer_binding_size
     )
