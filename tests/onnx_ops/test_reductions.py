@@ -5,6 +5,7 @@ import pytest
 
 import wgpu_ops as ops
 from onnx_ops.requests.ordering import distinct, first_k, greedy
+from reference.nodes import Node
 from support.drawing import Draw
 
 NAN, INF = np.nan, np.inf
@@ -161,3 +162,16 @@ X = np.zeros((2, 3), np.float32)
 def test_a_bad_argument_is_named(call, named):
     with pytest.raises(ops.Error, match=named):
         call()
+
+
+@pytest.mark.hard_inputs
+def test_a_log_of_summed_exponentials_keeps_a_nan_and_small_terms(device):
+    x = np.float32([[1, np.nan], [np.nan, 1], [np.inf, np.nan], [-np.inf, np.nan], [0, -30]])
+    expected = [np.nan] * 4 + [np.exp(-30)]
+    (reduced,) = Node("ai.onnx.ReduceLogSumExp", [x, np.array([1])]).run(device)
+    (running,) = Node("ai.onnx.LogCumSumExp", [x], {"axis": 1}).run(device)
+    (loss,) = Node(
+        "ai.onnx.SoftmaxCrossEntropyLoss", [x, np.zeros(5, "int32")], {"reduction": "none"}
+    ).run(device)
+    for result in (reduced[:, 0], running[:, 1], loss):
+        np.testing.assert_allclose(result, expected, rtol=1e-5)

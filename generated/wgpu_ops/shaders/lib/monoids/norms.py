@@ -98,7 +98,7 @@ def relative_sums(weight: str) -> str:
 
 def log_sum_exp(monoid: Monoid) -> str:
     w = Writer()
-    w(f"{relative_sums('exp(lesser - greater)')}\n")
+    w(f"{relative_sums('f32_nan_where(exp(lesser - greater), f32_is_nan(lesser))')}\n")
     w(f"{define_log1p_from_zero('log1p')}\n")
     w("// What the result has over the largest element.\n")
     w(
