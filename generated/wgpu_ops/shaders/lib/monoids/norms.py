@@ -89,16 +89,18 @@ def relative_sums(weight: str) -> str:
     w("  let lesser = select(b.x, a.x, swaps);\n")
     w("  // Two infinities, or two zeros, are alike though their difference or ratio is NaN.\n")
     w(f"  let weight = select({weight}, 1.0, f32_bits(a.x) == f32_bits(b.x));\n")
+    w("  let sum = fma(1.0 + select(b.y, a.y, swaps), weight, select(a.y, b.y, swaps));\n")
     w(
-        "  return vec2(greater, fma(1.0 + select(b.y, a.y, swaps), weight, select(a.y, b.y, swaps)));\n"
+        "  // Drivers drop a NaN: some turn the selects into min and max, and SwiftShader's exp gives a number.\n"
     )
+    w("  return vec2(greater, f32_nan_where(sum, f32_unordered(a.x, b.x)));\n")
     w("}\n")
     return w.text()
 
 
 def log_sum_exp(monoid: Monoid) -> str:
     w = Writer()
-    w(f"{relative_sums('f32_nan_where(exp(lesser - greater), f32_is_nan(lesser))')}\n")
+    w(f"{relative_sums('exp(lesser - greater)')}\n")
     w(f"{define_log1p_from_zero('log1p')}\n")
     w("// What the result has over the largest element.\n")
     w(
@@ -124,9 +126,7 @@ def p_norm(monoid: Monoid) -> str:
     w("  // In quarters near the top of the range, where a reciprocal would underflow.\n")
     w("  let scaled = vec2(lesser, greater) * select(1.0, 0.25, greater > 0x1p100f);\n")
     w("  let ratio = min(scaled.x / scaled.y, 1.0);\n")
-    w(
-        "  return f32_nan_where(select(0.0, pow(ratio, params.order), ratio > 0.0), f32_unordered(lesser, greater));\n"
-    )
+    w("  return select(0.0, pow(ratio, params.order), ratio > 0.0);\n")
     w("}\n\n")
     w(f"{relative_sums('weight_of(lesser, greater)')}\n")
     w(
