@@ -27,9 +27,12 @@ class ChooseShader(Shader):
     def render(self, declarations: str) -> str:
         def each_chunk(caller: Callable[..., str]) -> str:
             w = Writer()
-            w("  for (var chunk = lane; chunk < params.chunks; chunk += LANES) {\n")
-            w("    let summary = summary_of(row, chunk);\n")
-            w(f"{caller()}  }}\n")
+            w("  for (var first = 0u; first < params.chunks; first += LANES) {\n")
+            w("    let chunk = first + lane;\n")
+            w("    if (chunk < params.chunks) {\n")
+            w("      let summary = summary_of(row, chunk);\n")
+            w(f"{indent(caller(), 2, True)}    }}\n")
+            w("  }\n")
             return w.text()
 
         def each_listed(statement: str) -> str:
