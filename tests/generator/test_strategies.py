@@ -275,6 +275,12 @@ class TestPlans:
         built = project(op(parts={"f": {"fields": fields}}, variants=[variant(passes=passes)]))
         assert built.agreed("Tiny", {"x": (2,)}) == "only"
 
+    def test_an_ops_part_may_name_its_pass_by_a_parameter(self, project):
+        part = {"parameters": {"label": "string"}, "passes": [step(name="$label")]}
+        passes = [{"part": "named", "with": {"label": "'First'"}}, step(name="$label")]
+        built = project(op(parts={"named": part}, variants=[variant(passes=passes)]))
+        assert [each.name for each in built.plan("Tiny", (2,)).passes] == ["First", "$label"]
+
     def test_it_runs(self, project):
         built = project(strategies(s=COPIES) | op(use=["s"]))
         assert built.ops.Tiny()([1.0, -2.0]).tolist() == [1.0, -2.0]

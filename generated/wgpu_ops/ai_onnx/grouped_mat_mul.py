@@ -163,7 +163,7 @@ class Call(tiled_product.TiledProduct):
 
     def sorting_pass(self, *, step: str, count: int) -> Passes:
         sort = Pass(
-            "$step",
+            step,
             shader=SortSelectionsShader(step=step, group_indices_dtype=self.group_indices.dtype),
             bindings=[
                 *self.geometry(),

@@ -28,6 +28,8 @@ from .values import ValueReader, entries, items
 class VariantReader:
     reader: ValueReader
     bindings: BindingReader
+    parameters: frozenset[str] = frozenset()
+    """Those of the part that is being read."""
 
     def variant(self, entry: Entry, index: int) -> Variant:
         value, place = entry
@@ -51,6 +53,7 @@ class VariantReader:
         value, place = entry
         reader = self.reader
         scoped, intermediates = self.with_intermediates(value, place)
+        parameters = frozenset(value.get("parameters", ()))
         return Part(
             name=name,
             kind=kind,
@@ -62,7 +65,7 @@ class VariantReader:
             bindings=scoped._bindings(value, place),
             fields=scoped.bindings.fields(items(value, "fields", place)),
             shader=self._shader(value, place) if kind == "shader" else None,
-            steps=scoped._steps(value, place, depth=0),
+            steps=replace(scoped, parameters=parameters)._steps(value, place, depth=0),
         )
 
     def with_intermediates(
@@ -108,10 +111,12 @@ class VariantReader:
             k: self.reader.expression(*size)
             for k, size in entries(value, "dispatch", place).items()
         }
+        # In the published format a name is plain text, whatever it starts with.
+        may_refer = self.reader.in_strategy or label.removeprefix("$") in self.parameters
         is_balanced = value["dispatch"].get("balanced", False)
         return Pass(
             id=value.get("id", by_position if label.startswith("$") else label.rpartition(".")[2]),
-            name=lookup(label, place.key("name")) if self.reader.in_strategy else Const(label),
+            name=lookup(label, place.key("name")) if may_refer else Const(label),
             shader=self._shader(value, place),
             when=self.reader.guards(items(value, "when", place)),
             derives=self.reader.derives(entries(value, "derive", place)),
