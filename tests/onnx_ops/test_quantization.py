@@ -86,3 +86,21 @@ def test_the_zero_point_must_have_the_output_dtype(device):
 def test_bad_packings_are_named(device, name, others, attributes, named):
     with pytest.raises(ops.Error, match=f"^.*{named}"):
         Node(f"ai.onnx.{name}", [np.uint8([0, 3, 4]), *others], attributes).run(device)
+
+
+@pytest.mark.parametrize("bits", range(1, 9))
+def test_a_stream_of_codes(device, bits):
+    codes = np.random.default_rng(bits).integers(0, 2**bits, (36, 72), np.uint8)
+    stream = np.unpackbits(codes[..., None], -1, bits, bitorder="little").reshape(36, -1)
+    words = np.packbits(stream, -1, bitorder="little")
+    for name, inputs, expected in [("Pack", [codes], words), ("Unpack", [words, 72], codes)]:
+        node = Node(f"ai.onnx.{name}", inputs, {"bits": bits})
+        assert node.plan(device).variant == "bit_stream"
+        np.testing.assert_array_equal(node.run(device)[0], expected, strict=True)
+
+
+@pytest.mark.parametrize("place", range(7))
+def test_a_bad_code_is_found_anywhere_in_its_word(device, place):
+    codes = np.uint8([4 * (index == place) for index in range(7)])
+    with pytest.raises(ops.ArgumentError, match="x holds 4"):
+        Node("ai.onnx.Pack", [codes], {"bits": 2}).run(device)

@@ -24,6 +24,8 @@ class Call(code_groups.CodeGroups):
 
     output_type: int
 
+    packs: bool = True
+
     @output_of_shape
     def y(self) -> tuple[int, ...]:
         return self.result_shape
@@ -61,6 +63,7 @@ def select(c: Call) -> Plan:
     code_groups.check(c)
     return first_match(
         c,
+        code_groups.bit_stream,  # priority 1
         code_groups.elements,
     )
 
@@ -108,6 +111,7 @@ class Pack(Op):
             Parameter("group_size", "int"),
         ),
         variants={
+            "bit_stream": code_groups.bit_stream,
             "elements": code_groups.elements,
         },
         call=Call,

@@ -25,6 +25,8 @@ class Call(code_groups.CodeGroups):
 
     count: HostPort[int]
 
+    packs: bool = False
+
     @output_of_shape
     def y(self) -> tuple[int, ...]:
         return self.result_shape
@@ -62,6 +64,7 @@ def select(c: Call) -> Plan:
     code_groups.check(c)
     return first_match(
         c,
+        code_groups.bit_stream,  # priority 1
         code_groups.elements,
     )
 
@@ -109,6 +112,7 @@ class Unpack(Op):
             Parameter("group_size", "int"),
         ),
         variants={
+            "bit_stream": code_groups.bit_stream,
             "elements": code_groups.elements,
         },
         call=Call,

@@ -98,6 +98,8 @@ def packing(draw):
     grouped = {"radix": radix, "group_size": draw.one_of([1, 5, most, draw.integer(1, most)])}
     bits, shape = draw.integer(1, 8), draw.shape(1, 3, most=1000)
     layout = ({"bits": bits} if draw.coin() else grouped) | {"axis": draw.axis(len(shape))}
+    if draw.coin():  # Rows that end with a word.
+        shape, layout = (*shape[:-1][:1], 32 * draw.integer(1, 5)), {"bits": bits, "axis": -1}
     codes = draw.data(shape, "uint8", 0, layout.get("radix", 2**bits))
     pack = draw.request(codes, output_type=draw.maybe(12), **layout)
     if draw.name == "Pack":

@@ -8,6 +8,18 @@ from ..lib.axis import define_offset, define_row_and_position
 from ..lib.scalars.types import element_at, scalar_functions
 
 
+def define_start_of() -> str:
+    w = Writer()
+    w(
+        "// The piece of `other_bits` in which a piece of `own_bits` starts, and at which bit. No product overflows.\n"
+    )
+    w("fn start_of(piece: u32, own_bits: u32, other_bits: u32) -> vec2<u32> {\n")
+    w("  let bits = piece % other_bits * own_bits;\n")
+    w("  return vec2(piece / other_bits * own_bits + bits / other_bits, bits % other_bits);\n")
+    w("}\n")
+    return w.text()
+
+
 def code_functions(dtype: str, width: str, result_width: str) -> str:
     """What Pack and Unpack share. Rows have `width` elements in `x`, which is of `dtype`, and
     `result_width` in `y`.
@@ -21,11 +33,5 @@ def code_functions(dtype: str, width: str, result_width: str) -> str:
     w(f"  let offset = offset_of(row, min(position, {width} - 1u));\n")
     w(f"  return select(0u, {element_at(dtype, 'x', 'offset')}, position < {width});\n")
     w("}\n\n")
-    w(
-        "// The piece of `other_bits` in which a piece of `own_bits` starts, and at which bit. No product overflows.\n"
-    )
-    w("fn start_of(piece: u32, own_bits: u32, other_bits: u32) -> vec2<u32> {\n")
-    w("  let bits = piece % other_bits * own_bits;\n")
-    w("  return vec2(piece / other_bits * own_bits + bits / other_bits, bits % other_bits);\n")
-    w("}\n")
+    w(define_start_of())
     return w.text()

@@ -85,14 +85,23 @@ class Faults:
             Slot(1, spec.nbytes),
             self._compiler.uniform(fields),
         ]
-        value = "element(i * check.tuple_size + check.position)"
-        statement = f"verify({value})"
-        if check.exempt is not None:
-            statement = f"if (any({value} != check.exempt)) {{ {statement}; }}"
-        element = f"fn element(i: u32) -> Int64 {{ return {_element(spec.dtype)}; }}"
-        declarations = _DECLARATIONS + element
-        label = Label(op, f"check {check.input}")
-        return scan(self._compiler, label, resources, count, declarations, "check.count", statement)
+        exempts = "any(value != check.exempt)" if check.exempt is not None else "true"
+        declarations = f"""{_DECLARATIONS}
+fn verify_element(i: u32) {{
+  let value = {_element(spec.dtype)};
+  if ({exempts}) {{ verify(value); }}
+}}"""
+        # A turn takes all that share a word, so that the word is loaded once.
+        together = max(1, 32 // DTYPES[spec.dtype].bits) if check.tuple_size == 1 else 1
+        statement = "verify_element(i * check.tuple_size + check.position)"
+        if together > 1:
+            indices = (f"{together} * i + {k}" for k in range(together))
+            statement = " ".join(
+                f"if ({i} < check.count) {{ verify_element({i}); }}" for i in indices
+            )
+        label, turns = Label(op, f"check {check.input}"), -(-count // together)
+        end = f"(check.count + {together - 1}) / {together}"
+        return scan(self._compiler, label, resources, turns, declarations, f"({end})", statement)
 
     def arm(self) -> None:
         """Notes that this thread queues a check."""
