@@ -78,29 +78,36 @@ def integer_norm(monoid: Monoid) -> str:
 
 
 def relative_sums(weight: str) -> str:
-    """Defines `join_relative` for Partials that are the largest element and the sum of the
-    others' weights relative to it, which keeps its digits where it is far below 1. Of no
-    elements, that sum is -1. `weight` is WGSL for that of `lesser` beside `greater`.
+    """Defines `alone` and `join_relative` for Partials that are the largest element and the sum
+    of the others' weights relative to it, which keeps its digits where it is far below 1. Of
+    no elements, that sum is -1. `weight` is WGSL for that of `lesser` beside `greater`, and
+    is never NaN for numbers.
     """
     w = Writer()
+    w(
+        "// The sum carries a NaN: some drivers turn the selects into min and max, and SwiftShader's exp gives a number.\n"
+    )
+    w("fn alone(x: f32) -> vec2<f32> { return vec2(x, f32_nan_where(0.0, f32_is_nan(x))); }\n\n")
     w("fn join_relative(a: vec2<f32>, b: vec2<f32>) -> vec2<f32> {\n")
     w("  let swaps = a.x < b.x;\n")
     w("  let greater = select(a.x, b.x, swaps);\n")
     w("  let lesser = select(b.x, a.x, swaps);\n")
-    w("  // Two infinities, or two zeros, are alike though their difference or ratio is NaN.\n")
-    w(f"  let weight = select({weight}, 1.0, f32_bits(a.x) == f32_bits(b.x));\n")
-    w("  let sum = fma(1.0 + select(b.y, a.y, swaps), weight, select(a.y, b.y, swaps));\n")
     w(
-        "  // Drivers drop a NaN: some turn the selects into min and max, and SwiftShader's exp gives a number.\n"
+        f"  return vec2(greater, fma(1.0 + select(b.y, a.y, swaps), {weight}, select(a.y, b.y, swaps)));\n"
     )
-    w("  return vec2(greater, f32_nan_where(sum, f32_unordered(a.x, b.x)));\n")
     w("}\n")
     return w.text()
 
 
 def log_sum_exp(monoid: Monoid) -> str:
     w = Writer()
-    w(f"{relative_sums('exp(lesser - greater)')}\n")
+    w(
+        "// Up to 256, whose weight is 0. Two infinities are that far apart too, which leaves the result infinite.\n"
+    )
+    w(
+        "fn gap(a: f32, b: f32) -> f32 { return bitcast<f32>(min(f32_size_bits(a - b), 0x43800000u)); }\n\n"
+    )
+    w(f"{relative_sums('exp(-gap(a.x, b.x))')}\n")
     w(f"{define_log1p_from_zero('log1p')}\n")
     w("// What the result has over the largest element.\n")
     w(
@@ -111,7 +118,7 @@ def log_sum_exp(monoid: Monoid) -> str:
             monoid,
             "vec2<f32>",
             "vec2(-f32_infinity(), -1.0)",
-            "vec2(x, 0.0)",
+            "alone(x)",
             "join_relative(a, b)",
             "p.x + excess(p)",
         )
@@ -126,7 +133,10 @@ def p_norm(monoid: Monoid) -> str:
     w("  // In quarters near the top of the range, where a reciprocal would underflow.\n")
     w("  let scaled = vec2(lesser, greater) * select(1.0, 0.25, greater > 0x1p100f);\n")
     w("  let ratio = min(scaled.x / scaled.y, 1.0);\n")
-    w("  return select(0.0, pow(ratio, params.order), ratio > 0.0);\n")
+    w("  // Two infinities, or two zeros, are alike though their ratio is NaN.\n")
+    w(
+        "  return select(select(0.0, pow(ratio, params.order), ratio > 0.0), 1.0, f32_bits(lesser) == f32_bits(greater));\n"
+    )
     w("}\n\n")
     w(f"{relative_sums('weight_of(lesser, greater)')}\n")
     w(
@@ -134,7 +144,7 @@ def p_norm(monoid: Monoid) -> str:
             monoid,
             "vec2<f32>",
             "vec2(0.0, -1.0)",
-            "vec2(abs(x), 0.0)",
+            "alone(abs(x))",
             "join_relative(a, b)",
             "f32_nan_where(p.x * pow(1.0 + max(p.y, 0.0), 1.0 / params.order), f32_unordered(p.x, p.y))",
         )
