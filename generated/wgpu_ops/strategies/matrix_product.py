@@ -85,12 +85,21 @@ class MatrixProduct(tiled_product.TiledProduct, fused_activation.FusedActivation
         return self.has_vectors and self.column_count % 4 == 0
 
     @derived
+    def whole_depth(self) -> bool:
+        """Whether a load may take four terms. Large tiles of float32 are a tenth faster with
+        single ones.
+        """
+        return self.depth % 4 == 0 and (
+            self.logical_dtypes.T != "float32" or self.has_few_lines or not self.fills_large_tiles
+        )
+
+    @derived
     def a_factor(self) -> Factor:
         return Factor(
             scalar=self.stored_type,
             along_depth=not self.a_transposed,
             whole=self.has_vectors
-            and (self.row_count if self.a_transposed else self.depth) % 4 == 0,
+            and (self.row_count % 4 == 0 if self.a_transposed else self.whole_depth),
         )
 
     @derived
@@ -99,7 +108,7 @@ class MatrixProduct(tiled_product.TiledProduct, fused_activation.FusedActivation
             scalar=self.stored_type,
             along_depth=self.b_transposed,
             whole=self.has_vectors
-            and (self.depth if self.b_transposed else self.column_count) % 4 == 0,
+            and (self.whole_depth if self.b_transposed else self.column_count % 4 == 0),
         )
 
     @derived

@@ -54,6 +54,20 @@ class TiledProduct(column_sums.ColumnSums):
         )
 
     @derived
+    def has_few_lines(self) -> bool:
+        return self.row_count <= self.FEW_ROWS or self.column_count <= 16 or self.is_small
+
+    @derived
+    def fills_large_tiles(self) -> bool:
+        return (
+            self.batch_count
+            * ceil_div(self.row_count, 64)
+            * ceil_div(self.column_count, 64)
+            * max(1, self.depth // 1024 if self.row_count > 32 else 1)
+            >= self.BUSY_WORKGROUPS * 0.45
+        )
+
+    @derived
     def long_sum_bytes(self) -> int:
         """The most that partial sums take, where the depth must be split to keep loops short."""
         return (
@@ -199,7 +213,7 @@ def few_rows(c: TiledProduct) -> Plan:
     """For few rows, few columns or a small product: threads share the depth of up to four rows
     at a time.
     """
-    require(c.row_count <= c.FEW_ROWS or c.column_count <= 16 or c.is_small)
+    require(c.has_few_lines)
     c.commit()
 
     tile = sliced_tile(
@@ -220,13 +234,7 @@ def large_tiles(c: TiledProduct) -> Plan:
     much less.
     """
     require(c.product.word_bytes == 4)
-    require(
-        c.batch_count
-        * ceil_div(c.row_count, 64)
-        * ceil_div(c.column_count, 64)
-        * max(1, c.depth // 1024 if c.row_count > 32 else 1)
-        >= c.BUSY_WORKGROUPS * 0.45
-    )
+    require(c.fills_large_tiles)
     c.commit()
 
     tile = large_tile(c.row_count, c.LARGE_TILE_COLUMNS)

@@ -56,10 +56,12 @@ def final_sums(product: Product) -> str:
     w("));\n")
     w("}\n\n")
     if product.adds:
+        w("// Rows past the end repeat the last.\n")
         w("fn addends(outlet: Outlet, row: u32) -> Quad {\n")
+        w("  let held = min(row, params.rows - 1u);\n")
         w("  return Quad(")
         for loop, c in with_loop(places):
-            w(f"addend(outlet.places[{c}], row){'' if loop.last else ', '}")
+            w(f"addend(outlet.places[{c}], held){'' if loop.last else ', '}")
         w(");\n")
         w("}\n\n")
     w("fn store_quad(outlet: Outlet, row: u32, linear: Quad) {\n")
@@ -76,22 +78,23 @@ def final_sums(product: Product) -> str:
             f"  if (outlet.columns[{c}] < params.columns) {{ store(outlet.places[{c}], row, result[{c}]); }}\n"
         )
     w("}\n\n")
-    w("fn finish(outlet: Outlet, row: u32, sum: Quad) {\n")
+    w("fn finish_with(outlet: Outlet, row: u32, sum: Quad, offset: Quad) {\n")
     if product.may_overflow:
         w("  overflowed <<= 1u;\n")
     w("  if ((row < params.rows) & (outlet.columns.x < params.columns)) {\n")
     if product.scales:
-        if product.adds:
-            w("    let offset = addends(outlet, row);\n")
-        else:
-            w("    var offset: Quad;\n")
         w("    store_quad(outlet, row, add_product(offset, scale(), sum));\n")
     else:
-        w(
-            f"    store_quad(outlet, row, {'add_quads(sum, addends(outlet, row))' if product.adds else 'sum'});\n"
-        )
+        w(f"    store_quad(outlet, row, {'add_quads(sum, offset)' if product.adds else 'sum'});\n")
     if product.may_overflow:
         w("    overflowed |= u32(any(not_finite(sum)));\n")
     w("  }\n")
+    w("}\n\n")
+    w("fn finish(outlet: Outlet, row: u32, sum: Quad) {\n")
+    if product.adds:
+        w("  let offset = addends(outlet, row);\n")
+    else:
+        w("  var offset: Quad;\n")
+    w("  finish_with(outlet, row, sum, offset);\n")
     w("}\n")
     return w.text()

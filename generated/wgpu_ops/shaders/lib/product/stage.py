@@ -66,7 +66,8 @@ class Product(Record):
 class ProductTile(Record):
     """`rows` by `quads` of the result, summed over `step` terms at a time by `down` by `across`
     threads. Where `lanes` threads share the terms instead, a workgroup may take several
-    tiles. A split of under `fewest_steps` is not worth its partial sums.
+    tiles. A split of under `fewest_steps` is not worth its partial sums, which take as long
+    as `split_cost` steps, or 0 if unknown.
     """
 
     rows: int
@@ -77,6 +78,7 @@ class ProductTile(Record):
     lanes: int = 0
     per_workgroup: int = 1
     fewest_steps: int = 8
+    split_cost: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,24 @@ from .slow_path import redo_overflows
 from .stage import Stage
 
 
+def finish_block(stage: Stage, outlet: str, row: str, block: str) -> str:
+    """Stores a Block from `row` on. Its addends are loaded first, since a driver moves no load
+    above a store.
+    """
+    w = Writer()
+    adds = stage.stores and stage.product.adds
+    w("  {\n")
+    w(f"    let row = {row};\n")
+    for c in tuple(c for c in (0, 1, 2, 3) if adds):
+        w(f"    let offset{c} = addends({outlet}, row + {c}u);\n")
+    for c in (0, 1, 2, 3):
+        w(f"    finish{'_with' if adds else ''}({outlet}, row + {c}u, {block}.row{c}")
+        w(f", offset{c}" if adds else "")
+        w(");\n")
+    w("  }\n")
+    return w.text()
+
+
 def tiles(stage: Stage) -> str:
     w = Writer()
     tile = stage.tile
@@ -87,10 +105,11 @@ def tiles(stage: Stage) -> str:
     for j in own_quads:
         w(f"  let outlet{j} = outlet_of(tile.batch, tile.split, tile.quad + x + {j}u * ACROSS);\n")
         for i in own_rows:
-            for c in (0, 1, 2, 3):
-                w(
-                    f"  finish(outlet{j}, tile.row + 4u * (y + {i}u * DOWN) + {c}u, sums{i}_{j}.row{c});\n"
+            w(
+                finish_block(
+                    stage, f"outlet{j}", f"tile.row + 4u * (y + {i}u * DOWN)", f"sums{i}_{j}"
                 )
+            )
     rows = 4 * len(own_rows)
     w(
         redo_overflows(
