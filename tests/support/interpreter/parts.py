@@ -18,7 +18,7 @@ def entered(manifest, use, scope):
         else:
             value = evaluate_all(parameter["default"], {})
         arguments[name] = plain(as_type(parameter["type"], value))
-    top = seen_by(scope["$top"], part["$file"])
+    top = seen_by(scope["$top"], part["$file"]) | {"$parameters": set(arguments)}
     return part, derived(with_values(top | top["dtypes"], arguments), part.get("derive", {}))
 
 

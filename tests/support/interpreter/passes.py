@@ -107,7 +107,8 @@ def build(manifest, scratch, pass_id, entry, scope, is_empty):
             for name, members in structs.items()
         }
     name, prefix = entry.get("name", pass_id), scope["$file"]["$prefix"]
-    name = prefix + _look_up(name, scope) if prefix else name
+    if prefix or name[1:] in scope.get("$parameters", ()):
+        name = prefix + _look_up(name, scope)
     template = entry["shader"]
     while isinstance(template, dict):
         part, scope = entered(manifest, template, scope)
