@@ -12,7 +12,7 @@ PYTEST_ON = $(PYTEST) -o faulthandler_timeout=600 -o faulthandler_exit_on_timeou
 ADAPTER_TESTS = -m 'only_on or hard_inputs'
 TOOLS = build/tools
 
-.PHONY: demo test test-models lint generate back-ends tint swiftshader opengl fxc
+.PHONY: demo test test-thorough test-models lint generate back-ends tint swiftshader opengl fxc
 
 # Generates the package, installs it and runs the four core ops.
 demo: .venv-demo/ready
@@ -21,9 +21,15 @@ demo: .venv-demo/ready
 	sh scripts/ensure-adapter.sh .venv-demo/bin/python
 	.venv-demo/bin/python examples/demo.py
 
+# Mesa's software driver would spend longer optimizing these shaders than running them.
 test: .venv/ready
 	sh scripts/ensure-adapter.sh .venv/bin/python
-	$(PYTEST)
+	GALLIVM_PERF=nopt $(PYTEST) -m 'not thorough'
+
+# The slow sweeps that `make test` leaves out.
+test-thorough: .venv/ready
+	sh scripts/ensure-adapter.sh .venv/bin/python
+	$(PYTEST) -m thorough
 
 # Real models against ONNX Runtime, with the large ones that `make test` leaves out.
 test-models: .venv/ready

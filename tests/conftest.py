@@ -1,6 +1,7 @@
 """Fixtures for all tests. Those that need an adapter fail without one; they do not skip."""
 
 import functools
+import gc
 import importlib
 import itertools
 import sys
@@ -16,6 +17,13 @@ pytest_plugins = [
 ]
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Or the collector spends a tenth of the time searching what earlier modules have left."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

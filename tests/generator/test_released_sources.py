@@ -25,6 +25,7 @@ def released(tmp_path_factory):
     return folder
 
 
+@pytest.mark.thorough
 def test_its_ops_generate_and_pass_their_cases(released, capsys):
     sources = [str(released / "manifests"), "--shaders", str(released / "shaders")]
     assert main(["test", *sources, "--strict"]) == 0

@@ -40,6 +40,7 @@ def test_every_variant_is_forced_below():
     assert PRODUCT_VARIANTS.keys() == ops.Attention.definition.variants.keys()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("variant", PRODUCT_VARIANTS)
 @pytest.mark.parametrize(("dtype", "form"), [("float32", "full"), ("float16", "lengths")])
 def test_random_requests(any_device, variant, dtype, form):

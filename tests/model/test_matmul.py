@@ -32,6 +32,7 @@ def test_every_variant_is_forced_below():
     assert PRODUCT_VARIANTS.keys() == ops.MatMul.definition.variants.keys()
 
 
+@pytest.mark.thorough
 @each_variant
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_random_products(any_device, variant, dtype):
@@ -105,6 +106,7 @@ def test_long_sums_outlast_an_adapters_loop_limit(device, variant, depth):
     assert result == depth
 
 
+@pytest.mark.thorough
 def test_more_workgroups_than_one_grid_axis_holds(device):
     _, plan = multiply(device, *operands((65536, 1, 1), (65536, 1, 1)), "small_tiles")
     assert plan.passes[0].dispatch == (65535, 2, 1)

@@ -256,6 +256,7 @@ def test_a_classifier_and_a_reranker_are_refused(tmp_path):
             Embedder(tmp_path / kind)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "texts"),
     [

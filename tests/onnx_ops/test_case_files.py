@@ -9,6 +9,7 @@ from wgpu_opgen.cases.checking import run_case
 from wgpu_opgen.cases.shrinking import unlimited
 
 
+@pytest.mark.thorough
 @pytest.mark.hard_inputs
 @pytest.mark.parametrize("op_id", wgpu_ops.OPS)
 def test_cases_pass(op_id, device, back_end):

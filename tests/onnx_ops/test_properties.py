@@ -34,6 +34,7 @@ def test_every_op_has_a_generator():
     assert sorted(ops.OPS.keys() - drawn) == []
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("op_id", "generator"), GENERATORS)
 def test_every_variant_matches_the_reference(op_id, generator, device, minimal_device):
     variants = ops.load(op_id).definition.variants

@@ -15,6 +15,7 @@ WITH_EPSILON = [
 ]
 
 
+@pytest.mark.thorough
 @pytest.mark.hard_inputs
 @pytest.mark.parametrize(("op", "layout"), WITH_EPSILON)
 @pytest.mark.parametrize("epsilon", [0.0, TINY])

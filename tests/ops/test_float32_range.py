@@ -14,6 +14,7 @@ pytestmark = pytest.mark.hard_inputs
 LARGEST = float(np.finfo(np.float32).max)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("op", "layout"), [(op, each) for op in OP_IDS for each in layouts(op)])
 def test_rows_of_every_magnitude(op, layout, device):
     magnitudes = np.float32(2.0 ** np.arange(-120, 124, 4))[:, None]
@@ -56,6 +57,7 @@ def test_a_bias_that_brings_a_product_back_into_range(op, scale, shift, device):
     problem.check(device)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("epsilon", [1e-30, 1e-12, 3e38])
 @pytest.mark.parametrize(
     ("op", "addends"),

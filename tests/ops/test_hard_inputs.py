@@ -18,6 +18,7 @@ def test_hard_rows_as_they_are(op, layout, device):
         row.problem(op, layout).check(device)
 
 
+@pytest.mark.thorough
 @pytest.mark.hard_inputs
 @every_layout
 def test_hard_rows_in_every_variant(op, layout, any_device):
@@ -34,6 +35,7 @@ def test_hard_rows_of_odd_width(op, layout, minimal_device):
             row.problem(op, layout, 1021).check(minimal_device)
 
 
+@pytest.mark.thorough
 @pytest.mark.hard_inputs
 def test_hard_rows_in_the_l1_norm(any_device):
     for layout in layouts("LpNormalization"):
@@ -64,12 +66,14 @@ def test_more_workgroups_than_one_dimension_holds(op, layout, device):
     problem.check(device)
 
 
+@pytest.mark.thorough
 @every_layout
 def test_a_workgroup_size_that_is_no_power_of_two(op, layout, device):
     tunables = SMALL_TILES | {"WORKGROUP_SIZE": 192, "MAX_LANES": 192}
     over_rows(op, noise(4, WIDTH), layout, tunables=tunables).check_every_variant(device)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("op", sorted(OP_IDS.keys() - {"LRN"}))
 def test_a_row_of_16_million_elements(op, minimal_device):
     over_rows(op, noise(1, 2**24) + 1000, outputs=()).check(minimal_device)

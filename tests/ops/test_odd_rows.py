@@ -12,6 +12,7 @@ def rows(count, width):
     return (noise + 5 * (np.arange(count)[:, None] % 3)).astype(np.float16)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("op", "count", "width"),
     [

@@ -27,6 +27,7 @@ def assert_agrees(problem, device):
     return variants
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("op", OP_IDS)
 def test_every_variant(op, any_device):
     reached = set()
@@ -39,12 +40,14 @@ def test_every_variant(op, any_device):
     assert reached == problem.definition.variants.keys()
 
 
+@pytest.mark.thorough
 def test_skip_layer_normalization_with_every_tensor(device):
     x = noise(2, 3, 8)
     inputs = {"input": x, "skip": noise(3, 8), "gamma": x[0, 0], "beta": x[1, 0], "bias": x[1, 1]}
     assert assert_agrees(Problem("SkipLayerNormalization", inputs), device)
 
 
+@pytest.mark.thorough
 def test_embed_layer_normalization_with_every_tensor(device):
     inputs = {
         "input_ids": np.array([[4, 0, 2], [1, 3, 4]], np.int32),
@@ -60,6 +63,7 @@ def test_embed_layer_normalization_with_every_tensor(device):
     assert assert_agrees(Problem("EmbedLayerNormalization", inputs), device)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("dtype", ["int32", "int64", "bool"])
 def test_the_mask_index_counts_the_ones(dtype, device):
     mask = np.array([[1, 0, 1, 1], [0, 1, 1, 0], [2, 1, 0, 3], [-1, 1, 1, 1], [0, 0, 0, 0]], dtype)

@@ -21,6 +21,7 @@ def test_skip_layer_normalization(dtype, given, minimal_device):
             Problem("SkipLayerNormalization", inputs, outputs=outputs).check(minimal_device)
 
 
+@pytest.mark.thorough
 def test_skip_layer_normalization_with_every_tensor_in_every_variant(minimal_device):
     x = noise(2, 3, 8)
     inputs = {"input": x, "skip": x[0, ::-1], "gamma": x[0, 0], "beta": x[1, 0], "bias": x[1, 1]}
@@ -58,6 +59,7 @@ def test_embed_layer_normalization(segments, given, minimal_device):
         Problem(EMBED, embed_inputs(*segments, *given), outputs=outputs).check(minimal_device)
 
 
+@pytest.mark.thorough
 def test_embed_layer_normalization_with_every_tensor_in_every_variant(minimal_device):
     assert len(Problem(EMBED, embed_inputs(*EVERYTHING)).check_every_variant(minimal_device)) == 4
 

@@ -40,6 +40,7 @@ def skip_problems():
                 yield Problem(SKIP, inputs, outputs=outputs)
 
 
+@pytest.mark.thorough
 def test_every_variant_of_skip_layer_normalization(published_ops, own_device, check):
     selecting = {}
     for problem in skip_problems():

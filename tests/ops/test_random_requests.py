@@ -23,6 +23,7 @@ def devices(device, minimal_device):
     return device, minimal_device, ops.Device.open(limits=small, poison=True)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("op", OP_IDS)
 def test_every_eligible_variant_matches_float64(op, devices, monkeypatch):
     drawer = Drawer([*op.encode(), SEED])

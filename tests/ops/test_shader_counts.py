@@ -17,6 +17,7 @@ def builder():
     return Builder(ROOT / "shaders", plan_only=False)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "op_id", ["ai.onnx.Softmax", "ai.onnx.LayerNormalization", "ai.onnx.InstanceNormalization"]
 )

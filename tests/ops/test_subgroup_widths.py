@@ -28,6 +28,7 @@ for layout in layouts(op):
 """
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("width", [4, 16])
 def test_reductions_are_right(width, device):
     if "llvmpipe" not in device.name:

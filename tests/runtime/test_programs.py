@@ -45,6 +45,7 @@ def test_the_code_in_the_docs_runs(page):
     output_of("-c", "\n".join(blocks))
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(sys.platform != "linux", reason="the soak reads /proc")
 def test_short_soak():
     assert "memory is flat" in output_of("-m", "benchmarks.soak", "--calls", "40000")

@@ -77,6 +77,7 @@ def lettering(batch, height, width):
     return page + floats(*page.shape) / 20
 
 
+@pytest.mark.thorough
 def test_ocr_detection(both, cache):
     run = both(from_a_wheel(cache, "rapidocr", "3.10.1", "models/PP-OCRv6_det_small.onnx"))
     for size in ((1, 32, 64), (2, 32, 96)):

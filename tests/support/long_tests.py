@@ -1,4 +1,4 @@
-"""pytest's option `--long`, without which the tests that are marked `long` are left out."""
+"""The marks of slow tests. Those that are `long` are left out without pytest's option `--long`."""
 
 
 def pytest_addoption(parser):
@@ -7,6 +7,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: runs a large model, so it needs --long")
+    config.addinivalue_line("markers", "thorough: slow, and so left to `make test-thorough`")
 
 
 def pytest_collection_modifyitems(config, items):
