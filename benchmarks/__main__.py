@@ -21,7 +21,7 @@ from .job import Figures, Job
 from .report import progress_line, publish, summary, write_report
 from .schedule import PEERS, Schedule
 from .selection import choices, in_rounds, select_jobs, still_to_time
-from .targets import Row, is_wrong
+from .targets import Row, is_wrong, verdicts
 
 FORMAT = 1
 _COMMAND = ["python", "-m", "benchmarks"]
@@ -80,6 +80,12 @@ def _refuse_a_partial_run(options: argparse.Namespace) -> None:
         )
 
 
+def _is_finished(results: Row) -> bool:
+    if results["peers"] == ["ort"]:
+        return bool(len(results["cases"]) == results["selected"]["cases"])
+    return "host" in results  # It is measured last.
+
+
 def _read(path: Path) -> dict[str, Any]:
     results: dict[str, Any] = json.loads(path.read_text())
     if results.get("format") != FORMAT:
@@ -104,7 +110,7 @@ def main(arguments: list[str]) -> int:
         results = _read(options.report)
         if options.publish:
             _refuse_a_partial_run(parse(shlex.split(results["command"])[len(_COMMAND) :]))
-            if "host" not in results and results["peers"] != ["ort"]:  # It is measured last.
+            if not _is_finished(results):
                 raise ops.ArgumentError(f"{options.report} is of a run that was cut short")
     else:
         if options.publish:
@@ -112,7 +118,7 @@ def main(arguments: list[str]) -> int:
         results = measure(options, shlex.join([*_COMMAND, *arguments]))
     results["cases"].sort(key=lambda row: row["op"].rpartition(".")[2])
     write_report(results, options.out)
-    print(f"\n{summary(results)}\n\nResults, table and chart are in {options.out}")
+    print(f"\n{summary(verdicts(results))}\n\nResults, table and chart are in {options.out}")
     if options.publish:
         publish(results, options.out)
     return any(is_wrong(row["ours"]) for row in results["cases"])

@@ -9,7 +9,15 @@ from . import publishing
 from .publishing import Record, table
 from .records import COLUMNS, fault_of, record_of, title_of
 from .schedule import PEERS
-from .targets import Row, is_wrong, share_of_copy, verdicts
+from .targets import (
+    Row,
+    Verdict,
+    is_wrong,
+    kernel_verdicts,
+    share_of_copy,
+    torch_and_host_verdicts,
+    verdicts,
+)
 
 _OUTCOMES = {True: "met", False: "**missed**", None: ""}
 _NO_CAUSE = "Not known"
@@ -24,24 +32,22 @@ def write_report(results: Row, folder: Path) -> None:
 
 
 def publish(results: Row, folder: Path) -> None:
-    """Makes the report in `folder` the project's own.
-
-    A run beside ONNX Runtime alone has a table to itself, and may have been cut short.
-    """
-    if results["peers"] == ["ort"]:
-        parts = [f"{_setting(results)} {_extent(results)}", summary(results)]
-        publishing.write_block("wider", "\n\n".join(parts))
-        shutil.copyfile(folder / "results.csv", publishing.DATA / "wider.csv")
-        return
-    missed = misses(map(record_of, results["cases"]), publishing.read_block("misses"))
-    publishing.write_block("targets", f"{_setting(results)}\n\n{summary(results)}")
-    publishing.write_block("misses", missed)
+    """Makes the report in `folder` the project's own."""
+    records = list(map(record_of, results["cases"]))
+    setting = _setting(results)
+    publishing.write_block("targets", f"{setting}\n\n{summary(kernel_verdicts(results))}")
+    publishing.write_block("misses", misses(records, publishing.read_block("misses")))
     shutil.copyfile(folder / "results.csv", publishing.DATA / "ops.csv")
     shutil.copyfile(folder / "results.svg", publishing.PAGE.with_suffix(".svg"))
+    if "host" in results:
+        others = summary(torch_and_host_verdicts(results))
+        publishing.write_block("pytorch", f"{setting}\n\n{others}")
+        raced = (record for record in records if record["eager"] or record["compiled"])
+        publishing.write_csv(publishing.DATA / "pytorch.csv", COLUMNS, raced)
 
 
-def summary(results: Row) -> str:
-    rows = [(v.what, v.target, v.measured, _OUTCOMES[v.met]) for v in verdicts(results)]
+def summary(judged: Iterable[Verdict]) -> str:
+    rows = [(v.what, v.target, v.measured, _OUTCOMES[v.met]) for v in judged]
     return table(["What", "Target", "Measured", ""], rows)
 
 
@@ -66,7 +72,7 @@ def markdown(results: Row) -> str:
     parts = [
         "# Benchmark results",
         _setting(results),
-        summary(results),
+        summary(verdicts(results)),
         "![Each case's share of copy bandwidth](results.svg)",
         "Every case is in [results.csv](results.csv).",
     ]
@@ -85,13 +91,6 @@ def _setting(results: Row) -> str:
     setting = f"Measured on {results['adapter']}, seed {results['seed']}, with {versions}."
     torch_device = results.get("torch_device")
     return f"{setting} PyTorch ran on {torch_device}." if torch_device else setting
-
-
-def _extent(results: Row) -> str:
-    cases, selected = results["cases"], results["selected"]
-    op_count = len({row["op"] for row in cases})
-    reached = f"{len(cases)} of {selected['cases']} cases, and {op_count} of {selected['ops']} ops"
-    return f"It reached {reached}."
 
 
 def progress_line(row: Row, with_passes: bool) -> str:

@@ -12,7 +12,7 @@ SHARES_OF_COPY = {
     "row": ("Rows up to 16,384 wide", 0.90),
     "odd_row": ("Rows of odd width", 0.75),
     "two_reads": ("Reductions that need two reads", 0.55),
-    "matrix_vector": ("MatMul of one row in float16", 0.85),
+    "matrix_vector": ("Products of one row", 0.85),
     "memory": ("Elementwise ops, copies, Transpose, reductions and pools", 0.35),
     "any": ("Any request", 0.35),
 }
@@ -53,14 +53,25 @@ def reaches(row: Row, share: float) -> bool:
     return not is_wrong(row["ours"]) and (share_of_copy(row) or 0) >= share
 
 
-def verdicts(results: Row) -> Iterator[Verdict]:
-    rows = [row for row in results["cases"] if not row["settings"]]
+def verdicts(results: Row) -> list[Verdict]:
+    return [*kernel_verdicts(results), *torch_and_host_verdicts(results)]
+
+
+def kernel_verdicts(results: Row) -> Iterator[Verdict]:
+    rows = _with_defaults(results)
     yield from _agreement([row["ours"] for row in rows])
     yield from _bandwidth([row for row in rows if share_needed(row)])
     yield from _against_onnx_runtime(rows)
+
+
+def torch_and_host_verdicts(results: Row) -> Iterator[Verdict]:
     if results.get("torch_device") == "cuda":
-        yield from _against_torch(rows)
+        yield from _against_torch(_with_defaults(results))
     yield from _host(results.get("host", {}))
+
+
+def _with_defaults(results: Row) -> list[Row]:
+    return [row for row in results["cases"] if not row["settings"]]
 
 
 def _agreement(ours: Sequence[Row]) -> Iterator[Verdict]:

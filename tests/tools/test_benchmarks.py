@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import wgpu_ops as ops
-from benchmarks import checking, generation, publishing, records, report, targets
+from benchmarks import checking, embedding, generation, publishing, records, report, targets
 from benchmarks.__main__ import main, parse
 from benchmarks.contestants import Ours, check_by_onnx
 from benchmarks.decoding.report import table_of
@@ -265,7 +265,9 @@ def test_the_page_lists_the_misses_in_the_data():
     assert report.misses(lines, listed) == listed
 
 
-@pytest.mark.parametrize("name, render", [("models", tables), ("decoding", table_of)])
+@pytest.mark.parametrize(
+    "name, render", [("models", tables), ("decoding", table_of), ("embedding", embedding.report)]
+)
 def test_the_stored_results_give_the_pages_tables(name, render):
     results = json.loads((publishing.DATA / f"{name}.json").read_bytes())
     assert render(results) == publishing.read_block(name)
@@ -302,19 +304,19 @@ def test_publishing_replaces_figures_and_keeps_causes_and_prose(publish):
     assert [line["percent_of_copy"] for line in lines] == ["50", "25", "100"]
     assert "Card" in ElementTree.parse(publishing.PAGE.with_suffix(".svg")).getroot().itertext()
     after = publishing.PAGE.read_text(encoding="utf-8")
-    assert after.endswith(before[before.index("## Method") :])
+    assert after.endswith(before[before.index("## Latency") :])
 
 
-def test_a_run_beside_onnx_runtime_alone_has_its_own_table(publish):
+def test_a_run_beside_onnx_runtime_alone_keeps_pytorchs_figures(publish):
     pytest.importorskip("matplotlib")
-    targets_before = publishing.read_block("targets")
-    cases = [row("memory", 1, ort={"seconds": 4, "error": None})]
-    publish(cases, "--peers ort", peers=["ort"], selected={"cases": 5, "ops": 2}, wall_seconds=9)
-    assert "1 of 5 cases, and 1 of 2 ops" in publishing.read_block("wider")
-    assert "4.00x over 1 cases" in publishing.read_block("wider")
-    assert [line["ort"] for line in read_csv(publishing.DATA / "wider.csv")] == ["4.00"]
-    assert publishing.read_block("targets") == targets_before
-    assert not (publishing.DATA / "ops.csv").exists()
+    peer = {"seconds": 4, "error": None}
+    publish([row("memory", 2, eager=peer), row("row", 1)], host={}, torch_device="cuda")
+    cases = [row("memory", 1, ort=peer)]
+    publish(cases, "--peers ort", peers=["ort"], selected={"cases": 1})
+    assert "4.00x over 1 cases" in publishing.read_block("targets")
+    assert [line["ort"] for line in read_csv(publishing.DATA / "ops.csv")] == ["4.00"]
+    assert "2.00x over 1 cases" in publishing.read_block("pytorch")
+    assert [line["eager"] for line in read_csv(publishing.DATA / "pytorch.csv")] == ["2.00"]
 
 
 @pytest.mark.parametrize(
@@ -330,6 +332,8 @@ def test_a_partial_run_is_not_published(publish, options, tmp_path):
 def test_a_run_that_was_cut_short_is_not_published(publish):
     with pytest.raises(ops.ArgumentError, match="cut short"):
         publish([row("row", 1)])
+    with pytest.raises(ops.ArgumentError, match="cut short"):
+        publish([row("row", 1)], "--peers ort", peers=["ort"], selected={"cases": 2})
 
 
 def test_generation_is_judged_against_each_tasks_peer_and_only_where_logits_agree():
