@@ -118,6 +118,19 @@ def test_an_output_that_nobody_asked_for_is_not_computed(device):
     assert (z.tolist(), y.tolist()) == ([2], [-1, -2])
 
 
+@pytest.mark.parametrize(("first", "second", "culprit"), [(2, 0, "y"), (0, 2, "z")])
+def test_a_bad_index_names_its_node(first, second, culprit, device):
+    model = source(
+        "(float[2] x, int64[2] i, int64[1] j) => (float[1] z) {y = Gather(x, i) z = Gather(y, j)}"
+    )
+    feed = {"x": floats(2), "i": np.array([first, 1]), "j": np.array([second])}
+    session = InferenceSession(model, device=device)
+    with pytest.raises(RunError, match=f"^[^:]*'{culprit}'.*indices holds 2"):
+        session.run(None, feed)
+    (z,) = session.run(None, feed | {"i": np.array([0, 1]), "j": np.array([1])})
+    assert z == feed["x"][1]
+
+
 def test_gpu_tensors_go_in_and_come_out_and_stay_as_they_are(device):
     session = InferenceSession(TWO_OUTPUTS, device=device)
     feed = {"x": ops.tensor([1.0, 2.0], device=device), "at": [0]}

@@ -19,6 +19,7 @@ from .preparing.fusion.named_axes import NamedAxes
 from .preparing.loading import Source, load
 from .preparing.pipeline import prepare
 from .running import items
+from .running.culprit import blame_a_node
 from .running.entry import Entry
 from .running.weights import Weights
 
@@ -105,6 +106,7 @@ class InferenceSession:
             try:
                 return list(map(items.on_host, entry.run(input_feed)))
             except ops.ArgumentError as error:
+                blame_a_node(entry.runner, entry.given(input_feed), self._weights)
                 raise RunError(str(error)) from error
 
     def run_on_gpu(
