@@ -43,6 +43,11 @@ def test_an_ignored_sample_has_no_effect(device, name):
     assert np.isnan(loss_of(device, scores, np.array([1, 1]), name, ignore_index=1))
 
 
+def test_an_infinite_largest_score_gives_nan_as_in_log_softmax(device):
+    scores = np.float32([[1, np.inf, 2], [-np.inf] * 3, [np.inf] * 3])
+    assert np.isnan(loss_of(device, scores, np.zeros(3, "int32"), reduction="none")).all()
+
+
 def test_small_losses_keep_their_digits_beside_large_scores(any_device):
     scores = np.float32([[1e4, 1e4 - gap, -np.inf] for gap in (1, 10, 20, 60)])
     losses = loss_of(any_device, scores, np.zeros(4, "int32"), reduction="none")

@@ -47,10 +47,11 @@ class NormalizersShader(Shader):
         w(f"{sweep_kernel(self.sweep)}\n")
         if self.sweep.finishes:
             w("// Kept apart, since their sum would round away the digits of a small loss.\n")
+            w(
+                "fn normalizer(p: Partial) -> vec2<f32> { return vec2(p.x, f32_nan_where(excess(p), f32_is_infinite(p.x))); }\n\n"
+            )
             w("fn store(row: u32, totals: Totals) {\n")
             for row in count_up(rows):
-                w(
-                    f"  normalizers[row * {rows}u + {row}u] = vec2(totals[{row}].x, excess(totals[{row}]));\n"
-                )
+                w(f"  normalizers[row * {rows}u + {row}u] = normalizer(totals[{row}]);\n")
             w("}\n")
         return w.text()
