@@ -45,7 +45,7 @@ def large_tile(rows: int, columns: int) -> ProductTile:
         down=8,
         across=columns // 8,
         fewest_steps=16,
-        split_cost=3,
+        split_cost=6,
     )
 
 
@@ -101,9 +101,7 @@ def time_in_splits(tile: ProductTile, tiles: int, steps: int, splits: int, busy:
     that gets the most.
     """
     turns = 4 * tiles * splits / busy
-    return (ceil(turns) + 0.5) * ceil_div(steps, splits) + (
-        turns * tile.split_cost if splits > 1 else 0
-    )
+    return ceil(turns) * ceil_div(steps, splits) + (turns * tile.split_cost if splits > 1 else 0)
 
 
 def split_count(tile: ProductTile, tiles: int, steps: int, busy: int) -> int:
