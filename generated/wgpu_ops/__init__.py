@@ -13,7 +13,6 @@ from ._runtime.api.public import (
     DeviceError,
     DeviceInfo,
     Error,
-    Graph,
     Limits,
     MemoryStats,
     NoVariantError,
@@ -22,10 +21,8 @@ from ._runtime.api.public import (
     PlanError,
     Profile,
     Recording,
-    Schedule,
     Tensor,
     TensorSpec,
-    Value,
     default_device,
     empty,
     empty_pool,
@@ -45,8 +42,12 @@ if TYPE_CHECKING:
         com_microsoft,
         wgpu_ops,
     )
+    from ._runtime.api.graphs.graph import Graph
     from ._runtime.api.op import Op
-    from ._runtime.planning.plan import Pass, Plan
+    from ._runtime.graph.dataflow import Value
+    from ._runtime.graph.schedule import Schedule
+    from ._runtime.planning.plan import Pass
+    from ._runtime.planning.plan import Plan
     from .ai_onnx import Abs
     from .ai_onnx import Acos
     from .ai_onnx import Acosh
@@ -265,7 +266,10 @@ else:
     __getattr__, __dir__ = lazy_members(
         __name__,
         {
+            "Graph": "._runtime.api.graphs.graph",
             "Op": "._runtime.api.op",
+            "Value": "._runtime.graph.dataflow",
+            "Schedule": "._runtime.graph.schedule",
             "Pass": "._runtime.planning.plan",
             "Plan": "._runtime.planning.plan",
             "ai_onnx": ".ai_onnx",

@@ -158,6 +158,7 @@ def test_planning_one_op_loads_only_that_op(generate):
     assert generate() == 0
     script = """
 import sys, wgpu_ops as ops
+assert not [m for m in sys.modules if m.endswith(("planning.plan", "graph.dataflow"))]
 assert not hasattr(ops, "Op1") and "Op7" in dir(ops)
 ops.Op7().plan(ops.TensorSpec((4,)), device=ops.DeviceInfo())
 print(*sorted(m for m in sys.modules if m.startswith("wgpu_ops.") and "_runtime" not in m))

@@ -23,6 +23,15 @@ from .unit_files import OpEntry, UnitFiles
 
 _RUNTIME = Path(__file__).parents[1] / "runtime"
 _RUNTIME_LICENSE = "Apache-2.0"
+_LATE_NAMES = {
+    "Graph": "api.graphs.graph",
+    "Op": "api.op",
+    "Value": "graph.dataflow",
+    "Schedule": "graph.schedule",
+    "Pass": "planning.plan",
+    "Plan": "planning.plan",
+}
+"""Each with its module of the runtime, which loads when the name is first used."""
 _SHARED_FOLDERS = {
     "families": "What the ops of a family have in common: a module for each table.",
     "shaders": "The macros and records that templates import: a module for each library.",
@@ -39,7 +48,7 @@ def _public_names() -> list[str]:
 
 
 def top_level_names() -> frozenset[str]:
-    own = ("OPS", "Op", "Pass", "Plan", "TYPE_CHECKING", "lazy_members", "load", "load_op")
+    own = ("OPS", *_LATE_NAMES, "TYPE_CHECKING", "lazy_members", "load", "load_op")
     return frozenset([*_public_names(), *own, *_SHARED_FOLDERS, "metadata", "str", "type"])
 
 
@@ -55,6 +64,7 @@ def package_files(
         base=base and base.name,
         ops=ops,
         public=_public_names(),
+        late=_LATE_NAMES,
         domains=domains,
         domain_modules=domain_modules.items(),
         exported=_exported(ops),

@@ -1,4 +1,4 @@
-"""The names that every generated package exports at once. `Op`, `Plan` and `Pass` load later."""
+"""The names that every generated package exports at once. Those of ops and graphs load later."""
 
 from ..gpu.device import (
     Device,
@@ -8,14 +8,11 @@ from ..gpu.device import (
     memory_stats,
     set_default_device,
 )
-from ..graph.dataflow import Value
-from ..graph.schedule import Schedule
 from ..language.device_info import AdapterInfo, DeviceInfo, Limits
 from ..language.errors import ArgumentError, DeviceError, Error, NoVariantError, PlanError
 from ..planning.spec import TensorSpec
 from . import former_names
 from .creation import empty, tensor, wrap, zeros
-from .graphs.graph import Graph
 from .profiling import PassTime, Profile, profile
 from .reading import PendingRead
 from .recordings.recording import Recording, record
@@ -31,7 +28,6 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "Error",
-    "Graph",
     "Limits",
     "MemoryStats",
     "NoVariantError",
@@ -40,10 +36,8 @@ __all__ = [
     "PlanError",
     "Profile",
     "Recording",
-    "Schedule",
     "Tensor",
     "TensorSpec",
-    "Value",
     "default_device",
     "empty",
     "empty_pool",

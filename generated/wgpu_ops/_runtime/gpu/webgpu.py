@@ -19,7 +19,6 @@ import wgpu
 from wgpu import BufferBinding, BufferUsage, MapMode, ShaderStage
 
 from ..language.errors import DeviceError
-from ..planning.wgsl import Position
 
 if TYPE_CHECKING:
     from wgpu._classes import (
@@ -33,6 +32,8 @@ if TYPE_CHECKING:
         GPUError,
         GPUValidationError,
     )
+
+    from ..planning.wgsl import Position
 else:
     from wgpu import (
         GPUAdapter,
@@ -299,8 +300,10 @@ def shader_fault(error: GPUError) -> str:
     return re.sub(preamble, "", str(error)).rstrip()
 
 
-def shader_position(fault: str, wgsl: str) -> Position | None:
+def shader_position(fault: str, wgsl: str) -> "Position | None":
     """Where the excerpt in `fault` points: its last underline, or else where it starts."""
+    from ..planning.wgsl import Position  # Only an error needs it.
+
     lines = wgsl.split("\n")
     underlines = re.findall(r"^ *(\d+)( │.*)\n *( │[ │]*)[-^]+(?: |$)", fault, re.MULTILINE)
     for number, shown, indent in underlines[-1:]:

@@ -4,16 +4,18 @@ A shader cannot raise, and waiting for one would stall every call. So a check wr
 value into one record for the device, and the next read brings that record along.
 """
 
+from __future__ import annotations
+
 import math
 import struct
 from functools import cached_property
 from threading import Thread, current_thread
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakSet
 
 from ..language.dtypes import DTYPES
 from ..language.errors import ArgumentError
 from ..language.wording import out_of_range
-from ..planning.plan import ValueCheck
 from ..planning.spec import TensorSpec
 from .kernels import UNPACK, scan
 from .memory import Pool
@@ -21,6 +23,9 @@ from .steps import Compiler, Resource, Slot, Step
 from .transfer import Part, Transfers
 from .webgpu import BufferUsage, GPUBuffer
 from .work import Block, Label
+
+if TYPE_CHECKING:  # Importing a package does not load it.
+    from ..planning.plan import ValueCheck
 
 # Whether it is taken, the number of the check's site, the value, and the first and last allowed.
 _RECORD = struct.Struct("<IIqqq")

@@ -1,16 +1,16 @@
 """Compiled shaders, and dispatches of them that wait only for their buffers."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ..language.device_info import Limits
 from ..language.errors import DeviceError
 from ..planning.buffers import padded
-from ..planning.plan import Pass
-from ..planning.workgroup_memory import poisoned
 from .cache import Cache
 from .memory import SMALLEST_BLOCK
 from .queue import Queue
@@ -26,6 +26,9 @@ from .webgpu import (
     shader_fault,
 )
 from .work import Block, Command, Label, Work
+
+if TYPE_CHECKING:  # Importing a package does not load it.
+    from ..planning.plan import Pass
 
 _BYTES_PER_WEIGHT = 32 * 2**20
 
@@ -115,6 +118,8 @@ class Compiler:
         key = step.code_key, poison
         wgsl = self._sources.pop(key, None)
         if wgsl is None:
+            from ..planning.workgroup_memory import poisoned  # Late, to keep importing quick.
+
             wgsl = poisoned(step.wgsl) if poison else step.wgsl
         return self._sources.add(key, wgsl)
 

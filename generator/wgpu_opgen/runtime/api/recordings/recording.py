@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from ...gpu.forms import form_of
-from ...graph.schedule import Schedule
 from ...language.errors import ArgumentError
 from ..creation import as_tensor, upload
 from ..host_data.conversion import encode_input
@@ -17,6 +16,7 @@ from ..tracing.active import current_trace, refuse_while_recording
 if TYPE_CHECKING:
     from ...gpu.memory import Lease
     from ...gpu.scheduled import Scheduled
+    from ...graph.schedule import Schedule
     from ..tracing.trace import Guard
     from .results import Template
 
