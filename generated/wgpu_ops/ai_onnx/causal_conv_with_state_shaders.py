@@ -12,7 +12,7 @@ from .._runtime.language.values import mod
 from .._runtime.planning.shader import Shader
 from ..shaders.lib.flat_index import flat_entry_point
 from ..shaders.lib.functions.activations import define_swish
-from ..shaders.lib.quads import quad_writer
+from ..shaders.lib.quads import quad_reader, quad_writer
 from ..shaders.lib.scalars.types import scalar_functions
 
 
@@ -51,25 +51,11 @@ class CausalConvShader(Shader):
         if self.known_taps:
             history = (self.known_taps - 1) * self.known_dilation
             before = ceil_div(history, 4)
-            w(
-                "// Zeros before the row's start. No load is under a test, since a driver would wait for each in turn.\n"
-            )
-            w(f"fn quad_before(row: u32, quad: u32, back: u32) -> vec4<{self.t}> {{\n")
-            w("  let held = max(quad, back) - back;\n")
-            if self.whole:
-                w("  let value = input[row * (params.length / 4u) + held];\n")
-            else:
-                w(
-                    "  let at = row * params.length + min(4u * held + vec4(0u, 1u, 2u, 3u), vec4(params.length - 1u));\n"
-                )
-                w("  let value = vec4(input[at.x], input[at.y], input[at.z], input[at.w]);\n")
-            w(f"  return select(vec4<{self.t}>(), value, quad >= back);\n")
-            w("}\n\n")
+            w(f"{quad_reader('read_input', 'input', self.t, self.whole, 'params.length')}\n")
             w("fn convolve(row: u32, quad: u32, first_weight: u32) -> vec4<f32> {\n")
-            for tap in count_up(self.known_taps):
-                w(f"  let weight{tap} = weight[first_weight + {tap}u];\n")
+            w("  // The input's quads, counted back from this one.\n")
             for back in count_up(before + 1):
-                w(f"  var quad{back} = quad_before(row, quad, {back}u);\n")
+                w(f"  var quad{back} = read_input(row, quad - {back}u, quad >= {back}u);\n")
             for back in tuple(back for back in count_up(1, before + 1) if self.past_present):
                 w(f"  if (quad < {back}u) {{\n")
                 for i in tuple(i for i in (0, 1, 2, 3) if history + i >= 4 * back):
@@ -80,7 +66,7 @@ class CausalConvShader(Shader):
             w("  var sum = vec4<f32>();\n")
             for tap in count_up(self.known_taps):
                 first = 4 * before - history + tap * self.known_dilation
-                w(f"  sum += f32(weight{tap}) * vec4<f32>(vec4(")
+                w(f"  sum += f32(weight[first_weight + {tap}u]) * vec4<f32>(vec4(")
                 w(
                     join(
                         tuple(
@@ -117,7 +103,7 @@ class CausalConvShader(Shader):
         w("  let quad = index - row * quads;\n")
         w("  let channel = row % params.channels;\n")
         w(
-            f"  let sum = {'f32(bias[channel]) + ' if self.bias_present else ''}convolve(row, quad, channel * params.taps);\n"
+            f"  let sum = convolve(row, quad, channel * params.taps){' + f32(bias[channel])' if self.bias_present else ''};\n"
         )
         w("  write_output(row, quad, ")
         w(
