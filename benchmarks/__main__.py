@@ -142,7 +142,7 @@ def measure(options: argparse.Namespace, command: str) -> dict[str, Any]:
             "versions": {name: metadata.version(name) for name in libraries},
             "seed": options.seed,
             "peers": options.peers,
-            "selected": {"cases": len(jobs), "ops": len({job.op_id for job in jobs})},
+            "selected": {"cases": len(jobs)},
             "cases": [],
         }
         kept = _kept_cases(options.resume, results) if options.resume else []

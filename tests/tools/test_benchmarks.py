@@ -304,6 +304,7 @@ def test_publishing_replaces_figures_and_keeps_causes_and_prose(publish):
     assert [line["percent_of_copy"] for line in lines] == ["50", "25", "100"]
     assert "Card" in ElementTree.parse(publishing.PAGE.with_suffix(".svg")).getroot().itertext()
     after = publishing.PAGE.read_text(encoding="utf-8")
+    assert before[before.index("## Method") : before.index("<!-- pytorch")] in after
     assert after.endswith(before[before.index("## Latency") :])
 
 
